@@ -1,0 +1,172 @@
+//! What a kernel takes and gives: its entry in a library's manifest.
+
+use serde::{Deserialize, Serialize};
+
+/// A kernel's inputs, outputs and compile-time choices.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Signature {
+    /// `rules`, or the name of the `dp` or `graph`.
+    pub name: String,
+    /// What declared the kernel.
+    pub kind: KernelKind,
+    /// The names of the sizes. Rules have one, `L`.
+    pub sizes: Vec<String>,
+    /// In the order of the source.
+    pub inputs: Vec<Port>,
+    /// `rules`, `score`, `loss` and `mean_loss` for rules, and else `value`.
+    pub outputs: Vec<Port>,
+    /// The name of each row of `logits`.
+    pub atoms: Vec<String>,
+    /// The name of each entry of the output `rules`.
+    pub rules: Vec<String>,
+    /// For rules, `Hard` under `gamma inf` and else `Soft`.
+    pub smoothing: Smoothing,
+    /// How rules read their logits.
+    pub scores: Scores,
+    /// Whose `W` and `S` the rules use.
+    pub compat: Compat,
+    /// The default gamma of rules, or else the default temperature. It is finite: under
+    /// `gamma inf` it is 1 and unused.
+    pub parameter: f64,
+    /// The checks that can fail as the kernel runs.
+    pub checks: Vec<Check>,
+}
+
+impl Signature {
+    /// A kernel with no ports and every choice at its default.
+    #[doc(hidden)]
+    pub fn new(name: &str, kind: KernelKind) -> Signature {
+        Signature {
+            name: name.to_owned(),
+            kind,
+            sizes: Vec::new(),
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+            atoms: Vec::new(),
+            rules: Vec::new(),
+            smoothing: Smoothing::default(),
+            scores: Scores::default(),
+            compat: Compat::default(),
+            parameter: 1.0,
+            checks: Vec::new(),
+        }
+    }
+
+    /// The least length of an item along any size: a trace has a frame.
+    #[doc(hidden)]
+    pub fn least_length(&self) -> i64 {
+        i64::from(self.kind == KernelKind::Rules)
+    }
+
+    /// Whether a `shared` input uses the size, so that it cannot differ between items.
+    #[doc(hidden)]
+    pub fn is_shared_size(&self, size: usize) -> bool {
+        let shared = self.inputs.iter().filter(|input| input.shared);
+        shared.flat_map(|input| &input.shape).any(|axis| axis.size == Some(size))
+    }
+}
+
+/// What declared a kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum KernelKind {
+    /// The rules of a file.
+    Rules,
+    /// A `dp` block.
+    Dp,
+    /// A `graph`.
+    Graph,
+}
+
+/// An input or an output.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Port {
+    /// Its name in the source.
+    pub name: String,
+    /// Whether it holds integers, and so has no gradient.
+    pub int: bool,
+    /// Whether one array serves every item.
+    pub shared: bool,
+    /// Its axes, without the batch.
+    pub shape: Vec<Axis>,
+}
+
+impl Port {
+    /// A port of reals that has a batch axis.
+    #[doc(hidden)]
+    pub fn new(name: &str, shape: Vec<Axis>) -> Port {
+        Port { name: name.to_owned(), int: false, shared: false, shape }
+    }
+}
+
+/// The length of an axis: a size, if there is one, plus an offset.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Axis {
+    /// An index into [`Signature::sizes`].
+    pub size: Option<usize>,
+    /// The number added to it.
+    pub offset: i64,
+}
+
+impl Axis {
+    #[doc(hidden)]
+    pub fn new(size: Option<usize>, offset: i64) -> Axis {
+        Axis { size, offset }
+    }
+}
+
+/// A place in the source where a call can fail.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Check {
+    /// From 1.
+    pub line: u32,
+    /// From 1, in characters.
+    pub column: u32,
+    /// The expression's text.
+    pub code: String,
+    /// What went wrong. `{0}`, `{1}` and so on stand for the fault's values.
+    pub message: String,
+}
+
+/// How `max` and `min` of reals are smoothed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Smoothing {
+    /// Log-sum-exp: every candidate has some weight.
+    #[default]
+    Soft,
+    /// A projection on the simplex: weights hold exact zeros.
+    Sparse,
+    /// The plain maximum: the first largest candidate has all the weight.
+    Hard,
+}
+
+/// What the entries of `logits` stand for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Scores {
+    /// An atom holds where its entry is above 0.
+    #[default]
+    Logits,
+    /// Each frame chooses one class, and an entry counts as its log-odds against the rest.
+    Softmax,
+}
+
+/// Whose definitions of `W`, `S`, `U` and `R` the rules follow.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Compat {
+    /// The language's own.
+    #[default]
+    None,
+    /// Those of the evaluator published with the DTL paper.
+    Dtl,
+}

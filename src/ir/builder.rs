@@ -1,0 +1,192 @@
+//! Writing Core, one statement after another.
+
+use super::{
+    Binary, Block, Comparison, Constant, Domain, Extent, For, Function, If, Level, Max, Merge, Op,
+    Reduce, Stmt, Table, Type, Unary, Value, Var, VarInfo,
+};
+
+/// Appends statements to the innermost open block. Lowerings that keep state of their own nest
+/// blocks with `open` and `close`; the rest pass closures.
+pub struct Builder<'f> {
+    pub function: &'f mut Function,
+    current: Block,
+    outer: Vec<Block>,
+}
+
+impl<'f> Builder<'f> {
+    pub fn new(function: &'f mut Function) -> Self {
+        Builder { function, current: Block::new(), outer: Vec::new() }
+    }
+
+    /// The outermost block.
+    pub fn finish(self) -> Block {
+        debug_assert!(self.outer.is_empty());
+        self.current
+    }
+
+    pub fn open(&mut self) {
+        self.outer.push(std::mem::take(&mut self.current));
+    }
+
+    pub fn close(&mut self) -> Block {
+        std::mem::replace(&mut self.current, self.outer.pop().unwrap_or_default())
+    }
+
+    pub fn block<T>(&mut self, body: impl FnOnce(&mut Self) -> T) -> (Block, T) {
+        self.open();
+        let result = body(self);
+        (self.close(), result)
+    }
+
+    pub fn push(&mut self, stmt: Stmt) {
+        self.current.push(stmt);
+    }
+
+    pub fn ty(&self, value: Value) -> Type {
+        self.function[value]
+    }
+
+    pub fn op(&mut self, ty: Type, op: Op) -> Value {
+        let value = self.function.new_value(ty);
+        self.push(Stmt::Let(value, op));
+        value
+    }
+
+    pub fn int(&mut self, n: i64) -> Value {
+        self.op(Type::Int, Op::Const(Constant::Int(n)))
+    }
+
+    pub fn bool(&mut self, truth: bool) -> Value {
+        self.op(Type::Bool, Op::Const(Constant::Bool(truth)))
+    }
+
+    pub fn real(&mut self, x: f64) -> Value {
+        self.real_as(Type::REAL, x)
+    }
+
+    pub fn real_as(&mut self, ty: Type, x: f64) -> Value {
+        self.op(ty, Op::Const(Constant::real(x)))
+    }
+
+    pub fn size(&mut self, index: usize) -> Value {
+        self.op(Type::Int, Op::Size(index))
+    }
+
+    /// The extent as a value, which wraps where the extent would pass 64 bits.
+    pub fn extent(&mut self, extent: &Extent) -> Value {
+        match extent {
+            Extent::Const(n) => self.int(*n),
+            Extent::Size(index) => self.size(*index),
+            Extent::Scalar(table) => self.load(*table, &[]),
+            Extent::Binary(op, a, b) => {
+                let (a, b) = (self.extent(a), self.extent(b));
+                self.binary(*op, a, b)
+            }
+        }
+    }
+
+    pub fn load(&mut self, table: Table, index: &[Value]) -> Value {
+        self.op(self.function[table].ty, Op::Load(table, index.to_vec()))
+    }
+
+    pub fn store(&mut self, table: Table, index: &[Value], value: Value) {
+        self.push(Stmt::Store { table, index: index.to_vec(), value });
+    }
+
+    /// Negation is free in the exp domain: the same pair stands for −x in the mirrored domain.
+    pub fn unary(&mut self, op: Unary, a: Value) -> Value {
+        let ty = match (op, self.ty(a)) {
+            (Unary::Neg, Type::Exp(of)) => Type::Exp(Domain { negated: !of.negated, ..of }),
+            (_, ty) => ty,
+        };
+        self.op(ty, Op::Unary(op, a))
+    }
+
+    pub fn binary(&mut self, op: Binary, a: Value, b: Value) -> Value {
+        self.op(self.ty(a), Op::Binary(op, a, b))
+    }
+
+    /// `a op n` for an integer a.
+    pub fn with_int(&mut self, op: Binary, a: Value, n: i64) -> Value {
+        let n = self.int(n);
+        self.binary(op, a, n)
+    }
+
+    /// `a op x` for a real a.
+    pub fn with_real(&mut self, op: Binary, a: Value, x: f64) -> Value {
+        let x = self.real_as(self.ty(a), x);
+        self.binary(op, a, x)
+    }
+
+    pub fn compare(&mut self, comparison: Comparison, a: Value, b: Value) -> Value {
+        self.op(Type::Bool, Op::Compare(comparison, a, b))
+    }
+
+    pub fn select(&mut self, condition: Value, a: Value, b: Value) -> Value {
+        self.op(self.ty(a), Op::Select(condition, a, b))
+    }
+
+    pub fn convert(&mut self, ty: Type, a: Value) -> Value {
+        if self.ty(a) == ty { a } else { self.op(ty, Op::Convert(a)) }
+    }
+
+    pub fn declare(&mut self, combine: Binary, initial: Value) -> Var {
+        let var = self.function.new_var(VarInfo { ty: self.ty(initial), combine });
+        self.push(Stmt::Declare(var, initial));
+        var
+    }
+
+    pub fn update(&mut self, var: Var, value: Value) {
+        self.push(Stmt::Update(var, value));
+    }
+
+    pub fn read(&mut self, var: Var) -> Value {
+        self.op(self.function[var].ty, Op::Read(var))
+    }
+
+    /// An upward loop with a new counter and no body yet.
+    pub fn range(&mut self, start: Value, end: Value) -> For {
+        let counter = self.function.new_value(Type::Int);
+        let body = Block::new();
+        For { counter, start, end, reversed: false, independent: false, lanes: false, body }
+    }
+
+    pub fn for_each(&mut self, range: For, body: impl FnOnce(&mut Self, Value)) {
+        let (body, ()) = self.block(|b| body(b, range.counter));
+        self.push(Stmt::For(For { body, ..range }));
+    }
+
+    pub fn when(&mut self, condition: Value, then: impl FnOnce(&mut Self)) {
+        let (then, ()) = self.block(then);
+        self.push(Stmt::If(If { condition, then, otherwise: Block::new(), merges: Vec::new() }));
+    }
+
+    /// An `If` with one result, from two finished branches.
+    pub fn merge(&mut self, condition: Value, a: (Block, Value), b: (Block, Value)) -> Value {
+        let result = self.function.new_value(self.ty(a.1));
+        let merges = vec![Merge { result, then: a.1, otherwise: b.1 }];
+        self.push(Stmt::If(If { condition, then: a.0, otherwise: b.0, merges }));
+        result
+    }
+
+    pub fn if_else(
+        &mut self,
+        condition: Value,
+        then: impl FnOnce(&mut Self) -> Value,
+        otherwise: impl FnOnce(&mut Self) -> Value,
+    ) -> Value {
+        let (then, otherwise) = (self.block(then), self.block(otherwise));
+        self.merge(condition, then, otherwise)
+    }
+
+    /// The reduction of what a finished block offers.
+    pub fn reduce(&mut self, max: Max, body: Block) -> Value {
+        let [result, top, rest] = [(); 3].map(|()| self.function.new_value(Type::REAL));
+        self.push(Stmt::Reduce(Reduce { max, result, level: Level { top, rest }, body }));
+        result
+    }
+
+    pub fn max(&mut self, max: Max, candidates: &[Value]) -> Value {
+        self.reduce(max, candidates.iter().copied().map(Stmt::Offer).collect())
+    }
+}

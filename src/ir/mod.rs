@@ -1,0 +1,191 @@
+//! Core: the typed IR of loops, tables and reductions that every kernel lowers to.
+//!
+//! A [`Function`] describes one item of a batch. Values are assigned once and are visible until
+//! the end of their block. Core means exact real arithmetic: the float formats in [`Type`] say how
+//! generated code approximates it, and the interpreter ignores them.
+
+mod builder;
+mod extent;
+mod op;
+mod rename;
+mod stmt;
+
+use std::ops::{Index, IndexMut};
+use std::sync::Arc;
+
+pub use builder::Builder;
+pub use extent::Extent;
+pub use ltlc_runtime::Smoothing;
+pub use ltlc_runtime::abi::Role;
+pub use op::{Binary, Comparison, Constant, Level, Max, Op, Temperature, Unary};
+pub use rename::Renamer;
+pub use stmt::{Access, Block, For, If, Merge, Reduce, Stmt, walk, walk_mut};
+
+macro_rules! entity {
+    ($(#[$doc:meta])* $name:ident in $arena:ident: $info:ty) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(pub u32);
+
+        impl $name {
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+
+        impl Index<$name> for Function {
+            type Output = $info;
+            fn index(&self, entity: $name) -> &$info {
+                &self.$arena[entity.index()]
+            }
+        }
+
+        impl IndexMut<$name> for Function {
+            fn index_mut(&mut self, entity: $name) -> &mut $info {
+                &mut self.$arena[entity.index()]
+            }
+        }
+    };
+}
+
+entity!(
+    /// The result of one operation, or a loop counter.
+    Value in values: Type
+);
+entity!(
+    /// An array of cells.
+    Table in tables: TableInfo
+);
+entity!(
+    /// A running sum, maximum or minimum, local to the block that declares it.
+    Var in vars: VarInfo
+);
+
+/// A place in the source that can fail at run time: an index into `Signature::checks`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Site(pub u32);
+
+#[derive(Clone, Debug, Default)]
+pub struct Function {
+    /// The names of the sizes, in the signature's order.
+    pub sizes: Vec<String>,
+    pub tables: Vec<TableInfo>,
+    pub values: Vec<Type>,
+    pub vars: Vec<VarInfo>,
+    /// Blocks that separate calls run in turn: the forward pass, then the backward pass if there
+    /// is one. They share tables, which are then the tape, but no values.
+    pub stages: Vec<Block>,
+}
+
+impl Function {
+    pub fn new_value(&mut self, ty: Type) -> Value {
+        self.values.push(ty);
+        Value(self.values.len() as u32 - 1)
+    }
+
+    pub fn new_var(&mut self, info: VarInfo) -> Var {
+        self.vars.push(info);
+        Var(self.vars.len() as u32 - 1)
+    }
+
+    pub fn new_table(
+        &mut self,
+        name: impl Into<String>,
+        kind: TableKind,
+        ty: Type,
+        shape: Vec<Extent>,
+    ) -> Table {
+        let name = name.into();
+        self.tables.push(TableInfo { name, kind, ty, shape });
+        Table(self.tables.len() as u32 - 1)
+    }
+
+    pub fn all_tables(&self) -> impl Iterator<Item = Table> + use<> {
+        (0..self.tables.len() as u32).map(Table)
+    }
+
+    /// Visits every statement of every stage, outer ones first.
+    pub fn walk<'a>(&'a self, mut visit: impl FnMut(&'a Stmt)) {
+        for stage in &self.stages {
+            walk(stage, &mut visit);
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Float {
+    F32,
+    F64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Type {
+    /// 64 bits, signed.
+    Int,
+    Bool,
+    Real(Float),
+    /// A real held as its exponential, on which a soft maximum is a sum.
+    Exp(Domain),
+}
+
+impl Type {
+    /// The type of every real until number formats are chosen.
+    pub const REAL: Type = Type::Real(Float::F64);
+
+    pub fn is_real(self) -> bool {
+        matches!(self, Type::Real(_) | Type::Exp(_))
+    }
+}
+
+/// x is held as a mantissa and an exponent whose product is e^(x/τ), or e^(−x/τ) if `negated`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Domain {
+    pub float: Float,
+    pub temperature: Temperature,
+    pub negated: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct TableInfo {
+    pub name: String,
+    pub kind: TableKind,
+    pub ty: Type,
+    pub shape: Vec<Extent>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum TableKind {
+    /// The caller's buffer for input or output number `index`, in the given role. Gradients and
+    /// Hessian-vector products are accumulators that start at zero.
+    Port { role: Role, index: usize, shared: bool },
+    /// One axis of integers, known at compile time.
+    Constant(Arc<[i64]>),
+    /// A cell is stored at most once and never after it is loaded. Without a `Fill`, a cell is
+    /// loaded only after it is stored.
+    Assigned,
+    /// Like `Assigned`, with one cell for each iteration of the loops around its only store.
+    Saved,
+    /// Filled, then added to. Its loads stay in order with its additions.
+    Accumulator,
+    /// The candidates of one reduction, overwritten each time that it runs. `per_lane` gives each
+    /// lane of an enclosing vector loop its own copy.
+    Buffer { per_lane: bool },
+}
+
+impl TableKind {
+    /// Whether two loads of one cell always agree.
+    pub fn is_stable(&self) -> bool {
+        match self {
+            TableKind::Port { role, .. } => !role.is_written(),
+            TableKind::Constant(_) | TableKind::Assigned | TableKind::Saved => true,
+            TableKind::Accumulator | TableKind::Buffer { .. } => false,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct VarInfo {
+    pub ty: Type,
+    /// `Add`, `Max` or `Min`.
+    pub combine: Binary,
+}

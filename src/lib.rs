@@ -1,0 +1,6 @@
+//! A compiler from temporal-logic rules and dynamic programs to differentiable native kernels.
+#![allow(dead_code, unused_imports)]
+
+mod ir;
+
+pub use ltlc_runtime::{Compat, Error, ErrorKind, KernelKind, Scores, Signature, Smoothing};
