@@ -1,0 +1,38 @@
+//! What the tests share: outside data, the command, and files in a temporary folder.
+
+mod command;
+mod folder;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+pub use command::{Run, command, ltlc};
+pub use folder::Folder;
+
+/// A path in the checkout.
+pub fn checkout(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// A path under `../shared`, where real data and the conformance cases lie, or `None` if the test
+/// must skip.
+pub fn shared(path: &str) -> Option<PathBuf> {
+    let path = checkout("../shared").join(path);
+    if path.exists() { Some(path) } else { skip(&format!("{} is absent", path.display())) }
+}
+
+/// A program on `PATH`, or `None` if the test must skip.
+pub fn tool(name: &str) -> Option<PathBuf> {
+    let folders = std::env::var_os("PATH").unwrap_or_default();
+    let mut paths = std::env::split_paths(&folders).map(|folder| folder.join(name));
+    paths.find(|path| path.is_file()).or_else(|| skip(&format!("{name} is not installed")))
+}
+
+/// Says that this test skips. Nothing may skip in CI.
+fn skip<T>(why: &str) -> Option<T> {
+    assert!(std::env::var_os("CI").is_none(), "{why}, and no test may skip in CI");
+    let thread = std::thread::current();
+    // The harness would swallow `eprintln!` from a test that passes.
+    writeln!(std::io::stderr(), "SKIPPED {}: {why}", thread.name().unwrap_or("a test")).unwrap();
+    None
+}
