@@ -1,6 +1,8 @@
 //! A compiler from temporal-logic rules and dynamic programs to differentiable native kernels.
 #![allow(dead_code, unused_imports)]
 
+mod codegen;
 mod ir;
+mod loops;
 
 pub use ltlc_runtime::{Compat, Error, ErrorKind, KernelKind, Scores, Signature, Smoothing};

@@ -1,0 +1,93 @@
+//! What the code generator takes: one variant of a kernel, with every choice made.
+
+use crate::ir::{Function, Table};
+
+/// The choices that select code, beyond those of the kernel's signature and precision.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Variant {
+    pub order: Order,
+    pub tier: Tier,
+    pub lanes: Lanes,
+}
+
+/// How many times the kernel is differentiated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Order {
+    /// One stage: the outputs.
+    Value,
+    /// Two stages, forward and backward, with a tape between them.
+    Gradient,
+    /// One stage: outputs, gradients, and the derivatives of both along a direction.
+    Second,
+}
+
+/// The number formats.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Tier {
+    /// The exp domain wherever it pays, behind guards.
+    Fast,
+    /// Plain `f64`, for an item on which a guard failed. It runs items one at a time.
+    Safe,
+}
+
+/// What the vector lanes run along.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Lanes {
+    /// One item at a time, with lanes along the loops that are marked so.
+    Loops,
+    /// A group of items, one in each lane.
+    Items(Varying),
+}
+
+/// Which of the sizes and `int` scalars may differ between the items of a group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Varying(pub u64);
+
+impl Varying {
+    pub const NONE: Varying = Varying(0);
+    pub const ALL: Varying = Varying(u64::MAX);
+
+    /// The bit of a size. Sizes take the low half, and the last bit serves all that remain.
+    pub fn size_bit(size: usize) -> u64 {
+        1 << size.min(31)
+    }
+
+    /// The bit of the `int` scalar that is input number `input`. These take the high half.
+    pub fn scalar_bit(input: usize) -> u64 {
+        Varying::size_bit(input) << 32
+    }
+
+    pub fn has(self, bit: u64) -> bool {
+        self.0 & bit != 0
+    }
+}
+
+/// A function of plain loops and arithmetic, with a home for each table.
+#[derive(Debug)]
+pub struct Plan {
+    pub variant: Variant,
+    pub function: Function,
+    pub homes: Vec<Home>,
+    /// Whether the first stage can fail a guard, before it has added to any gradient.
+    pub guarded: bool,
+}
+
+impl Plan {
+    pub fn home(&self, table: Table) -> Home {
+        self.homes[table.index()]
+    }
+}
+
+/// Where a table's cells are. A cell of the tape or the scratch may hold one number for each lane.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Home {
+    Unused,
+    /// A buffer of the caller's.
+    Port,
+    /// Read-only data, as `i64`.
+    Constant,
+    /// Written by the first stage and read by the second.
+    Tape { cell_bytes: u32 },
+    /// Used by one stage alone.
+    Scratch { stage: usize, cell_bytes: u32 },
+}
