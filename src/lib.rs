@@ -3,6 +3,7 @@
 
 mod codegen;
 mod ir;
+mod logic;
 mod loops;
 
 pub use ltlc_runtime::{Compat, Error, ErrorKind, KernelKind, Scores, Signature, Smoothing};

@@ -1,0 +1,61 @@
+//! Temporal logic: a set of rules goes in, and a Core function of `logits` comes out.
+//!
+//! Nothing after this module knows a temporal operator.
+
+mod formula;
+mod print;
+
+pub use formula::{Formula, Formulas, Infix, Node, Prefix, Window};
+
+use ltlc_runtime::{Axis, Compat, KernelKind, Port, Scores, Signature, Smoothing};
+
+use crate::ir::Function;
+
+/// The rules of one kernel, with every choice that selects its code.
+#[derive(Clone, Debug)]
+pub struct RuleSet {
+    pub formulas: Formulas,
+    /// The chosen rules, in source order.
+    pub rules: Vec<Rule>,
+    /// The name of each row of `logits`, which `Node::Atom` indexes.
+    pub atoms: Vec<String>,
+    /// Above 0; infinite for the exact min and max.
+    pub gamma: f64,
+    pub scores: Scores,
+    /// Under `Compat::Dtl`, no `W`, `S`, `U` or `R` may be inside another temporal operator.
+    pub compat: Compat,
+}
+
+#[derive(Clone, Debug)]
+pub struct Rule {
+    pub name: String,
+    pub formula: Formula,
+}
+
+impl RuleSet {
+    pub fn signature(&self) -> Signature {
+        let fixed = |length: usize| Axis::new(None, length as i64);
+        let mut signature = Signature::new("rules", KernelKind::Rules);
+        signature.sizes = vec!["L".to_owned()];
+        signature.inputs =
+            vec![Port::new("logits", vec![fixed(self.atoms.len()), Axis::new(Some(0), 0)])];
+        signature.outputs = vec![Port::new("rules", vec![fixed(self.rules.len())])];
+        signature.outputs.extend(["score", "loss", "mean_loss"].map(|name| Port::new(name, vec![])));
+        signature.atoms = self.atoms.clone();
+        signature.rules = self.rules.iter().map(|rule| rule.name.clone()).collect();
+        signature.smoothing = self.smoothing();
+        signature.scores = self.scores;
+        signature.compat = self.compat;
+        signature.parameter = if self.gamma.is_finite() { self.gamma } else { 1.0 };
+        signature
+    }
+
+    /// The kernel in Core. Without `share`, each rule computes all that it needs for itself.
+    pub fn lower(&self, _share: bool) -> Function {
+        Function::default()
+    }
+
+    fn smoothing(&self) -> Smoothing {
+        if self.gamma.is_finite() { Smoothing::Soft } else { Smoothing::Hard }
+    }
+}
