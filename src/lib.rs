@@ -2,6 +2,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod codegen;
+pub mod cookbook;
 mod ir;
 mod logic;
 mod loops;
