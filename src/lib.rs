@@ -1,6 +1,9 @@
 //! A compiler from temporal-logic rules and dynamic programs to differentiable native kernels.
 #![allow(dead_code, unused_imports)]
 
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod codegen;
 pub mod cookbook;
 mod ir;

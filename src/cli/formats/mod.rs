@@ -1,0 +1,57 @@
+//! Arrays in users' files: `.npy` and text tables come in, and `.npy` goes out.
+
+mod array;
+mod npy;
+mod table;
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+
+pub use array::{Array, Element};
+pub use npy::{Npy, write_npy};
+pub use table::Table;
+
+use crate::{Error, ErrorKind};
+
+/// An open file of numbers. The values of an `.npy` are read once their type is chosen.
+pub enum ArrayFile {
+    Npy(Npy),
+    Table(Table),
+}
+
+impl ArrayFile {
+    /// Goes by the first bytes, and not by the name, so that a pipe will do.
+    pub fn open(path: &Path) -> Result<ArrayFile, Error> {
+        let mut reader = BufReader::new(File::open(path).map_err(|why| unreadable(path, why))?);
+        let start = reader.fill_buf().map_err(|why| unreadable(path, why))?;
+        if start.starts_with(npy::MAGIC) {
+            Npy::open(path, reader).map(ArrayFile::Npy)
+        } else if start.starts_with(b"PK\x03\x04") {
+            let why = "it is an archive (.npz, .pt or .xlsx); save one array as .npy or .csv";
+            Err(unreadable(path, why))
+        } else if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npy")) {
+            Err(unreadable(path, "it does not begin as an .npy file does"))
+        } else {
+            Table::read(path, reader).map(ArrayFile::Table)
+        }
+    }
+
+    /// Whether it asks for double precision.
+    pub fn is_f64(&self) -> bool {
+        matches!(self, ArrayFile::Npy(npy) if npy.is_f64())
+    }
+
+    /// The values. A table has two axes.
+    pub fn into_array<T: Element>(self) -> Result<Array<T>, Error> {
+        match self {
+            ArrayFile::Npy(npy) => npy.into_array(),
+            ArrayFile::Table(table) => table.to_array(),
+        }
+    }
+}
+
+fn unreadable(path: &Path, why: impl Display) -> Error {
+    Error::new(ErrorKind::File, format!("cannot read {}: {why}", path.display()))
+}

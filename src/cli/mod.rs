@@ -1,0 +1,59 @@
+//! The `ltlc` command: arguments come in, and files, text and an exit status go out.
+//!
+//! It lives in the library so that the Python package can install it too. Each subcommand is a
+//! module with its `Args` and its `main`.
+
+mod example;
+mod files;
+mod formats;
+mod terminal;
+
+use std::ffi::OsString;
+
+use clap::{CommandFactory, Parser};
+
+use crate::Error;
+
+const SUCCESS: u8 = 0;
+const FAILURE: u8 = 2;
+
+/// Compiles temporal-logic rules and dynamic programs to differentiable native kernels
+#[derive(Parser)]
+#[command(name = "ltlc", bin_name = "ltlc", version)]
+#[command(after_help = "Exit status: 0 success, 1 `verify` found violations, 2 any error.")]
+enum Command {
+    /// List the cookbook, or print one of its programs
+    Example(example::Args),
+    /// Print a script that completes ltlc's arguments in a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+/// Runs the command and returns its exit status. The first argument is the program's name.
+pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
+    match Command::try_parse_from(args) {
+        Ok(command) => dispatch(command).unwrap_or_else(|error| {
+            terminal::report(error);
+            FAILURE
+        }),
+        Err(usage) => {
+            // Help that nobody reads is no failure.
+            let _ = usage.print();
+            if usage.use_stderr() { FAILURE } else { SUCCESS }
+        }
+    }
+}
+
+fn dispatch(command: Command) -> Result<u8, Error> {
+    match command {
+        Command::Example(args) => example::main(args)?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "ltlc", &mut script);
+            terminal::print(String::from_utf8_lossy(&script))?;
+        }
+    }
+    Ok(SUCCESS)
+}
