@@ -6,8 +6,11 @@
 pub mod cli;
 mod codegen;
 pub mod cookbook;
+mod diag;
 mod ir;
+mod limits;
 mod logic;
 mod loops;
+mod syntax;
 
 pub use ltlc_runtime::{Compat, Error, ErrorKind, KernelKind, Scores, Signature, Smoothing};

@@ -1,0 +1,117 @@
+//! The syntax tree of a file and its rules. It borrows the source's text.
+
+use super::dp::{Dp, Graph};
+use crate::diag::Span;
+
+/// A name, a number that names a node, or what stands between double quotes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Name<'s> {
+    pub text: &'s str,
+    /// With the quotes, if it has any.
+    pub span: Span,
+}
+
+/// What a file is a list of.
+#[derive(Debug)]
+pub enum Item<'s> {
+    Atoms {
+        keyword: Span,
+        atoms: Atoms<'s>,
+    },
+    Setting(Setting),
+    Def(Def<'s>),
+    /// `rule name: formula` or `rule formula`.
+    Rule {
+        name: Option<Name<'s>>,
+        formula: Formula<'s>,
+    },
+    /// A formula with no `rule` before it.
+    Bare(Formula<'s>),
+    Dp(Dp<'s>),
+    Graph(Graph<'s>),
+    /// An item with a syntax error, which is reported: its first word and, if there, its second.
+    Broken {
+        keyword: &'s str,
+        name: Option<Name<'s>>,
+    },
+}
+
+#[derive(Debug)]
+pub enum Atoms<'s> {
+    Listed(Vec<Name<'s>>),
+    /// `atoms from "path"`.
+    From(Name<'s>),
+}
+
+/// A setting, in a place where it may not belong: the grammar takes each one anywhere.
+#[derive(Clone, Copy, Debug)]
+pub struct Setting {
+    pub span: Span,
+    pub value: SettingValue,
+}
+
+/// The numbers are as written: they may be zero, negative or infinite.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SettingValue {
+    Gamma(f64),
+    Scores(ltlc_runtime::Scores),
+    Compat(ltlc_runtime::Compat),
+    Smoothing(ltlc_runtime::Smoothing),
+    Temperature(f64),
+}
+
+#[derive(Debug)]
+pub struct Def<'s> {
+    pub name: Name<'s>,
+    pub parameters: Vec<Name<'s>>,
+    pub body: Formula<'s>,
+}
+
+#[derive(Debug)]
+pub struct Formula<'s> {
+    pub span: Span,
+    pub kind: FormulaKind<'s>,
+}
+
+#[derive(Debug)]
+pub enum FormulaKind<'s> {
+    Constant(bool),
+    /// An atom or a parameter.
+    Name(&'s str),
+    /// An atom in double quotes, without them.
+    Quoted(&'s str),
+    Call(Box<Name<'s>>, Box<[Formula<'s>]>),
+    Prefix(Prefix, Box<Formula<'s>>),
+    /// The operator, its span, and its two operands.
+    Infix(Infix, Span, Box<[Formula<'s>; 2]>),
+    /// Two or more operands, so that a long chain is not deep.
+    And(Box<[Formula<'s>]>),
+    Or(Box<[Formula<'s>]>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Prefix {
+    Not,
+    Next,
+    StrongNext,
+    Eventually(Window),
+    Always(Window),
+}
+
+/// The frames `first..=last` from now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Window {
+    pub first: u64,
+    /// `None` for `inf`.
+    pub last: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Infix {
+    Implies,
+    Iff,
+    Until,
+    WeakUntil,
+    Release,
+    Since,
+}
