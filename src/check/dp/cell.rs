@@ -1,0 +1,156 @@
+//! Tables and their cells: declarations, reads and assignments, with the language's three checks.
+
+use super::hazard::{Cells, Problem};
+use super::scope::{Array, Symbol};
+use super::{Checked, Lowering};
+use crate::diag::{Diagnostic, Span, code};
+use crate::ir::{Access, Binary, Comparison, Constant, Extent, Op, Stmt, TableKind, Type, Value};
+use crate::syntax::Name;
+use crate::syntax::dp::Expr;
+
+/// The most operators and operands in the length of one axis, once `let` names are written out.
+const MOST_SHAPE_TERMS: usize = 256;
+
+impl<'s> Lowering<'_, 's> {
+    pub(super) fn table(
+        &mut self,
+        name: Name,
+        axes: &[Expr<'s>],
+        fill: &Expr<'s>,
+    ) -> Checked<Array> {
+        self.check_rank(name, axes.len())?;
+        let axes = axes.iter().map(|axis| self.table_axis(axis)).collect::<Checked<Vec<_>>>()?;
+        let (shape, extents) = axes.into_iter().unzip();
+        let value = self.real(fill)?;
+        let Some(Constant::Real(bits)) = self.constant(value) else {
+            let hint = "write a number, `inf` or `-inf`, and assign other values in a loop";
+            return self
+                .fail(Diagnostic::error(fill.span, "a table's fill is a constant").hint(hint));
+        };
+        let table = self.b.function.new_table(name.text, TableKind::Assigned, Type::REAL, extents);
+        self.b.push(Stmt::Fill(table, f64::from_bits(bits)));
+        Ok(Array { table, shape })
+    }
+
+    fn table_axis(&mut self, axis: &Expr<'s>) -> Checked<(Value, Extent)> {
+        let length = self.integer(axis, "the length of an axis")?;
+        let mut terms = 0;
+        if let Some(extent) = self.extent(length, &mut terms) {
+            return Ok((length, extent));
+        }
+        let message = match terms > MOST_SHAPE_TERMS {
+            true => format!("this length has more than the limit of {MOST_SHAPE_TERMS} terms"),
+            false => "this length is not known before the kernel starts".into(),
+        };
+        let hint = "a shape is arithmetic on numbers, sizes and `int` scalars, such as `2 * N + 1`";
+        self.fail(Diagnostic::error(axis.span, message).hint(hint))
+    }
+
+    /// `value` as a formula that can be evaluated without running the kernel.
+    fn extent(&self, value: Value, terms: &mut usize) -> Option<Extent> {
+        *terms += 1;
+        match *self.known.get(&value).filter(|_| *terms <= MOST_SHAPE_TERMS)? {
+            Op::Const(Constant::Int(n)) => Some(Extent::Const(n)),
+            Op::Size(index) => Some(Extent::Size(index)),
+            Op::Load(table, _) => Some(Extent::Scalar(table)),
+            Op::Binary(op, a, b) => Some(self.extent(a, terms)?.apply(op, self.extent(b, terms)?)),
+            _ => None,
+        }
+    }
+
+    pub(super) fn read(&mut self, cell: Span, name: Name, indices: &[Expr<'s>]) -> Checked {
+        let Symbol::Array(array) = self.resolve(name)? else {
+            let error =
+                Diagnostic::error(cell, format!("{} has no axes to index", code(name.text)))
+                    .also(self.scope.declared_at(name.text), "declared here");
+            return self.fail(error.hint(format!("write {} alone", code(name.text))));
+        };
+        let (table, index) = (array.table, self.index(cell, name, &array, indices)?);
+        if self.b.function[table].kind == TableKind::Assigned {
+            self.b.push(Stmt::Claim { table, index: index.clone(), access: Access::Read });
+        }
+        Ok(self.b.load(table, &index))
+    }
+
+    pub(super) fn assign(
+        &mut self,
+        cell: Span,
+        name: Name,
+        indices: &[Expr<'s>],
+        value: &Expr<'s>,
+    ) -> Checked<()> {
+        let array = self.assignable(cell, name)?;
+        let (table, index) = (array.table, self.index(cell, name, &array, indices)?);
+        let value = self.real(value)?;
+        let cells = Cells { name: name.text.to_owned(), rank: index.len() };
+        let twice = self.site(cell, Problem::AssignedTwice(cells.clone()));
+        let after_read = self.site(cell, Problem::AssignedAfterRead(cells));
+        let access = Access::Write { twice, after_read };
+        self.b.push(Stmt::Claim { table, index: index.clone(), access });
+        self.b.store(table, &index, value);
+        Ok(())
+    }
+
+    fn assignable(&mut self, cell: Span, name: Name) -> Checked<Array> {
+        let quoted = code(name.text);
+        if self.scope.get(name.text).is_none() && cell == name.span {
+            let error = Diagnostic::error(cell, format!("unknown name {quoted}"));
+            return self.fail(error.hint("a new name is declared with `let`"));
+        }
+        let (what, hint) = match self.resolve(name)? {
+            Symbol::Array(array) if self.b.function[array.table].kind == TableKind::Assigned => {
+                return Ok(array);
+            }
+            Symbol::Array(_) | Symbol::Scalar(_) => ("an input", "keep new values in a `table`"),
+            _ => (
+                "not a table",
+                "a name keeps its value; for a running total use `sum(…)` or a table",
+            ),
+        };
+        let error = Diagnostic::error(cell, format!("{quoted} is {what}, and cannot be assigned"));
+        self.fail(error.also(self.scope.declared_at(name.text), "declared here").hint(hint))
+    }
+
+    /// The indices of a cell, checked to be in range.
+    fn index(
+        &mut self,
+        cell: Span,
+        name: Name,
+        array: &Array,
+        indices: &[Expr<'s>],
+    ) -> Checked<Vec<Value>> {
+        let rank = array.shape.len();
+        if indices.len() != rank {
+            return self.fail(self.wrong_rank(cell, name, rank, indices.len()));
+        }
+        let index = indices.iter().map(|index| self.integer(index, "an index"));
+        let index = index.collect::<Checked<Vec<_>>>()?;
+        let site = self.site(cell, Problem::OutOfRange(Cells { name: name.text.to_owned(), rank }));
+        let shown = [&index[..], &array.shape].concat();
+        let zero = self.int(0);
+        // One check an axis, since one may be proved, or hoisted, where another is not.
+        for (&at, &length) in index.iter().zip(&array.shape) {
+            let above = self.b.compare(Comparison::Le, zero, at);
+            let below = self.b.compare(Comparison::Lt, at, length);
+            let holds = self.b.binary(Binary::And, above, below);
+            self.b.push(Stmt::Check { holds, site, shown: shown.clone() });
+        }
+        Ok(index)
+    }
+
+    pub(super) fn wrong_rank(
+        &self,
+        cell: Span,
+        name: Name,
+        rank: usize,
+        given: usize,
+    ) -> Diagnostic {
+        let indices = if rank == 1 { "index" } else { "indices" };
+        let message = format!("{} takes {rank} {indices}, not {given}", code(name.text));
+        let example = ["i", "j", "k", "l", "m", "n", "o", "p"][..rank].join(", ");
+        let example = code(&format!("{}[{example}]", name.text));
+        Diagnostic::error(cell, message)
+            .also(self.scope.declared_at(name.text), "declared here")
+            .hint(format!("write {example}; a `dp` sees one item, without the batch axis"))
+    }
+}

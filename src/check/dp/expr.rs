@@ -1,0 +1,198 @@
+//! Expressions and their types: integer, real or condition.
+
+use super::scope::Symbol;
+use super::{Checked, Lowering, Reported};
+use crate::diag::{Diagnostic, Span};
+use crate::ir::{Binary, Block, Comparison, Op, Stmt, Type, Unary, Value};
+use crate::syntax::Name;
+use crate::syntax::dp::{Expr, ExprKind, Operator};
+
+/// A value, and the code that makes it, which is not yet in any block.
+pub type Branch = (Block, Value);
+
+impl<'s> Lowering<'_, 's> {
+    pub(super) fn expr(&mut self, expr: &Expr<'s>) -> Checked {
+        let span = expr.span;
+        Ok(match &expr.kind {
+            &ExprKind::Int(n) => self.int(n),
+            &ExprKind::Real(x) => self.float(x),
+            &ExprKind::Name(text) => self.name(Name { text, span })?,
+            ExprKind::Index(name, indices) => self.read(span, *name, indices)?,
+            ExprKind::Call(name, candidates) => self.call(span, *name, candidates)?,
+            ExprKind::Power(base, exponent) => {
+                let base = self.number(base)?;
+                self.power(base, *exponent, span)
+            }
+            ExprKind::Negate(operand) => {
+                let operand = self.number(operand)?;
+                self.negate(operand, span)
+            }
+            ExprKind::Not(operand) => {
+                let operand = self.condition(operand)?;
+                self.b.unary(Unary::Not, operand)
+            }
+            ExprKind::Chain(first, rest) => {
+                let (mut value, mut span) = (self.expr(first)?, first.span);
+                for (operator, right) in rest {
+                    value = self.binary((value, span), *operator, right)?;
+                    span = Span { start: expr.span.start, end: right.span.end };
+                }
+                value
+            }
+            ExprKind::If(parts) => self.choice(parts)?,
+        })
+    }
+
+    pub(super) fn number(&mut self, expr: &Expr<'s>) -> Checked {
+        let value = self.expr(expr)?;
+        self.expect_number(value, expr.span)
+    }
+
+    pub(super) fn real(&mut self, expr: &Expr<'s>) -> Checked {
+        let value = self.number(expr)?;
+        Ok(self.promote(value))
+    }
+
+    /// `role` says what the integer is for.
+    pub(super) fn integer(&mut self, expr: &Expr<'s>, role: &str) -> Checked {
+        let value = self.expr(expr)?;
+        self.expect_integer(value, expr.span, role)
+    }
+
+    pub(super) fn condition(&mut self, expr: &Expr<'s>) -> Checked {
+        let value = self.expr(expr)?;
+        self.expect_condition(value, expr.span)
+    }
+
+    fn expect_number(&mut self, value: Value, span: Span) -> Checked {
+        if self.b.ty(value) != Type::Bool {
+            return Ok(value);
+        }
+        let message = format!("{} is a condition, not a number", self.quote(span));
+        self.fail(Diagnostic::error(span, message).hint("write `if condition then 1 else 0`"))
+    }
+
+    fn expect_integer(&mut self, value: Value, span: Span, role: &str) -> Checked {
+        self.expect_number(value, span)?;
+        if self.is_int(value) {
+            return Ok(value);
+        }
+        let message = format!("{role} must be an integer, and {} is a real", self.quote(span));
+        let hint = "reals never turn into integers; `//` divides integers, and `int[N]` is an input of them";
+        self.fail(Diagnostic::error(span, message).hint(hint))
+    }
+
+    fn expect_condition(&mut self, value: Value, span: Span) -> Checked {
+        if self.b.ty(value) == Type::Bool {
+            return Ok(value);
+        }
+        let message = format!("{} is a number, not a condition", self.quote(span));
+        self.fail(Diagnostic::error(span, message).hint("compare it with something, as in `!= 0`"))
+    }
+
+    fn name(&mut self, name: Name) -> Checked {
+        match self.resolve(name)? {
+            Symbol::Size(_, value) | Symbol::Scalar(value) | Symbol::Local(value) => Ok(value),
+            Symbol::Array(array) => {
+                self.fail(self.wrong_rank(name.span, name, array.shape.len(), 0))
+            }
+            Symbol::Broken => Err(Reported),
+        }
+    }
+
+    fn binary(&mut self, left: (Value, Span), operator: Operator, right: &Expr<'s>) -> Checked {
+        match operator {
+            Operator::And => self.connective(Binary::And, left, right),
+            Operator::Or => self.connective(Binary::Or, left, right),
+            Operator::Add => self.operation(Binary::Add, left, right),
+            Operator::Sub => self.operation(Binary::Sub, left, right),
+            Operator::Mul => self.operation(Binary::Mul, left, right),
+            Operator::Div => self.operation(Binary::Div, left, right),
+            Operator::FloorDiv => self.operation(Binary::FloorDiv, left, right),
+            Operator::Mod => self.operation(Binary::Mod, left, right),
+            Operator::Eq => self.comparison(Comparison::Eq, false, left, right),
+            Operator::Ne => self.comparison(Comparison::Ne, false, left, right),
+            Operator::Lt => self.comparison(Comparison::Lt, false, left, right),
+            Operator::Le => self.comparison(Comparison::Le, false, left, right),
+            Operator::Gt => self.comparison(Comparison::Lt, true, left, right),
+            Operator::Ge => self.comparison(Comparison::Le, true, left, right),
+        }
+    }
+
+    fn operation(&mut self, op: Binary, (a, span): (Value, Span), right: &Expr<'s>) -> Checked {
+        let (a, b) = match op {
+            Binary::FloorDiv | Binary::Mod => {
+                let role = "an operand of `//` or `%`";
+                (self.expect_integer(a, span, role)?, self.integer(right, role)?)
+            }
+            _ => (self.expect_number(a, span)?, self.number(right)?),
+        };
+        Ok(self.arithmetic(op, a, b, span.to(right.span)))
+    }
+
+    fn comparison(
+        &mut self,
+        comparison: Comparison,
+        swapped: bool,
+        (a, span): (Value, Span),
+        right: &Expr<'s>,
+    ) -> Checked {
+        let (a, b) = (self.expect_number(a, span)?, self.number(right)?);
+        let (a, b) = if swapped { self.unify(b, a) } else { self.unify(a, b) };
+        Ok(self.b.compare(comparison, a, b))
+    }
+
+    /// `and` or `or`, which evaluates its right side only where the left does not decide.
+    fn connective(&mut self, op: Binary, (a, span): (Value, Span), right: &Expr<'s>) -> Checked {
+        self.expect_condition(a, span)?;
+        let right = self.block(|this| this.condition(right))?;
+        if is_harmless(&right.0) {
+            self.append(right.0);
+            return Ok(self.b.binary(op, a, right.1));
+        }
+        let decided = self.b.block(|b| b.bool(op == Binary::Or));
+        let (then, otherwise) = if op == Binary::And { (right, decided) } else { (decided, right) };
+        Ok(self.b.merge(a, then, otherwise))
+    }
+
+    fn choice(&mut self, [condition, first, second]: &[Expr<'s>; 3]) -> Checked {
+        let condition = self.condition(condition)?;
+        let mut then = self.block(|this| this.expr(first))?;
+        let mut otherwise = self.block(|this| match this.b.ty(then.1) {
+            Type::Bool => this.condition(second),
+            _ => this.number(second),
+        })?;
+        if self.b.ty(then.1) != self.b.ty(otherwise.1) {
+            then = self.map_branch(then, Self::promote);
+            otherwise = self.map_branch(otherwise, Self::promote);
+        }
+        Ok(self.choose(condition, then, otherwise))
+    }
+
+    /// One of two branches, without a jump where evaluating both does no harm.
+    pub(super) fn choose(&mut self, condition: Value, then: Branch, otherwise: Branch) -> Value {
+        if !is_harmless(&then.0) || !is_harmless(&otherwise.0) {
+            return self.b.merge(condition, then, otherwise);
+        }
+        self.append(then.0);
+        self.append(otherwise.0);
+        self.b.select(condition, then.1, otherwise.1)
+    }
+
+    /// Continues a branch with more code.
+    pub(super) fn map_branch(
+        &mut self,
+        (mut block, value): Branch,
+        more: impl FnOnce(&mut Self, Value) -> Value,
+    ) -> Branch {
+        self.b.open();
+        let value = more(self, value);
+        block.extend(self.b.close());
+        (block, value)
+    }
+}
+
+/// Whether a block may run where the source skips it: it is plain arithmetic that cannot fail.
+fn is_harmless(block: &Block) -> bool {
+    block.iter().all(|stmt| matches!(stmt, Stmt::Let(_, op) if !matches!(op, Op::Load(..))))
+}

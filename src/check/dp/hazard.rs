@@ -1,0 +1,121 @@
+//! The ways in which a `dp` can fail as it runs, and the words for each.
+
+use ltlc_runtime::Check;
+
+use super::Lowering;
+use crate::diag::{Diagnostic, Source, Span, code};
+use crate::ir::{Site, Stmt, Value};
+
+/// The most characters of source that a check keeps. Each operator of a long sum has one.
+const LONGEST_CODE: usize = 80;
+
+#[derive(Debug)]
+pub struct Hazard {
+    span: Span,
+    problem: Problem,
+}
+
+/// What goes wrong, and which values its check shows.
+#[derive(Debug)]
+pub enum Problem {
+    /// The index, then the shape.
+    OutOfRange(Cells),
+    /// The index.
+    AssignedTwice(Cells),
+    /// The index.
+    AssignedAfterRead(Cells),
+    /// The operands of this operator.
+    Overflow(&'static str),
+    /// The operands of this operator.
+    DivisionByZero(&'static str),
+    /// None.
+    NoCandidates,
+}
+
+/// The array that a problem is with.
+#[derive(Clone, Debug)]
+pub struct Cells {
+    pub name: String,
+    pub rank: usize,
+}
+
+impl Cells {
+    /// `[{first}, {first + 1}, …]`, with a place for each axis.
+    fn places(&self, first: usize) -> String {
+        let places: Vec<_> = (first..first + self.rank).map(|at| format!("{{{at}}}")).collect();
+        format!("[{}]", places.join(", "))
+    }
+
+    fn cell(&self) -> String {
+        format!("{}{}", self.name, self.places(0))
+    }
+}
+
+impl Hazard {
+    /// What a kernel says when it finds the problem.
+    pub fn check(&self, source: &Source) -> Check {
+        let mut check = Check::default();
+        (check.line, check.column) = source.position(self.span);
+        let text = source.slice(self.span);
+        let kept = &text[..text.floor_char_boundary(LONGEST_CODE)];
+        let kept = kept.lines().next().unwrap_or_default();
+        check.code = if kept == text { text.to_owned() } else { format!("{kept}…") };
+        check.message = match &self.problem {
+            Problem::OutOfRange(of) => {
+                let (cell, shape) = (of.cell(), of.places(of.rank));
+                format!("{cell} is out of range: the shape of `{}` is {shape}", of.name)
+            }
+            Problem::AssignedTwice(of) => format!("{} is assigned twice", of.cell()),
+            Problem::AssignedAfterRead(of) => {
+                format!("{} is assigned after it was read", of.cell())
+            }
+            Problem::Overflow(op) => format!("{{0}} {op} {{1}} overflows a 64-bit integer"),
+            Problem::DivisionByZero(op) => format!("{{0}} {op} {{1}} is a division by zero"),
+            Problem::NoCandidates => "this maximum or minimum of integers has no candidates".into(),
+        };
+        check
+    }
+
+    /// What the compiler says when it can tell that the problem will occur.
+    pub fn refusal(&self) -> Diagnostic {
+        let (message, hint) = match &self.problem {
+            Problem::OutOfRange(of) => (
+                format!("this index goes out of the range of {}", code(&of.name)),
+                "an axis of length N has the indices 0 to N - 1; narrow the loop, or guard with `if`",
+            ),
+            Problem::AssignedTwice(of) => (
+                format!("this assigns a cell of {} twice", code(&of.name)),
+                "a cell takes one value; give the table an axis for each loop, or use a reduction",
+            ),
+            Problem::AssignedAfterRead(of) => (
+                format!("this assigns a cell of {} after it was read", code(&of.name)),
+                "assign each cell before it is read; `rev(a..b)` runs a loop backwards",
+            ),
+            Problem::Overflow(_) => (
+                "this overflows a 64-bit integer".into(),
+                "write one operand as a real, such as `2.0`",
+            ),
+            Problem::DivisionByZero(_) => {
+                ("this divides an integer by zero".into(), "guard it with `if`")
+            }
+            Problem::NoCandidates => (
+                "this maximum or minimum of integers has no candidates".into(),
+                "integers have no infinity; add a candidate that is always there",
+            ),
+        };
+        Diagnostic::error(self.span, message).hint(hint)
+    }
+}
+
+impl Lowering<'_, '_> {
+    pub(super) fn site(&mut self, span: Span, problem: Problem) -> Site {
+        self.hazards.push(Hazard { span, problem });
+        Site(self.hazards.len() as u32 - 1)
+    }
+
+    /// Fails the call with `problem` unless `holds`.
+    pub(super) fn require(&mut self, holds: Value, span: Span, problem: Problem, shown: &[Value]) {
+        let site = self.site(span, problem);
+        self.b.push(Stmt::Check { holds, site, shown: shown.to_vec() });
+    }
+}

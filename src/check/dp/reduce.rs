@@ -1,0 +1,213 @@
+//! Calls: the functions of one number, and the reductions over candidates.
+
+use super::expr::Branch;
+use super::hazard::Problem;
+use super::statement::Nest;
+use super::{Checked, Lowering};
+use crate::diag::{Diagnostic, Span, closest, code, list};
+use crate::ir::{Binary, Block, Comparison, If, Max, Stmt, Unary, Value};
+use crate::syntax::Name;
+use crate::syntax::dp::Candidate;
+
+const BUILT_IN: [&str; 10] =
+    ["exp", "log", "sqrt", "abs", "max", "min", "hardmax", "hardmin", "logsumexp", "sum"];
+
+/// A candidate in pieces, which are put together once the type of the reduction is known.
+struct Pieces {
+    nest: Nest,
+    guard: Option<Branch>,
+    value: Branch,
+}
+
+impl Pieces {
+    /// Whether it is exactly one candidate, always.
+    fn is_plain(&self) -> bool {
+        self.nest.is_empty() && self.guard.is_none()
+    }
+}
+
+impl<'s> Lowering<'_, 's> {
+    pub(super) fn call(&mut self, span: Span, name: Name, candidates: &[Candidate<'s>]) -> Checked {
+        if self.scope.get(name.text).is_some() || !BUILT_IN.contains(&name.text) {
+            return self.fail(self.not_a_function(name));
+        }
+        // `extreme` is how integers combine, if the reduction takes them as they are.
+        let (extreme, max) = match name.text {
+            "exp" => return self.function(Unary::Exp, span, name, candidates),
+            "log" => return self.function(Unary::Log, span, name, candidates),
+            "sqrt" => return self.function(Unary::Sqrt, span, name, candidates),
+            "abs" => return self.function(Unary::Abs, span, name, candidates),
+            "sum" => return self.candidates(candidates).map(|all| self.sum(all, span)),
+            "max" => (Some(Binary::Max), self.max),
+            "min" => (Some(Binary::Min), self.max),
+            "hardmax" => (Some(Binary::Max), Max::HARD),
+            "hardmin" => (Some(Binary::Min), Max::HARD),
+            _ => (None, Max::LOG_SUM_EXP),
+        };
+        let all = self.candidates(candidates)?;
+        Ok(match extreme {
+            Some(op) if !all.is_empty() && self.are_ints(&all) => self.int_extreme(op, all, span),
+            _ => self.real_extreme(max, extreme == Some(Binary::Min), all, span),
+        })
+    }
+
+    fn not_a_function(&self, name: Name) -> Diagnostic {
+        let quoted = code(name.text);
+        if self.scope.get(name.text).is_some() {
+            let hint = match BUILT_IN.contains(&name.text) {
+                true => "your name hides the built-in function; rename it",
+                false => "an index goes in square brackets, and a product needs `*`",
+            };
+            return Diagnostic::error(name.span, format!("{quoted} is not a function"))
+                .also(self.scope.declared_at(name.text), "declared here")
+                .hint(hint);
+        }
+        let hint = match closest(name.text, BUILT_IN) {
+            Some(other) => format!("did you mean {}?", code(other)),
+            None => format!("the functions are {}", list(&BUILT_IN.map(code), "and")),
+        };
+        Diagnostic::error(name.span, format!("unknown function {quoted}")).hint(hint)
+    }
+
+    fn function(
+        &mut self,
+        op: Unary,
+        span: Span,
+        name: Name,
+        arguments: &[Candidate<'s>],
+    ) -> Checked {
+        match arguments {
+            [Candidate { value, loops, condition: None, .. }] if loops.is_empty() => match op {
+                Unary::Abs => self.number(value).map(|value| self.abs(value, span)),
+                _ => self.real(value).map(|value| self.b.unary(op, value)),
+            },
+            _ => {
+                let message = format!("{} takes one number", code(name.text));
+                let hint =
+                    "only a reduction, such as `sum` or `max`, takes several, with `for` and `if`";
+                self.fail(Diagnostic::error(span, message).hint(hint))
+            }
+        }
+    }
+
+    fn candidates(&mut self, candidates: &[Candidate<'s>]) -> Checked<Vec<Pieces>> {
+        let lower = |candidate: &Candidate<'s>| {
+            let (value, (nest, guard, result)) = self.block(|this| {
+                let nest = this.nest(&candidate.loops)?;
+                let guard = candidate.condition.as_ref();
+                let guard = guard.map(|guard| this.block(|this| this.condition(guard)));
+                Ok((nest, guard.transpose()?, this.number(&candidate.value)?))
+            })?;
+            Ok(Pieces { nest, guard, value: (value, result) })
+        };
+        candidates.iter().map(lower).collect()
+    }
+
+    fn are_ints(&self, all: &[Pieces]) -> bool {
+        all.iter().all(|pieces| self.is_int(pieces.value.1))
+    }
+
+    /// The code that runs `take` on each value of a candidate.
+    fn for_each(&mut self, pieces: Pieces, take: impl FnOnce(&mut Self, Value)) -> Block {
+        let (mut body, _) = self.map_branch(pieces.value, |this, value| {
+            take(this, value);
+            value
+        });
+        if let Some((mut guard, condition)) = pieces.guard {
+            let (otherwise, merges) = (Block::new(), Vec::new());
+            guard.push(Stmt::If(If { condition, then: body, otherwise, merges }));
+            body = guard;
+        }
+        pieces.nest.around(body)
+    }
+
+    /// The value of a candidate that has no loops, or `absent` where its guard fails.
+    fn single(&mut self, pieces: Pieces, absent: impl FnOnce(&mut Self) -> Value) -> Value {
+        let Some((guard, condition)) = pieces.guard else {
+            self.append(pieces.value.0);
+            return pieces.value.1;
+        };
+        self.append(guard);
+        let absent = absent(self);
+        self.choose(condition, pieces.value, (Block::new(), absent))
+    }
+
+    /// A candidate that is left out counts as −∞, which has no weight under any smoothing. So a
+    /// reduction with no loops only offers values that are ready, which is the cheapest form.
+    fn real_extreme(&mut self, max: Max, mirrored: bool, all: Vec<Pieces>, span: Span) -> Value {
+        let orient = |this: &mut Self, value| {
+            let value = this.promote(value);
+            if mirrored { this.negate(value, span) } else { value }
+        };
+        let mut body = Block::new();
+        for pieces in all {
+            let pieces = Pieces { value: self.map_branch(pieces.value, orient), ..pieces };
+            if pieces.nest.is_empty() {
+                body.push(Stmt::Offer(self.single(pieces, |this| this.float(f64::NEG_INFINITY))));
+            } else {
+                body.extend(self.for_each(pieces, |this, value| this.b.push(Stmt::Offer(value))));
+            }
+        }
+        let result = self.b.reduce(max, body);
+        orient(self, result)
+    }
+
+    fn int_extreme(&mut self, op: Binary, all: Vec<Pieces>, span: Span) -> Value {
+        let (plain, rest): (Vec<_>, Vec<_>) = all.into_iter().partition(Pieces::is_plain);
+        let mut always = None;
+        for Pieces { value: (block, value), .. } in plain {
+            self.append(block);
+            always = Some(always.map_or(value, |so_far| self.arithmetic(op, so_far, value, span)));
+        }
+        let start =
+            always.unwrap_or_else(|| self.int(if op == Binary::Max { i64::MIN } else { i64::MAX }));
+        if rest.is_empty() {
+            return start;
+        }
+        let (zero, one) = (self.int(0), self.int(1));
+        let best = self.b.declare(op, start);
+        let found = always.is_none().then(|| self.b.declare(Binary::Max, zero));
+        for pieces in rest {
+            let block = self.for_each(pieces, |this, value| {
+                this.b.update(best, value);
+                found.inspect(|&found| this.b.update(found, one));
+            });
+            self.append(block);
+        }
+        if let Some(found) = found {
+            let found = self.b.read(found);
+            let holds = self.b.compare(Comparison::Ne, found, zero);
+            self.require(holds, span, Problem::NoCandidates, &[]);
+        }
+        self.b.read(best)
+    }
+
+    fn sum(&mut self, all: Vec<Pieces>, span: Span) -> Value {
+        let ints = self.are_ints(&all);
+        let zero = |this: &mut Self| if ints { this.int(0) } else { this.float(0.0) };
+        let mut total = None;
+        for mut pieces in all {
+            if !ints {
+                pieces.value = self.map_branch(pieces.value, Self::promote);
+            }
+            if pieces.nest.is_empty() {
+                let value = self.single(pieces, zero);
+                let add = |so_far| self.arithmetic(Binary::Add, so_far, value, span);
+                total = Some(total.map_or(value, add));
+                continue;
+            }
+            let start = total.unwrap_or_else(|| zero(self));
+            let running = self.b.declare(Binary::Add, start);
+            let block = self.for_each(pieces, |this, value| {
+                if ints {
+                    let so_far = this.b.read(running);
+                    this.require_defined(Binary::Add, so_far, value, span);
+                }
+                this.b.update(running, value);
+            });
+            self.append(block);
+            total = Some(self.b.read(running));
+        }
+        total.unwrap_or_else(|| zero(self))
+    }
+}

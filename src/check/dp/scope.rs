@@ -1,0 +1,99 @@
+//! What each name of a `dp` stands for. No name hides another, so one map serves every block.
+
+use rustc_hash::FxHashMap;
+
+use super::{Checked, Lowering, Reported};
+use crate::diag::{Diagnostic, Span, closest, code};
+use crate::ir::{Table, Value};
+use crate::syntax::Name;
+
+#[derive(Clone)]
+pub enum Symbol {
+    /// Its place among the signature's sizes, and its value.
+    Size(usize, Value),
+    /// An input with no axes.
+    Scalar(Value),
+    /// A `let` or a loop counter.
+    Local(Value),
+    Array(Array),
+    /// Its declaration has an error, which its uses need not repeat.
+    Broken,
+}
+
+/// A table, or an input that has axes.
+#[derive(Clone)]
+pub struct Array {
+    pub table: Table,
+    pub shape: Vec<Value>,
+}
+
+#[derive(Default)]
+pub struct Scope<'s> {
+    symbols: FxHashMap<&'s str, (Span, Symbol)>,
+    order: Vec<&'s str>,
+    /// Where names whose block has ended were declared.
+    ended: FxHashMap<&'s str, Span>,
+}
+
+impl Scope<'_> {
+    pub fn get(&self, name: &str) -> Option<&Symbol> {
+        self.symbols.get(name).map(|(_, symbol)| symbol)
+    }
+
+    pub fn declared_at(&self, name: &str) -> Span {
+        self.symbols[name].0
+    }
+
+    pub fn len(&self) -> usize {
+        self.order.len()
+    }
+
+    /// Forgets all but the first `len` names.
+    pub fn truncate(&mut self, len: usize) {
+        for name in self.order.drain(len..) {
+            self.ended.extend(self.symbols.remove(name).map(|(span, _)| (name, span)));
+        }
+    }
+}
+
+impl<'s> Lowering<'_, 's> {
+    /// Gives `name` its meaning, unless it has one.
+    pub(super) fn declare(&mut self, name: Name<'s>, symbol: Symbol) {
+        let Some((earlier, other)) = self.scope.symbols.get(name.text) else {
+            self.scope.symbols.insert(name.text, (name.span, symbol));
+            return self.scope.order.push(name.text);
+        };
+        let hint = match (other, symbol) {
+            (Symbol::Size(..), Symbol::Scalar(_)) | (Symbol::Scalar(_), Symbol::Size(..)) => {
+                "a size takes its value from the shapes of the inputs, and needs no input of its own"
+            }
+            (Symbol::Local(_), Symbol::Local(_)) => {
+                "a name keeps its value; choose another, or for a running total use `sum(…)` or a table"
+            }
+            _ => "no name may hide another; choose a new one",
+        };
+        let error = Diagnostic::error(name.span, format!("{} is declared twice", code(name.text)));
+        self.diagnostics.push(error.also(*earlier, "first declared here").hint(hint));
+    }
+
+    pub(super) fn resolve(&mut self, name: Name) -> Checked<Symbol> {
+        match self.scope.get(name.text) {
+            Some(Symbol::Broken) => Err(Reported),
+            Some(symbol) => Ok(symbol.clone()),
+            None => self.fail(self.unknown(name)),
+        }
+    }
+
+    fn unknown(&self, name: Name) -> Diagnostic {
+        let error = Diagnostic::error(name.span, format!("unknown name {}", code(name.text)));
+        if let Some(&span) = self.scope.ended.get(name.text) {
+            let hint = "a name lasts to the end of its block or candidate; a table keeps values";
+            return error.also(span, "declared here, in a block that has ended").hint(hint);
+        }
+        error.hint(match closest(name.text, self.scope.order.iter().copied()) {
+            Some(other) => format!("did you mean {}?", code(other)),
+            None => "inputs, sizes, tables, loop counters and `let` names are declared before use"
+                .into(),
+        })
+    }
+}

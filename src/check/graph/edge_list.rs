@@ -1,0 +1,54 @@
+//! Reads a file of edges: one `FROM TO` pair a line.
+//!
+//! Spaces, tabs, a comma, a semicolon or `->` part the two. A name that holds one of those goes
+//! in double quotes. `#` starts a comment, and rows with no names are skipped.
+
+use crate::diag::{Diagnostic, Source};
+use crate::syntax::Name;
+
+pub fn edges(file: &Source) -> impl Iterator<Item = Result<[Name<'_>; 2], Diagnostic>> {
+    file.text().lines().filter_map(|line| edge(file, line).transpose())
+}
+
+fn edge<'s>(file: &Source, mut line: &'s str) -> Result<Option<[Name<'s>; 2]>, Diagnostic> {
+    let Some(parent) = node(file, &mut line)? else { return Ok(None) };
+    let Some(child) = node(file, &mut line)? else {
+        return Err(Diagnostic::error(
+            parent.span,
+            "this line has one node, and an edge needs two",
+        )
+        .hint("write `FROM TO`, or put `#` before a line that is not an edge"));
+    };
+    match node(file, &mut line)? {
+        None => Ok(Some([parent, child])),
+        Some(extra) => Err(Diagnostic::error(extra.span, "this line has more than `FROM TO`").hint(
+            "weights go in the input `theta`, a name with spaces in quotes, and a title after `#`",
+        )),
+    }
+}
+
+/// Takes the next name off `line`.
+fn node<'s>(file: &Source, line: &mut &'s str) -> Result<Option<Name<'s>>, Diagnostic> {
+    let is_separator = |c: char| c.is_whitespace() || c == ',' || c == ';';
+    let rest = line.trim_start_matches(is_separator);
+    let rest = rest.strip_prefix("->").unwrap_or(rest).trim_start();
+    if rest.is_empty() || rest.starts_with('#') {
+        return Ok(None);
+    }
+    let (text, length) = match rest.strip_prefix('"').map(|quoted| quoted.split_once('"')) {
+        Some(Some((text, _))) => (text, text.len() + 2),
+        Some(None) => {
+            let error = Diagnostic::error(file.span_of(rest), "this quote is never closed");
+            return Err(error.hint("end the name with `\"` on the same line"));
+        }
+        None => {
+            let ends = |&(at, c): &(usize, char)| {
+                is_separator(c) || c == '-' && rest[at..].starts_with("->")
+            };
+            let length = rest.char_indices().skip(1).find(ends).map_or(rest.len(), |(at, _)| at);
+            (&rest[..length], length)
+        }
+    };
+    *line = &rest[length..];
+    Ok(Some(Name { text, span: file.span_of(&rest[..length]) }))
+}

@@ -1,0 +1,94 @@
+//! A `graph` in; its signature and its Core out.
+//!
+//! Whatever its size, a graph is the same two loops over constant tables: its nodes in
+//! topological order, and the edges into each.
+
+mod edge_list;
+mod order;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use ltlc_runtime::{Axis, KernelKind, Port, Signature};
+
+use self::order::{Edges, Order};
+use super::dp::output;
+use super::{Context, settings};
+use crate::diag::{Diagnostic, Diagnostics, Source};
+use crate::ir::{Binary, Builder, Extent, Function, Max, Role, Stmt, TableKind, Type};
+use crate::syntax::Name;
+use crate::syntax::dp::{self as tree, Graph};
+
+/// The largest file of edges, which leaves a hundred bytes for each line at the limit on edges.
+const FILE_MIB: usize = 1024;
+
+/// Checks and lowers `graph`, or reports why not.
+pub fn lower(
+    graph: &Graph,
+    context: &Context,
+    diagnostics: &mut Diagnostics,
+) -> Option<(Signature, Function)> {
+    let mut signature = Signature::new(graph.name.text, KernelKind::Graph);
+    settings::apply(&graph.settings, context, &mut signature, diagnostics);
+    let order = diagnostics.ok(match &graph.edges {
+        tree::Edges::Listed(edges) => {
+            Edges::new(edges.iter().copied().map(Ok)).and_then(|edges| edges.order(graph.name.span))
+        }
+        tree::Edges::From(path) => read(context.folder, *path),
+    })?;
+    let function = best_path(order, &mut signature);
+    Some((signature, function))
+}
+
+fn read(folder: &Path, path: Name) -> Result<Order, Diagnostic> {
+    let file =
+        Source::read(&folder.join(path.text), FILE_MIB).map(Arc::new).map_err(|message| {
+            let hint = "a file of edges is UTF-8 text, and its path is relative to the source file";
+            Diagnostic::error(path.span, message).hint(hint)
+        })?;
+    let in_file = |error: Diagnostic| error.in_file(&file);
+    let edges = Edges::new(edge_list::edges(&file)).map_err(in_file)?;
+    if edges.is_empty() { edges.order(path.span) } else { edges.order(path.span).map_err(in_file) }
+}
+
+/// v[0] = 0, and v[n] = max(theta[edge[k]] + v[parent[k]] for k in ends[n - 1]..ends[n]).
+fn best_path(order: Order, signature: &mut Signature) -> Function {
+    let (nodes, edges) = (order.ends.len() as i64, order.edge.len() as i64);
+    signature.inputs.push(Port::new("theta", vec![Axis::new(None, edges)]));
+
+    let mut function = Function::default();
+    let mut table =
+        |name, kind, ty, length| function.new_table(name, kind, ty, vec![Extent::Const(length)]);
+    let input = TableKind::Port { role: Role::Input, index: 0, shared: false };
+    let theta = table("theta", input, Type::REAL, edges);
+    let edge = table("edge", TableKind::Constant(order.edge.into()), Type::Int, edges);
+    let parent = table("parent", TableKind::Constant(order.parent.into()), Type::Int, edges);
+    let ends = table("ends", TableKind::Constant(order.ends.into()), Type::Int, nodes);
+    let v = table("v", TableKind::Assigned, Type::REAL, nodes);
+
+    let mut b = Builder::new(&mut function);
+    let (root, zero) = (b.int(0), b.real(0.0));
+    b.store(v, &[root], zero);
+    let (first, count) = (b.int(1), b.int(nodes));
+    let range = b.range(first, count);
+    b.for_each(range, |b, node| {
+        let before = b.with_int(Binary::Sub, node, 1);
+        let (start, end) = (b.load(ends, &[before]), b.load(ends, &[node]));
+        let range = b.range(start, end);
+        let (offers, ()) = b.block(|b| {
+            b.for_each(range, |b, k| {
+                let (edge, parent) = (b.load(edge, &[k]), b.load(parent, &[k]));
+                let (weight, so_far) = (b.load(theta, &[edge]), b.load(v, &[parent]));
+                let candidate = b.binary(Binary::Add, weight, so_far);
+                b.push(Stmt::Offer(candidate));
+            });
+        });
+        let best = b.reduce(Max::of_call(signature.smoothing), offers);
+        b.store(v, &[node], best);
+    });
+    let leaf = b.int(nodes - 1);
+    let value = b.load(v, &[leaf]);
+    output(&mut b, signature, value);
+    function.stages = vec![b.finish()];
+    function
+}
