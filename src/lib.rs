@@ -14,4 +14,7 @@ mod logic;
 mod loops;
 mod syntax;
 
-pub use ltlc_runtime::{Compat, Error, ErrorKind, KernelKind, Scores, Signature, Smoothing};
+pub use ltlc_runtime::{
+    Array, Arrays, Axis, Call, Check, Compat, Error, ErrorKind, FirstOrder, Kernel, KernelKind,
+    Library, Manifest, Pass, Port, Real, Scores, SecondOrder, Signature, Smoothing, Tape, View,
+};

@@ -58,3 +58,11 @@ impl fmt::Debug for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// Returns an [`ErrorKind::Argument`] error with a formatted message.
+macro_rules! refuse {
+    ($($format:tt)*) => {
+        return Err($crate::Error::new($crate::ErrorKind::Argument, format!($($format)*)))
+    };
+}
+pub(crate) use refuse;

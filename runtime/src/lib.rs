@@ -1,12 +1,48 @@
 //! Calls kernels that ltlc compiled, without the compiler.
+//!
+//! ```no_run
+//! use ltlc_runtime::{Library, View};
+//!
+//! // SAFETY: this file comes from our own `ltlc compile dtw.ltl -o libdtw.so`.
+//! let library = unsafe { Library::open("libdtw.so") }?;
+//! let dtw = library.kernel::<f32>("dtw")?;
+//! let cost = [0.0, 1.0, 2.0, 1.0, 0.0, 1.0];
+//! let result = dtw.call().input("cost", View::new(&cost, &[2, 3])?).gradient_of("value")?;
+//! println!("{:?}", result.gradients.get("cost")?);
+//! # Ok::<(), ltlc_runtime::Error>(())
+//! ```
 
+// A call passes through `call`, `arguments`, `binding`, `plan`, `launch`, `tasks` and `frame`.
 #[doc(hidden)]
 pub mod abi;
+mod arguments;
+mod array;
 mod backend;
+mod binding;
+mod buffers;
+mod call;
+mod element;
 mod error;
+mod frame;
+mod kernel;
+mod launch;
+mod library;
+mod manifest;
+mod plan;
+mod shape;
 mod signature;
+mod tasks;
+mod threads;
+mod view;
 
+pub use array::{Array, Arrays};
 #[doc(hidden)]
 pub use backend::Backend;
+pub use call::{Call, FirstOrder, Pass, SecondOrder, Tape};
+pub use element::Real;
 pub use error::{Error, ErrorKind};
+pub use kernel::Kernel;
+pub use library::Library;
+pub use manifest::Manifest;
 pub use signature::{Axis, Check, Compat, KernelKind, Port, Scores, Signature, Smoothing};
+pub use view::View;

@@ -2,6 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Error;
+use crate::abi::Role;
+use crate::error::refuse;
+
 /// A kernel's inputs, outputs and compile-time choices.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -65,6 +69,57 @@ impl Signature {
         let shared = self.inputs.iter().filter(|input| input.shared);
         shared.flat_map(|input| &input.shape).any(|axis| axis.size == Some(size))
     }
+
+    /// An axis as the source writes it: `N + 1`.
+    #[doc(hidden)]
+    pub fn axis_text(&self, axis: &Axis) -> String {
+        match (axis.size.and_then(|size| self.sizes.get(size)), axis.offset) {
+            (None, extent) => extent.to_string(),
+            (Some(size), 0) => size.clone(),
+            (Some(size), more @ 1..) => format!("{size} + {more}"),
+            (Some(size), less) => format!("{size} - {}", less.unsigned_abs()),
+        }
+    }
+
+    pub(crate) fn ports(&self, role: Role) -> &[Port] {
+        if role.follows_outputs() { &self.outputs } else { &self.inputs }
+    }
+
+    pub(crate) fn port(&self, role: Role, name: &str) -> Result<usize, Error> {
+        let noun = if role.follows_outputs() { "output" } else { "input" };
+        self.position(noun, self.ports(role).iter().map(|port| &port.name), name)
+    }
+
+    /// A port that has derivatives.
+    pub(crate) fn real_port(&self, role: Role, name: &str) -> Result<usize, Error> {
+        let port = self.port(role, name)?;
+        if self.ports(role)[port].int {
+            refuse!("input `{name}` holds integers, which have no derivative");
+        }
+        Ok(port)
+    }
+
+    pub(crate) fn size(&self, name: &str) -> Result<usize, Error> {
+        self.position("size", self.sizes.iter(), name)
+    }
+
+    fn position<'a>(
+        &self,
+        noun: &str,
+        names: impl Iterator<Item = &'a String> + Clone,
+        name: &str,
+    ) -> Result<usize, Error> {
+        match names.clone().position(|other| other == name) {
+            Some(position) => Ok(position),
+            None => refuse!("`{}` has no {noun} `{name}`; it has {}", self.name, listed(names)),
+        }
+    }
+}
+
+/// Names for a message.
+pub(crate) fn listed<'a>(names: impl Iterator<Item = &'a String>) -> String {
+    let names: Vec<_> = names.map(|name| format!("`{name}`")).collect();
+    if names.is_empty() { "none".to_owned() } else { names.join(", ") }
 }
 
 /// What declared a kernel.

@@ -1,0 +1,239 @@
+//! The public face of a call: arguments are gathered by name, and one method runs it.
+
+use std::fmt;
+
+use crate::abi::Role;
+use crate::arguments::Arguments;
+use crate::launch::{Launch, SavedTape};
+use crate::plan::Job;
+use crate::{Array, Arrays, Error, ErrorKind, Kernel, Real, View};
+
+/// A call that is being put together. Give it every input, then end with [`value`](Call::value),
+/// [`forward`](Call::forward), [`gradient`](Call::gradient) or
+/// [`second_order`](Call::second_order), which also report a wrong argument.
+///
+/// Inputs all carry a leading batch axis or all lack it, and results follow them. A `shared` input
+/// never has one, and a scalar without one serves every item; the gradient of either is summed over
+/// the batch.
+#[derive(Clone)]
+#[must_use = "a call does nothing until it is run"]
+pub struct Call<'a, T> {
+    kernel: Kernel<T>,
+    arguments: Result<Arguments<'a>, Error>,
+}
+
+impl<T: Real> Kernel<T> {
+    /// Starts a call.
+    pub fn call<'a>(&self) -> Call<'a, T> {
+        Call { kernel: self.clone(), arguments: Ok(Arguments::new(self.signature())) }
+    }
+}
+
+impl<'a, T: Real> Call<'a, T> {
+    /// Gives an input of reals.
+    pub fn input(self, name: &str, view: impl Into<View<'a, T>>) -> Self {
+        self.set(|arguments, signature| arguments.input(signature, name, false, view.into().raw))
+    }
+
+    /// Gives an `int` input.
+    pub fn int_input(self, name: &str, view: impl Into<View<'a, i64>>) -> Self {
+        self.set(|arguments, signature| arguments.input(signature, name, true, view.into().raw))
+    }
+
+    /// Gives each item its own length along `size`. What lies beyond it is padding, which affects
+    /// nothing and has gradient 0.
+    pub fn lengths(self, size: &str, lengths: &'a [usize]) -> Self {
+        self.set(|arguments, signature| arguments.lengths(signature, size, lengths))
+    }
+
+    /// Overrides the sharpness of rules.
+    pub fn gamma(self, gamma: f64) -> Self {
+        self.set(|arguments, signature| arguments.gamma(signature, gamma))
+    }
+
+    /// Overrides the temperature of a dynamic program or a graph.
+    pub fn temperature(self, temperature: f64) -> Self {
+        self.set(|arguments, signature| arguments.temperature(signature, temperature))
+    }
+
+    /// Differentiates with respect to these inputs alone. The default is every input of reals.
+    pub fn wrt(self, inputs: &[&str]) -> Self {
+        self.set(|arguments, signature| arguments.wrt(signature, inputs))
+    }
+
+    /// Spreads the items over at most this many threads, the caller's included. The default, 0, is
+    /// every core. A call too small to repay them uses fewer.
+    pub fn threads(mut self, threads: usize) -> Self {
+        if let Ok(arguments) = &mut self.arguments {
+            arguments.threads = threads;
+        }
+        self
+    }
+
+    /// Refuses to run if the tables and scratch would take more bytes. The default is 8 GiB.
+    pub fn max_memory(mut self, bytes: u64) -> Self {
+        if let Ok(arguments) = &mut self.arguments {
+            arguments.max_memory = bytes;
+        }
+        self
+    }
+
+    /// Computes the outputs, and keeps nothing for derivatives.
+    pub fn value(&self) -> Result<Arrays<T>, Error> {
+        Ok(self.launch(Job::Value, &[], &[])?.run(None)?.outputs)
+    }
+
+    /// Computes the outputs, and keeps what [`Pass::backward`] needs.
+    pub fn forward(&self) -> Result<Pass<'a, T>, Error> {
+        let (outputs, saved) = self.launch(Job::Forward, &[], &[])?.record()?;
+        Ok(Pass { call: self.clone(), outputs, tape: Tape(saved) })
+    }
+
+    /// Computes the outputs and the gradient of Σ cotangent · output, where outputs that are not
+    /// named count for nothing. This is faster than `forward` and `backward`, and needs a tape for
+    /// only a few items at a time.
+    pub fn gradient(&self, cotangents: &[(&str, View<'_, T>)]) -> Result<FirstOrder<T>, Error> {
+        let results = self.launch(Job::Gradient, cotangents, &[])?.run(None)?;
+        Ok(FirstOrder { outputs: results.outputs, gradients: results.gradients })
+    }
+
+    /// Computes the outputs and the gradient of the sum of one of them.
+    pub fn gradient_of(&self, output: &str) -> Result<FirstOrder<T>, Error> {
+        self.gradient(&[(output, View::scalar(&T::from_f64(1.0)))])
+    }
+
+    /// Computes what [`gradient`](Call::gradient) does, and how it changes as the inputs move along
+    /// `directions`. Inputs that are not named stay still.
+    pub fn second_order(
+        &self,
+        cotangents: &[(&str, View<'_, T>)],
+        directions: &[(&str, View<'_, T>)],
+    ) -> Result<SecondOrder<T>, Error> {
+        let results = self.launch(Job::SecondOrder, cotangents, directions)?.run(None)?;
+        let (outputs, gradients) = (results.outputs, results.gradients);
+        Ok(SecondOrder { outputs, gradients, tangents: results.tangents, hvps: results.hvps })
+    }
+
+    /// [`Pass::backward`] for a framework that keeps the inputs alive by its own means.
+    ///
+    /// # Safety
+    /// Every input and length must hold the values that it held in the call that made `tape`. A
+    /// different kernel, shape, gamma or temperature is only an error.
+    pub unsafe fn backward(
+        &self,
+        tape: &Tape<T>,
+        cotangents: &[(&str, View<'_, T>)],
+    ) -> Result<Arrays<T>, Error> {
+        let launch = self.launch(Job::Backward, cotangents, &[])?;
+        if !launch.matches(&tape.0) {
+            let message = "the tape comes from a call with another kernel, shape or smoothing";
+            return Err(Error::new(ErrorKind::Argument, message));
+        }
+        Ok(launch.run(Some(&tape.0))?.gradients)
+    }
+
+    fn launch<'b>(
+        &'b self,
+        job: Job,
+        cotangents: &[(&str, View<'b, T>)],
+        directions: &[(&str, View<'b, T>)],
+    ) -> Result<Launch<'b, T>, Error> {
+        let arguments = self.arguments.as_ref().map_err(Error::clone)?;
+        let mut launch = Launch::new(&self.kernel, arguments, job)?;
+        for (role, views) in [(Role::Cotangent, cotangents), (Role::Direction, directions)] {
+            for (name, view) in views {
+                launch.binding.add(role, name, view.raw)?;
+            }
+        }
+        Ok(launch)
+    }
+
+    /// Keeps the first error for the end of the call.
+    fn set(
+        mut self,
+        change: impl FnOnce(&mut Arguments<'a>, &crate::Signature) -> Result<(), Error>,
+    ) -> Self {
+        if let Ok(arguments) = &mut self.arguments
+            && let Err(error) = change(arguments, self.kernel.signature())
+        {
+            self.arguments = Err(error);
+        }
+        self
+    }
+}
+
+impl<T: Real> fmt::Debug for Call<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Call").field("kernel", &self.kernel).finish_non_exhaustive()
+    }
+}
+
+/// A forward pass: its outputs, and a tape for their gradients. It borrows the inputs.
+pub struct Pass<'a, T> {
+    call: Call<'a, T>,
+    outputs: Arrays<T>,
+    tape: Tape<T>,
+}
+
+impl<T: Real> Pass<'_, T> {
+    /// The output called `name`.
+    pub fn output(&self, name: &str) -> Result<&Array<T>, Error> {
+        self.outputs.get(name)
+    }
+
+    /// Every output.
+    pub fn outputs(&self) -> &Arrays<T> {
+        &self.outputs
+    }
+
+    /// The gradient of Σ cotangent · output, where outputs that are not named count for nothing. It
+    /// may run any number of times.
+    pub fn backward(&self, cotangents: &[(&str, View<'_, T>)]) -> Result<Arrays<T>, Error> {
+        // SAFETY: this call made the tape, and has borrowed its inputs and lengths ever since.
+        unsafe { self.call.backward(&self.tape, cotangents) }
+    }
+
+    /// Ends the borrow of the inputs. [`Call::backward`] takes the tape.
+    pub fn into_parts(self) -> (Arrays<T>, Tape<T>) {
+        (self.outputs, self.tape)
+    }
+}
+
+impl<T: Real> fmt::Debug for Pass<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pass").field("outputs", &self.outputs).finish_non_exhaustive()
+    }
+}
+
+/// What a forward pass saved for its gradients.
+pub struct Tape<T>(SavedTape<T>);
+
+impl<T> fmt::Debug for Tape<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Tape").finish_non_exhaustive()
+    }
+}
+
+/// The results of [`Call::gradient`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct FirstOrder<T: Real> {
+    /// By the name of the output.
+    pub outputs: Arrays<T>,
+    /// By the name of the input, and shaped like it.
+    pub gradients: Arrays<T>,
+}
+
+/// The results of [`Call::second_order`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct SecondOrder<T: Real> {
+    /// By the name of the output.
+    pub outputs: Arrays<T>,
+    /// By the name of the input, and shaped like it.
+    pub gradients: Arrays<T>,
+    /// Each output's derivative along the direction.
+    pub tangents: Arrays<T>,
+    /// Each gradient's derivative along the direction: the Hessian-vector product.
+    pub hvps: Arrays<T>,
+}

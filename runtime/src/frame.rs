@@ -1,0 +1,166 @@
+//! A checked call in the ABI's terms: runs or queries an entry point on a range of items, and turns
+//! what goes wrong into an error.
+
+use std::ffi::c_void;
+use std::ops::Range;
+use std::ptr::{null, null_mut};
+
+use crate::abi::{Args, Buffer, Entry, Fault, Memory, Role, Status};
+use crate::arguments::Arguments;
+use crate::binding::Binding;
+use crate::{Backend, Error, ErrorKind};
+
+const _: () = assert!(size_of::<usize>() == size_of::<i64>(), "lengths cross the ABI as they are");
+
+#[derive(Clone)]
+pub(crate) struct Frame<'a> {
+    backend: &'a dyn Backend,
+    binding: &'a Binding<'a>,
+    parameter: f64,
+    lengths: Vec<*const i64>,
+    /// One row of `width` for each role.
+    buffers: Vec<Buffer>,
+    width: usize,
+}
+
+// SAFETY: its pointers are shared borrows, or are written only by `run`, whose caller answers for
+// them.
+unsafe impl Sync for Frame<'_> {}
+
+/// Bytes that a call may use.
+#[derive(Clone, Copy)]
+pub(crate) struct Region {
+    pub start: *mut u8,
+    pub bytes: u64,
+}
+
+// SAFETY: it is only an address; `Frame::run` states who may use it.
+unsafe impl Sync for Region {}
+
+impl Region {
+    pub const EMPTY: Region = Region { start: null_mut(), bytes: 0 };
+
+    /// Removes the first `bytes` and returns them.
+    pub fn split_off(&mut self, bytes: u64) -> Region {
+        let front = self.part(0..bytes);
+        *self = self.part(bytes..self.bytes);
+        front
+    }
+
+    pub fn part(self, range: Range<u64>) -> Region {
+        assert!(range.start <= range.end && range.end <= self.bytes);
+        Region {
+            start: self.start.wrapping_add(range.start as usize),
+            bytes: range.end - range.start,
+        }
+    }
+}
+
+pub(crate) struct Failure {
+    pub error: Error,
+    /// The item, if one of the program's checks failed.
+    pub item: Option<usize>,
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Failure {
+        Failure { error, item: None }
+    }
+}
+
+impl<'a> Frame<'a> {
+    /// A frame that writes nothing yet.
+    pub fn new(backend: &'a dyn Backend, binding: &'a Binding, arguments: &'a Arguments) -> Self {
+        let width = binding.signature.inputs.len().max(binding.signature.outputs.len());
+        let mut buffers =
+            vec![Buffer { data: null_mut(), strides: null() }; Role::ALL.len() * width];
+        for (role, port, view) in &binding.reads {
+            buffers[*role as usize * width + port] = view.buffer();
+        }
+        let lengths = arguments.lengths.iter().map(|l| l.map_or(null(), |l| l.as_ptr().cast()));
+        let parameter = arguments.parameter;
+        Frame { backend, binding, parameter, lengths: lengths.collect(), buffers, width }
+    }
+
+    /// Sends what the kernel writes for a port to `data`, in C order.
+    pub fn write_to(&mut self, role: Role, port: usize, data: *mut c_void) {
+        self.buffers[role as usize * self.width + port].data = data;
+    }
+
+    pub fn query(&self, entry: Entry, items: Range<usize>) -> Result<Memory, Failure> {
+        let (mut fault, mut needs) = (Fault::default(), Memory::default());
+        let args = self.args(items, &mut fault);
+        // SAFETY: the binding has checked the sizes, the lengths and every input's shape.
+        let status = unsafe { self.backend.query(entry, &args, &mut needs) }?;
+        self.outcome(status, &fault).map(|()| needs)
+    }
+
+    /// # Safety
+    /// `items` must lie in the batch. The regions, and these items' part of each array given to
+    /// `write_to`, must be valid and used by nothing else, though `Backward` only reads its tape.
+    /// That tape must come from `Forward` on the same inputs and items.
+    pub unsafe fn run(
+        &self,
+        entry: Entry,
+        items: Range<usize>,
+        tape: Region,
+        scratch: Region,
+    ) -> Result<(), Failure> {
+        let mut fault = Fault::default();
+        let args = Args {
+            tape: tape.start.cast(),
+            tape_bytes: tape.bytes,
+            scratch: scratch.start.cast(),
+            scratch_bytes: scratch.bytes,
+            ..self.args(items, &mut fault)
+        };
+        // SAFETY: the binding has checked what is read, and the caller vouches for the rest.
+        let status = unsafe { self.backend.run(entry, &args) }?;
+        self.outcome(status, &fault)
+    }
+
+    fn args(&self, items: Range<usize>, fault: *mut Fault) -> Args {
+        Args {
+            size: size_of::<Args>() as u64,
+            sizes: self.binding.sizes.as_ptr(),
+            lengths: self.lengths.as_ptr(),
+            begin: items.start as i64,
+            end: items.end as i64,
+            parameter: self.parameter,
+            buffers: Role::ALL.map(|role| self.buffers[role as usize * self.width..].as_ptr()),
+            tape: null_mut(),
+            tape_bytes: 0,
+            scratch: null_mut(),
+            scratch_bytes: 0,
+            fault,
+        }
+    }
+
+    fn outcome(&self, status: Status, fault: &Fault) -> Result<(), Failure> {
+        if status == Status::OK {
+            return Ok(());
+        }
+        let signature = self.binding.signature;
+        let check = signature.checks.get(fault.index as usize);
+        let Some(check) = check.filter(|_| status == Status::CHECK_FAILED) else {
+            let message = format!("`{}` refused the call with status {}", signature.name, status.0);
+            return Err(Error::new(ErrorKind::Argument, message).into());
+        };
+        let mut message = check.message.clone();
+        for (position, value) in fault.values.iter().enumerate() {
+            message = message.replace(&format!("{{{position}}}"), &value.to_string());
+        }
+        message +=
+            &format!("\n  --> `{}`, line {}, column {}", signature.name, check.line, check.column);
+        if !check.code.is_empty() {
+            message += &format!(": {}", check.code);
+        }
+        if self.binding.batch.is_some() {
+            message += &format!("\n  = note: in item {} of the batch", fault.item);
+        }
+        Err(Failure {
+            error: Error::new(ErrorKind::Check, message),
+            item: Some(fault.item as usize),
+        })
+    }
+}

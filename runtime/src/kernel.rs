@@ -1,0 +1,44 @@
+//! A compiled kernel, with the state that its calls share.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::buffers::Pool;
+use crate::threads::Pace;
+use crate::{Backend, Real, Signature};
+
+/// Rules, a dynamic program or a graph, ready to [call](Kernel::call) in precision `T`.
+///
+/// Clones share the code, which the last drop frees. Any number of threads may call it at once.
+#[derive(Clone)]
+pub struct Kernel<T>(pub(crate) Arc<Compiled<T>>);
+
+pub(crate) struct Compiled<T> {
+    pub signature: Arc<Signature>,
+    pub backend: Arc<dyn Backend>,
+    pub pool: Arc<Pool<T>>,
+    /// One for each `Job`.
+    pub paces: [Pace; 5],
+}
+
+impl<T: Real> Kernel<T> {
+    /// # Safety
+    /// `backend` must implement the ABI for exactly this signature and `T`.
+    #[doc(hidden)]
+    pub unsafe fn new(signature: Signature, backend: Arc<dyn Backend>) -> Kernel<T> {
+        let signature = Arc::new(signature);
+        let (pool, paces) = Default::default();
+        Kernel(Arc::new(Compiled { signature, backend, pool, paces }))
+    }
+
+    /// What the kernel takes and gives.
+    pub fn signature(&self) -> &Signature {
+        &self.0.signature
+    }
+}
+
+impl<T: Real> fmt::Debug for Kernel<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Kernel<{}>({:?})", T::NAME, self.signature().name)
+    }
+}

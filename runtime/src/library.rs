@@ -1,0 +1,107 @@
+//! Loads what `ltlc compile` wrote, and gives out its kernels.
+
+use std::ffi::{CStr, c_char};
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::abi::{Args, Entry, EntryFn, Memory, QueryFn, Status};
+use crate::signature::listed;
+use crate::{Backend, Error, ErrorKind, Kernel, Manifest, Real};
+
+/// A shared object from `ltlc compile`. It stays loaded as long as any of its kernels lives.
+#[derive(Clone)]
+pub struct Library {
+    name: String,
+    manifest: Manifest,
+    code: Arc<libloading::Library>,
+}
+
+impl Library {
+    /// Loads the file at `path`. A file that is not ltlc's, has another ABI version, or needs a
+    /// feature that this CPU lacks is an error.
+    ///
+    /// # Safety
+    /// Loading a library runs its code, so the file must be trusted, and must not be changed in
+    /// place while it is loaded.
+    pub unsafe fn open(path: impl AsRef<Path>) -> Result<Library, Error> {
+        let name = format!("`{}`", path.as_ref().display());
+        let unloadable = |cause: &dyn std::error::Error| {
+            let cause = cause.source().unwrap_or(cause);
+            Error::new(ErrorKind::File, format!("cannot load {name}: {cause}"))
+        };
+        // The system would look for a bare name on its search path, not here.
+        let path = path.as_ref().canonicalize().map_err(|error| unloadable(&error))?;
+        // SAFETY: the caller trusts the file.
+        let code = unsafe { libloading::Library::new(path) }.map_err(|error| unloadable(&error))?;
+        // SAFETY: the address of a symbol is read as a pointer.
+        let Ok(json) = (unsafe { code.get::<*const c_char>(Manifest::SYMBOL) }) else {
+            let message =
+                format!("{name} is not a library from `ltlc compile`: it has no manifest");
+            return Err(Error::new(ErrorKind::File, message));
+        };
+        // SAFETY: in every version, that symbol is a string that ends in a zero.
+        let manifest = Manifest::read(&name, unsafe { CStr::from_ptr(*json) }.to_bytes())?;
+        Ok(Library { name, manifest, code: Arc::new(code) })
+    }
+
+    /// The library's kernels, and how it was compiled.
+    pub fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    /// The kernel called `name`, in precision `T`.
+    pub fn kernel<T: Real>(&self, name: &str) -> Result<Kernel<T>, Error> {
+        let kernels = &self.manifest.kernels;
+        let Some(signature) = kernels.iter().find(|kernel| kernel.name == name) else {
+            let names = listed(kernels.iter().map(|kernel| &kernel.name));
+            let message = format!("{} has no kernel `{name}`; it has {names}", self.name);
+            return Err(Error::new(ErrorKind::Argument, message));
+        };
+        let entries = [Entry::Value, Entry::Forward, Entry::Backward, Entry::SecondOrder];
+        let entries = entries.into_iter().map(|entry| {
+            let query = self.manifest.query_symbol(name, T::NAME, entry);
+            let run = self.manifest.entry_symbol(name, T::NAME, entry);
+            // SAFETY: the ABI gives these symbols these types, and `Loaded` keeps the code alive.
+            unsafe { Ok((self.function::<QueryFn>(&query)?, self.function::<EntryFn>(&run)?)) }
+        });
+        let entries = entries.collect::<Result<_, Error>>()?;
+        let backend = Arc::new(Loaded { entries, _code: self.code.clone() });
+        // SAFETY: the trusted manifest describes these entry points.
+        Ok(unsafe { Kernel::new(signature.clone(), backend) })
+    }
+
+    /// # Safety
+    /// The symbol must be an `F`, which must not outlive `self.code`.
+    unsafe fn function<F: Copy>(&self, symbol: &str) -> Result<F, Error> {
+        // SAFETY: the caller vouches for the type.
+        let function = unsafe { self.code.get::<F>(symbol) };
+        function.map(|function| *function).map_err(|_| {
+            Error::new(ErrorKind::File, format!("{} is damaged: it lacks `{symbol}`", self.name))
+        })
+    }
+}
+
+impl fmt::Debug for Library {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Library({})", self.name)
+    }
+}
+
+struct Loaded {
+    /// In the order of `Entry`.
+    entries: Vec<(QueryFn, EntryFn)>,
+    _code: Arc<libloading::Library>,
+}
+
+impl Backend for Loaded {
+    unsafe fn query(&self, entry: Entry, args: &Args, needs: &mut Memory) -> Result<Status, Error> {
+        // SAFETY: the query asks no more than this method does.
+        Ok(Status(unsafe { self.entries[entry as usize].0(args, needs) }))
+    }
+
+    unsafe fn run(&self, entry: Entry, args: &Args) -> Result<Status, Error> {
+        // SAFETY: the entry point asks no more than this method does.
+        Ok(Status(unsafe { self.entries[entry as usize].1(args) }))
+    }
+}

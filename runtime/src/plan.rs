@@ -1,0 +1,161 @@
+//! Cuts a batch into tasks for threads, and works out the memory that they need.
+//!
+//! A plan depends on the arguments alone, never on timing, so the order in which the gradients of
+//! `shared` inputs are summed is the same in every run.
+
+use std::ops::Range;
+
+use crate::abi::Entry;
+use crate::buffers::Bytes;
+use crate::frame::{Failure, Frame};
+use crate::{Error, ErrorKind};
+
+/// The least work in a step, so that entering the kernel costs little beside it.
+const GRAIN: u64 = 4096;
+/// Enough for uneven items to even out.
+const TASKS_PER_THREAD: usize = 8;
+/// Regions start at multiples of this, so that threads share no pair of cache lines.
+pub(crate) const ALIGNMENT: u64 = 128;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Job {
+    Value,
+    Forward,
+    Backward,
+    /// `Forward` then `Backward` on one step at a time, while its tape is in the cache.
+    Gradient,
+    SecondOrder,
+}
+
+impl Job {
+    pub fn entries(self) -> &'static [Entry] {
+        match self {
+            Job::Value => &[Entry::Value],
+            Job::Forward => &[Entry::Forward],
+            Job::Backward => &[Entry::Backward],
+            Job::Gradient => &[Entry::Forward, Entry::Backward],
+            Job::SecondOrder => &[Entry::SecondOrder],
+        }
+    }
+}
+
+/// What a plan must respect.
+pub(crate) struct Demand {
+    pub job: Job,
+    pub items: usize,
+    /// The elements of all the inputs.
+    pub elements: u64,
+    /// The size of one set of sums for `shared` inputs.
+    pub sum_bytes: u64,
+    pub threads: usize,
+    pub max_memory: u64,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Plan {
+    items: usize,
+    /// The items of a step: a multiple of the kernel's lanes.
+    step: usize,
+    pub tasks: usize,
+    pub threads: usize,
+    /// Roughly the numbers that the call touches: a measure of its time.
+    pub work: u64,
+    /// For each thread.
+    pub scratch_bytes: u64,
+    /// For each thread, where the tape does not outlive a step.
+    pub step_tape_bytes: u64,
+    /// Where each task's part of a kept tape ends.
+    tape_ends: Vec<u64>,
+}
+
+impl Plan {
+    pub fn new(frame: &Frame, demand: &Demand) -> Result<Plan, Failure> {
+        let (entry, items) = (demand.job.entries()[0], demand.items);
+        if items == 0 {
+            return Ok(Plan { step: 1, ..Plan::default() });
+        }
+        let whole = frame.query(entry, 0..items)?;
+        let lanes = whole.lanes.max(1) as usize;
+        let groups = items.div_ceil(lanes) as u64;
+        let tables = whole.scratch_bytes.saturating_mul(groups).saturating_add(whole.tape_bytes);
+        let work = demand.elements.saturating_add(tables / 8);
+        let step = lanes * (GRAIN / (work / groups).max(1)).max(1) as usize;
+        let steps = items.div_ceil(step);
+
+        // Each thread has its own scratch, so fewer may fit where all do not.
+        let mut threads = demand.threads.min(steps);
+        loop {
+            let tasks = if threads == 1 { 1 } else { steps.min(threads * TASKS_PER_THREAD) };
+            let mut plan = Plan { items, step, tasks, threads, work, ..Plan::default() };
+            for task in 0..tasks {
+                for range in plan.calls(demand.job, task) {
+                    let needs =
+                        if range.len() == items { whole } else { frame.query(entry, range)? };
+                    plan.scratch_bytes = plan.scratch_bytes.max(aligned(needs.scratch_bytes));
+                    let tape = aligned(needs.tape_bytes);
+                    match demand.job {
+                        Job::Forward => plan.tape_ends.push(plan.tape_bytes().saturating_add(tape)),
+                        _ => plan.step_tape_bytes = plan.step_tape_bytes.max(tape),
+                    }
+                }
+            }
+            match plan.check_memory(demand) {
+                Err(_) if threads > 1 => threads /= 2,
+                outcome => return Ok(outcome.map(|()| plan)?),
+            }
+        }
+    }
+
+    pub fn check_memory(&self, demand: &Demand) -> Result<(), Error> {
+        let needed = self.workspace_bytes(demand).saturating_add(self.tape_bytes());
+        if needed <= demand.max_memory && needed < u64::MAX {
+            return Ok(());
+        }
+        let message = format!(
+            "this call needs {} of memory for its tables and scratch, over the limit of {}\n  \
+             = help: use smaller inputs, or raise the limit (`max_memory`, or `--max-memory`)",
+            Bytes(needed),
+            Bytes(demand.max_memory)
+        );
+        Err(Error::new(ErrorKind::Memory, message))
+    }
+
+    pub fn items_of(&self, task: usize) -> Range<usize> {
+        let steps = self.items.div_ceil(self.step);
+        let start = |task: usize| (task * steps / self.tasks * self.step).min(self.items);
+        start(task)..start(task + 1)
+    }
+
+    /// The ranges on which a task calls the kernel, in order.
+    pub fn calls(&self, job: Job, task: usize) -> impl Iterator<Item = Range<usize>> + use<> {
+        let items = self.items_of(task);
+        let step = if job == Job::Gradient { self.step } else { items.len() };
+        items.clone().step_by(step).map(move |start| start..items.end.min(start + step))
+    }
+
+    /// The size of the tape that is kept for `Backward`.
+    pub fn tape_bytes(&self) -> u64 {
+        self.tape_ends.last().copied().unwrap_or(0)
+    }
+
+    pub fn tape_of(&self, task: usize) -> Range<u64> {
+        task.checked_sub(1).map_or(0, |before| self.tape_ends[before])..self.tape_ends[task]
+    }
+
+    /// Scratch, a step's tape, and a step's sums if a task has several steps to add up.
+    pub fn thread_bytes(&self, demand: &Demand) -> u64 {
+        let adds_steps = demand.job == Job::Gradient && self.items.div_ceil(self.step) > self.tasks;
+        let sums = if adds_steps { demand.sum_bytes } else { 0 };
+        self.scratch_bytes.saturating_add(self.step_tape_bytes).saturating_add(sums)
+    }
+
+    /// Each thread's memory, then the sums of every task but the first, which uses the results.
+    pub fn workspace_bytes(&self, demand: &Demand) -> u64 {
+        let sums = demand.sum_bytes.saturating_mul(self.tasks.saturating_sub(1) as u64);
+        self.thread_bytes(demand).saturating_mul(self.threads as u64).saturating_add(sums)
+    }
+}
+
+pub(crate) fn aligned(bytes: u64) -> u64 {
+    bytes.checked_next_multiple_of(ALIGNMENT).unwrap_or(u64::MAX)
+}
