@@ -7,8 +7,10 @@
 mod builder;
 mod extent;
 mod op;
+mod print;
 mod rename;
 mod stmt;
+mod verify;
 
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
@@ -20,6 +22,7 @@ pub use ltlc_runtime::abi::Role;
 pub use op::{Binary, Comparison, Constant, Level, Max, Op, Temperature, Unary};
 pub use rename::Renamer;
 pub use stmt::{Access, Block, For, If, Merge, Reduce, Stmt, walk, walk_mut};
+pub use verify::verify;
 
 macro_rules! entity {
     ($(#[$doc:meta])* $name:ident in $arena:ident: $info:ty) => {
@@ -102,6 +105,23 @@ impl Function {
 
     pub fn all_tables(&self) -> impl Iterator<Item = Table> + use<> {
         (0..self.tables.len() as u32).map(Table)
+    }
+
+    /// The tables that a statement names, and the scalars that their shapes read. Passes leave the
+    /// others behind, and they need no memory.
+    pub fn used_tables(&self) -> Vec<Table> {
+        let mut used = vec![false; self.tables.len()];
+        self.walk(|stmt| stmt.table().into_iter().for_each(|table| used[table.index()] = true));
+        let named = self.all_tables().filter(|table| used[table.index()]);
+        let mut extents: Vec<_> = named.flat_map(|table| &self[table].shape).collect();
+        while let Some(extent) = extents.pop() {
+            match extent {
+                Extent::Scalar(table) => used[table.index()] = true,
+                Extent::Binary(_, a, b) => extents.extend([&**a, &**b]),
+                Extent::Const(_) | Extent::Size(_) => {}
+            }
+        }
+        self.all_tables().filter(|table| used[table.index()]).collect()
     }
 
     /// Visits every statement of every stage, outer ones first.
