@@ -4,6 +4,7 @@
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+mod analysis;
 mod check;
 mod codegen;
 pub mod cookbook;

@@ -1,0 +1,199 @@
+//! How long a loop can be, as an extent: what sizes tapes and buffers.
+//!
+//! The latest symbol of `end − start` is replaced by its worst case, until only sizes and scalars
+//! are left. Terms cancel on the way, so `i - band..=i + band` is bounded by 2·band + 1.
+
+use std::sync::Arc;
+
+use ltlc_runtime::abi::MAX_SIZE;
+use rustc_hash::FxHashMap;
+
+use super::{Forms, Linear, Meaning, Symbol};
+use crate::ir::{Binary, Extent, Function, Table, TableKind, Value};
+
+/// How many symbols one bound may replace. Each minimum and maximum doubles what is left to do.
+const STEPS: u32 = 1000;
+
+pub struct Bounds {
+    forms: Forms,
+    constants: FxHashMap<Table, Arc<[i64]>>,
+}
+
+impl Bounds {
+    pub fn of(function: &Function) -> Bounds {
+        let constants = function.all_tables().filter_map(|table| match &function[table].kind {
+            TableKind::Constant(cells) => Some((table, cells.clone())),
+            _ => None,
+        });
+        Bounds { forms: Forms::of(function), constants: constants.collect() }
+    }
+
+    /// At least `end − start` of the counter's loop, in every execution. None if data decide it.
+    pub fn trips(&self, counter: Value) -> Option<Extent> {
+        match &self.forms.symbols[self.forms.counter(counter)?].meaning {
+            Meaning::Counter { start, end, .. } => self.at_most(&(end - start)),
+            _ => None,
+        }
+    }
+
+    pub fn forms(&self) -> &Forms {
+        &self.forms
+    }
+
+    /// An extent that the form never exceeds.
+    pub fn at_most(&self, form: &Linear) -> Option<Extent> {
+        Search { bounds: self, steps: STEPS }.upper(form).filter(|e| magnitude(e) < 2f64.powi(126))
+    }
+}
+
+struct Search<'b> {
+    bounds: &'b Bounds,
+    steps: u32,
+}
+
+impl Search<'_> {
+    fn upper(&mut self, form: &Linear) -> Option<Extent> {
+        let symbols = &self.bounds.forms.symbols;
+        let is_given =
+            |s: Symbol| matches!(symbols[s].meaning, Meaning::Size(_) | Meaning::Scalar(_));
+        if !form.is_modest() {
+            return None;
+        }
+        let Some(symbol) = form.symbols().rfind(|&symbol| !is_given(symbol)) else {
+            return self.extent(form);
+        };
+        self.steps = self.steps.checked_sub(1)?;
+        let (factor, rest) = (form.coefficient(symbol), form.without(symbol));
+        let rises = factor > 0;
+        let with = |value: &Linear| value * factor + &rest;
+        match &symbols[symbol].meaning {
+            Meaning::Counter { end, .. } if rises => self.upper(&(with(end) + -factor)),
+            Meaning::Counter { start, .. } => self.upper(&with(start)),
+            Meaning::Min(a, b) if rises => self.tighter(&with(a), &with(b)),
+            Meaning::Max(a, b) if !rises => self.tighter(&with(a), &with(b)),
+            Meaning::Min(a, b) | Meaning::Max(a, b) | Meaning::Choice(_, a, b) => {
+                Some(self.upper(&with(a))?.apply(Binary::Max, self.upper(&with(b))?))
+            }
+            Meaning::Quotient(a, divisor) => self.quotient(&rest, factor, a, *divisor),
+            Meaning::Remainder(_, divisor) => {
+                let worst = divisor.clone() + -factor.signum();
+                Some(self.upper(&with(&worst))?.apply(Binary::Max, self.upper(&rest)?))
+            }
+            Meaning::Product(a, b) => self.product(&rest, factor, a, b),
+            Meaning::AtMost(_, bound) if rises => self.upper(&with(bound)),
+            Meaning::AtLeast(_, bound) if !rises => self.upper(&with(bound)),
+            Meaning::Cell(table, index) => {
+                let rest = self.constant_cell(&rest, factor, *table, index.first()?, symbol)?;
+                self.upper(&rest)
+            }
+            _ => None,
+        }
+    }
+
+    /// A bound on the smaller of two forms.
+    fn tighter(&mut self, a: &Linear, b: &Linear) -> Option<Extent> {
+        match (self.upper(a), self.upper(b)) {
+            (Some(a), Some(b)) => Some(a.apply(Binary::Min, b)),
+            (a, b) => a.or(b),
+        }
+    }
+
+    /// A bound on rest + factor · ⌊a / divisor⌋.
+    fn quotient(
+        &mut self,
+        rest: &Linear,
+        factor: i128,
+        a: &Linear,
+        divisor: i128,
+    ) -> Option<Extent> {
+        let worst = a.clone() + if factor > 0 { 0 } else { 1 - divisor };
+        let scaled = self.upper(&(rest * divisor + &(&worst * factor)));
+        // An extent's division cuts its operands to 64 bits, which only `a` is known to fit in.
+        if let Some(scaled) = scaled.filter(|scaled| magnitude(scaled) < 2f64.powi(62)) {
+            return Some(scaled.apply(Binary::FloorDiv, constant(divisor)?));
+        }
+        let worst = if factor > 0 { self.upper(a)? } else { self.lower(a)? };
+        let term =
+            worst.apply(Binary::FloorDiv, constant(divisor)?).apply(Binary::Mul, constant(factor)?);
+        Some(self.upper(rest)?.apply(Binary::Add, term))
+    }
+
+    /// A bound on rest + factor · a · b: a product is largest at a corner.
+    fn product(&mut self, rest: &Linear, factor: i128, a: &Linear, b: &Linear) -> Option<Extent> {
+        let mut ends = |form: &Linear| {
+            let mut ends = vec![self.lower(form)?, self.upper(form)?];
+            ends.dedup();
+            Some(ends)
+        };
+        let (a, b) = (ends(&(a * factor))?, ends(b)?);
+        let corners =
+            a.iter().flat_map(|a| b.iter().map(|b| a.clone().apply(Binary::Mul, b.clone())));
+        let largest = corners.reduce(|a, b| a.apply(Binary::Max, b))?;
+        self.steps /= 2;
+        Some(self.upper(rest)?.apply(Binary::Add, largest))
+    }
+
+    fn lower(&mut self, form: &Linear) -> Option<Extent> {
+        self.extent(form).or_else(|| Some(Extent::Const(0).apply(Binary::Sub, self.upper(&-form)?)))
+    }
+
+    /// A form that bounds rest + factor · table\[at\]. A neighbouring cell in `rest` is taken with
+    /// it, so that `ends[n] - ends[n - 1]` is bounded by the largest step.
+    fn constant_cell(
+        &self,
+        rest: &Linear,
+        factor: i128,
+        table: Table,
+        at: &Linear,
+        symbol: Symbol,
+    ) -> Option<Linear> {
+        let (cells, symbols) = (self.bounds.constants.get(&table)?, &self.bounds.forms.symbols);
+        let neighbour = rest.symbols().find_map(|other| match &symbols[other].meaning {
+            Meaning::Cell(its, index) if *its == table => {
+                Some((other, (&index[0] - at).as_constant()?))
+            }
+            _ => None,
+        });
+        let Some((other, shift)) = neighbour else {
+            let range = symbols[symbol].range;
+            return Some(rest.clone() + (factor * range.low).max(factor * range.high));
+        };
+        let sums = (0..).zip(cells.iter()).filter_map(|(at, &cell): (i128, _)| {
+            let beside = *cells.get(usize::try_from(at + shift).ok()?)?;
+            Some(factor * i128::from(cell) + rest.coefficient(other) * i128::from(beside))
+        });
+        Some(rest.without(other) + sums.max().unwrap_or(0))
+    }
+
+    /// The form itself, if it holds only sizes and scalars.
+    fn extent(&self, form: &Linear) -> Option<Extent> {
+        let mut sum = Extent::Const(0);
+        for &(symbol, coefficient) in form.terms() {
+            let given = match self.bounds.forms.symbols[symbol].meaning {
+                Meaning::Size(size) => Extent::Size(size),
+                Meaning::Scalar(table) => Extent::Scalar(table),
+                _ => return None,
+            };
+            sum = sum.apply(Binary::Add, constant(coefficient)?.apply(Binary::Mul, given));
+        }
+        Some(sum.apply(Binary::Add, constant(form.constant)?))
+    }
+}
+
+fn constant(n: i128) -> Option<Extent> {
+    n.try_into().ok().map(Extent::Const)
+}
+
+/// The most that any step of evaluating the extent can give, in absolute value.
+fn magnitude(extent: &Extent) -> f64 {
+    match extent {
+        Extent::Const(n) => (*n as f64).abs(),
+        Extent::Size(_) => MAX_SIZE as f64,
+        Extent::Scalar(_) => i64::MAX as f64,
+        Extent::Binary(op, a, b) => match (op, magnitude(a), magnitude(b)) {
+            (Binary::Add | Binary::Sub, a, b) => a + b,
+            (Binary::Mul, a, b) => a.max(1.0) * b.max(1.0),
+            (_, a, b) => a.max(b),
+        },
+    }
+}

@@ -1,0 +1,137 @@
+//! What each symbol stands for. Equal meanings share a symbol.
+
+use rustc_hash::FxHashMap;
+
+use super::{Formula, Interval, Linear, Symbol};
+use crate::ir::{Table, Value};
+
+/// An integer that is no linear form of others.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Meaning {
+    Size(usize),
+    /// An `int` input that has no axes.
+    Scalar(Table),
+    Counter {
+        value: Value,
+        start: Linear,
+        end: Linear,
+    },
+    Min(Linear, Linear),
+    Max(Linear, Linear),
+    /// Rounded down, by a divisor above 1.
+    Quotient(Linear, i128),
+    /// By a divisor that is not constant.
+    Remainder(Linear, Linear),
+    Product(Linear, Linear),
+    Choice(Formula, Linear, Linear),
+    /// A cell that never changes; 0 or 1 for a condition.
+    Cell(Table, Vec<Linear>),
+    /// A running minimum, which is at most what it began as.
+    AtMost(Value, Linear),
+    /// A running maximum, which is at least what it began as.
+    AtLeast(Value, Linear),
+    /// Anything else; 0 or 1 for a condition.
+    Unknown(Value),
+}
+
+impl Meaning {
+    fn operands(&self) -> Vec<&Linear> {
+        match self {
+            Meaning::Size(_) | Meaning::Scalar(_) | Meaning::Unknown(_) => vec![],
+            Meaning::Quotient(a, _) | Meaning::AtMost(_, a) | Meaning::AtLeast(_, a) => vec![a],
+            Meaning::Counter { start: a, end: b, .. }
+            | Meaning::Min(a, b)
+            | Meaning::Max(a, b)
+            | Meaning::Remainder(a, b)
+            | Meaning::Product(a, b) => vec![a, b],
+            Meaning::Choice(condition, a, b) => [condition.atoms(), vec![a, b]].concat(),
+            Meaning::Cell(_, index) => index.iter().collect(),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct SymbolInfo {
+    pub meaning: Meaning,
+    pub range: Interval,
+    /// It keeps its value during one iteration of this many of the outermost loops around it.
+    pub depth: usize,
+    /// Whether it depends on anything but sizes, scalars and the counters that those bound.
+    pub from_data: bool,
+}
+
+#[derive(Default)]
+pub struct Symbols {
+    infos: Vec<SymbolInfo>,
+    by_meaning: FxHashMap<Meaning, Symbol>,
+}
+
+impl std::ops::Index<Symbol> for Symbols {
+    type Output = SymbolInfo;
+    fn index(&self, symbol: Symbol) -> &SymbolInfo {
+        &self.infos[symbol.id as usize]
+    }
+}
+
+impl Symbols {
+    /// The symbol for something that a statement inside `depth` loops defines.
+    pub(super) fn intern(&mut self, meaning: Meaning, range: Interval, depth: usize) -> Symbol {
+        if let Some(&known) = self.by_meaning.get(&meaning) {
+            return known;
+        }
+        let operands = meaning.operands().into_iter().flat_map(Linear::symbols);
+        let (deepest, from_data) = operands.fold((0, false), |(deepest, from_data), symbol| {
+            (self[symbol].depth.max(deepest), self[symbol].from_data || from_data)
+        });
+        let (depth, from_data) = match meaning {
+            Meaning::Counter { .. } => (depth, from_data),
+            Meaning::Cell(..) => (deepest, true),
+            Meaning::AtMost(..) | Meaning::AtLeast(..) | Meaning::Unknown(_) => (depth, true),
+            _ => (deepest, from_data),
+        };
+        let symbol = Symbol { id: self.infos.len() as u32, copy: 0 };
+        self.by_meaning.insert(meaning.clone(), symbol);
+        self.infos.push(SymbolInfo { meaning, range, depth, from_data });
+        symbol
+    }
+
+    /// The range of a modest form.
+    pub fn range(&self, form: &Linear) -> Interval {
+        let (mut low, mut high) = (form.constant, form.constant);
+        for &(symbol, coefficient) in form.terms() {
+            let range = self[symbol].range;
+            let (a, b) = (coefficient * range.low, coefficient * range.high);
+            low += a.min(b);
+            high += a.max(b);
+        }
+        Interval { low, high }
+    }
+
+    /// How a symbol relates to those that define it. Whatever they are, some value satisfies this,
+    /// so it may be assumed even where the symbol is never computed. A counter's range may not.
+    pub fn definition(&self, symbol: Symbol) -> Formula {
+        let it = &Linear::from(symbol);
+        let at_most = Formula::at_most;
+        match &self[symbol].meaning {
+            Meaning::Min(a, b) => {
+                Formula::all([at_most(it, a), at_most(it, b), at_most(a, it).or(at_most(b, it))])
+            }
+            Meaning::Max(a, b) => {
+                Formula::all([at_most(a, it), at_most(b, it), at_most(it, a).or(at_most(it, b))])
+            }
+            Meaning::Quotient(a, divisor) => {
+                Formula::within(&(a - &(it * *divisor)), Interval { low: 0, high: divisor - 1 })
+            }
+            Meaning::Remainder(_, divisor) => {
+                let zero = &Linear::default();
+                at_most(divisor, zero).or(at_most(zero, it).and(Formula::below(it, divisor)))
+            }
+            Meaning::Choice(condition, a, b) => {
+                condition.choose(Formula::equal(it, a), Formula::equal(it, b))
+            }
+            Meaning::AtMost(_, bound) => at_most(it, bound),
+            Meaning::AtLeast(_, bound) => at_most(bound, it),
+            _ => Formula::TRUE,
+        }
+    }
+}
