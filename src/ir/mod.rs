@@ -4,6 +4,7 @@
 //! the end of their block. Core means exact real arithmetic: the float formats in [`Type`] say how
 //! generated code approximates it, and the interpreter ignores them.
 
+mod arithmetic;
 mod builder;
 mod extent;
 mod op;

@@ -1,0 +1,58 @@
+//! What the operations on reals mean, for the interpreter and for constant folding.
+
+use super::{Binary, Float, Unary};
+
+const MANTISSA_BITS: u32 = f64::MANTISSA_DIGITS - 1;
+const EXPONENT_BIAS: i64 = f64::MAX_EXP as i64 - 1;
+
+impl Float {
+    /// The nearest number in this format.
+    pub fn round(self, x: f64) -> f64 {
+        match self {
+            Float::F32 => f64::from(x as f32),
+            Float::F64 => x,
+        }
+    }
+
+    fn smallest_exponent(self) -> f64 {
+        f64::from(if self == Float::F32 { f32::MIN_EXP } else { f64::MIN_EXP } - 1)
+    }
+}
+
+impl Unary {
+    /// The operation on a real. Only `Pow2` looks at the format.
+    pub fn on_real(self, x: f64, float: Float) -> f64 {
+        match self {
+            Unary::Not => f64::NAN,
+            Unary::Neg => -x,
+            Unary::Abs => x.abs(),
+            Unary::Sqrt => x.sqrt(),
+            Unary::Exp => x.exp(),
+            Unary::Log => x.ln(),
+            Unary::Softplus => x.max(0.0) + (-x.abs()).exp().ln_1p(),
+            Unary::Output => x,
+            Unary::Pow2 if x < float.smallest_exponent() => 0.0,
+            Unary::Pow2 => x.exp2(),
+            Unary::Exponent => ((x.to_bits() >> MANTISSA_BITS) as i64 - EXPONENT_BIAS) as f64,
+            Unary::Mantissa => {
+                f64::from_bits((x.to_bits() & ((1 << MANTISSA_BITS) - 1)) | 1f64.to_bits())
+            }
+        }
+    }
+}
+
+impl Binary {
+    pub fn on_reals(self, a: f64, b: f64) -> f64 {
+        match self {
+            Binary::Add => a + b,
+            Binary::Sub => a - b,
+            Binary::Scale if a == 0.0 || b == 0.0 => 0.0,
+            Binary::Mul | Binary::Scale => a * b,
+            Binary::Div => a / b,
+            Binary::Min if a < b => a,
+            Binary::Max if a > b => a,
+            Binary::Min | Binary::Max => b,
+            Binary::FloorDiv | Binary::Mod | Binary::And | Binary::Or => f64::NAN,
+        }
+    }
+}
