@@ -168,4 +168,6 @@ impl Status {
     pub const SHORT_SCRATCH: Status = Status(7);
     /// One of the program's checks failed.
     pub const CHECK_FAILED: Status = Status(8);
+    /// The tape is not one that `Forward` finished for the same sizes, range and parameter.
+    pub const BAD_TAPE: Status = Status(9);
 }

@@ -1,0 +1,39 @@
+//! One stage of a plan as machine code that runs at any address.
+
+use cranelift_codegen::Context;
+use cranelift_codegen::control::ControlPlane;
+use cranelift_codegen::isa::TargetIsa;
+use cranelift_module::{FuncId, Module};
+use ltlc_runtime::Error;
+
+use super::{body, failed};
+use crate::loops::Plan;
+
+/// Translation recurses over the nesting of a program. Only the pages that it touches cost memory.
+const STACK_BYTES: usize = 64 << 20;
+/// A cache line, so that a loop's speed does not depend on what is linked before it.
+const ALIGNMENT: u64 = 64;
+
+#[derive(PartialEq, Eq, Hash)]
+pub struct Code(Vec<u8>);
+
+impl Code {
+    pub fn of(plan: &Plan, stage: usize, isa: &dyn TargetIsa) -> Result<Code, Error> {
+        stacker::grow(STACK_BYTES, || {
+            let mut context = Context::for_function(body::translate(plan, stage, isa));
+            let compiled = context.compile(isa, &mut ControlPlane::default());
+            let code = compiled.map_err(|error| failed(format!("{:?}", error.inner)))?;
+            match code.buffer.relocs() {
+                [] => Ok(Code(code.code_buffer().to_vec())),
+                [symbol, ..] => Err(failed(format!("a stage needs {:?}", symbol.target))),
+            }
+        })
+    }
+
+    pub fn define(&self, module: &mut dyn Module) -> Result<FuncId, Error> {
+        // Stages are called only through pointers, so the declared signature does not matter.
+        let id = module.declare_anonymous_function(&module.make_signature()).map_err(failed)?;
+        module.define_function_bytes(id, ALIGNMENT, &self.0, &[]).map_err(failed)?;
+        Ok(id)
+    }
+}
