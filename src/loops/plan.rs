@@ -10,6 +10,13 @@ pub struct Variant {
     pub lanes: Lanes,
 }
 
+impl Variant {
+    /// The variant that runs an item again when a guard of this one fails.
+    pub fn safe(self) -> Variant {
+        Variant { tier: Tier::Safe, lanes: Lanes::Loops, ..self }
+    }
+}
+
 /// How many times the kernel is differentiated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Order {
@@ -87,7 +94,12 @@ pub enum Home {
     /// Read-only data, as `i64`.
     Constant,
     /// Written by the first stage and read by the second.
-    Tape { cell_bytes: u32 },
+    Tape {
+        cell_bytes: u32,
+    },
     /// Used by one stage alone.
-    Scratch { stage: usize, cell_bytes: u32 },
+    Scratch {
+        stage: usize,
+        cell_bytes: u32,
+    },
 }

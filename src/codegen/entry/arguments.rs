@@ -127,7 +127,11 @@ pub fn schedule<'w>(w: &'w Writer<'w>, [kernel, args, schedule]: [Int<'w>; 3]) -
         args.refuse(args.sizes().eq(0), Status::NULL_POINTER, &[(INDEX, w.int(-1))]);
         let padded = args.sizes().get(index);
         let details = [(INDEX, index), (GIVEN, padded), (LIMIT, w.int(MAX_SIZE))];
-        args.refuse(padded.lt(kernel.least_length) | padded.gt(MAX_SIZE), Status::BAD_SIZE, &details);
+        args.refuse(
+            padded.lt(kernel.least_length) | padded.gt(MAX_SIZE),
+            Status::BAD_SIZE,
+            &details,
+        );
         let lengths = args.lengths_of(index);
         w.count(begin, lengths.select(end, begin), |item| {
             let length = lengths.get(item);

@@ -33,7 +33,10 @@ pub fn locate<'w>(w: &'w Writer<'w>, [args, port, role, strides]: [Int<'w>; 4]) 
 }
 
 /// Zeroes `count` items of a port's buffer from `first` on, padding too.
-pub fn clear<'w>(w: &'w Writer<'w>, [args, port, role, first, count]: [Int<'w>; 5]) -> [Int<'w>; 0] {
+pub fn clear<'w>(
+    w: &'w Writer<'w>,
+    [args, port, role, first, count]: [Int<'w>; 5],
+) -> [Int<'w>; 0] {
     let [extents, strides] = [(); 2].map(|()| w.stack((MAX_RANK + 1) * WORD as usize));
     let [data, item_bytes] = w.call(Routine::Locate, &[args, port, role, strides + WORD]);
     w.when(data.eq(0), || w.leave(&[]));
@@ -75,7 +78,8 @@ pub fn sweep<'w>(
     w.when(rank, || {
         w.count(0, extents.load(0), |index| {
             let start = start + index * strides.load(0);
-            let [] = w.call(Routine::Sweep, &[start, run, extents + WORD, strides + WORD, rank - 1]);
+            let [] =
+                w.call(Routine::Sweep, &[start, run, extents + WORD, strides + WORD, rank - 1]);
         });
         w.leave(&[]);
     });

@@ -64,7 +64,8 @@ impl<L: Copy> Image<L> {
             let inputs = signature.inputs.iter().enumerate();
             let inputs: Vec<_> = inputs.map(|(i, port)| image.port(source, i, port)).collect();
             let checks = signature.checks.iter();
-            let checks = checks.map(|c| records::Check { line: int(c.line), column: int(c.column) });
+            let checks =
+                checks.map(|c| records::Check { line: int(c.line), column: int(c.column) });
             records::Kernel {
                 parameter: bits(signature.parameter.to_bits()),
                 is_gamma: int(signature.kind == KernelKind::Rules),
@@ -204,14 +205,17 @@ impl<L: Copy> Image<L> {
             strides: int(frame.stride(table, 0)),
         };
         let describe = |(shape, tables): (&[Extent], ByRegionAndCell)| {
-            let axes: Vec<_> = shape.iter().map(|axis| self.extent(source, function, axis)).collect();
+            let axes: Vec<_> =
+                shape.iter().map(|axis| self.extent(source, function, axis)).collect();
+            let last = tables.values().flatten().last().map_or(0, |&table| frame.stride(table, 0));
             let alike = |((region, cell_bytes), tables): (_, Vec<_>)| records::Alike {
                 region: int(region),
                 cell_bytes: int(cell_bytes),
                 slots: self.list(tables.into_iter().map(slots)),
             };
             let tables: Vec<_> = tables.into_iter().map(alike).collect();
-            records::Shape { axes: self.list(axes), tables: self.list(tables) }
+            let (axes, tables) = (self.list(axes), self.list(tables));
+            records::Shape { axes, tables, last_strides_slot: int(last) }
         };
         let shapes: Vec<_> = groups.into_iter().map(describe).collect();
         self.list(shapes)

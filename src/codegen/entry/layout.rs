@@ -7,7 +7,7 @@
 use std::mem::offset_of;
 
 use cranelift_codegen::ir::{InstBuilder, types};
-use ltlc_runtime::abi::{MAX_RANK, Memory, Status};
+use ltlc_runtime::abi::{Memory, Status};
 
 use super::Routine;
 use super::arguments::{Args, code};
@@ -23,8 +23,6 @@ pub const SPARE_WRITTEN: i64 = LINE;
 pub const FRAME: i64 = 2 * LINE;
 
 const PAGE: i64 = 4096;
-/// Differentiation can give a table axes beyond those that a program may declare.
-pub const MAX_TABLE_RANK: usize = 8 * MAX_RANK;
 
 pub fn align(address: Int) -> Int {
     address.saturating_add(LINE - 1) & -LINE
@@ -63,14 +61,16 @@ pub fn measure_group<'w>(
     [plan, args, varying, first, count]: [Int<'w>; 5],
 ) -> [Int<'w>; 2] {
     let null = w.int(0);
-    let measure = |plan, first, count| w.call(Routine::LayOut, &[plan, args, first, count, null, null]);
+    let measure =
+        |plan, first, count| w.call(Routine::LayOut, &[plan, args, first, count, null, null]);
     let distinct = varying.select(count, 1);
     let [tape, scratch] = measure(plan, first, distinct);
     let plan: Plan<_> = plan.read();
     let (safe_tape, scratch) = (w.local(0), w.local(scratch));
     w.count(0, plan.safe.select(distinct, 0), |lane| {
         let [tape, needed] = measure(plan.safe, first + lane, w.int(1));
-        safe_tape.set(safe_tape.get().saturating_add(tape.saturating_mul(varying.select(1, count))));
+        safe_tape
+            .set(safe_tape.get().saturating_add(tape.saturating_mul(varying.select(1, count))));
         scratch.set(scratch.get().unsigned_max(needed));
     });
     let slot = tape.unsigned_max(safe_tape.get()).saturating_add(HEADER_BYTES);
@@ -91,13 +91,12 @@ pub fn lay_out<'w>(
     for (region, start) in [w.int(0), after_frame, after_frame].into_iter().enumerate() {
         taken.set(w.int(region as i64), start);
     }
-    // In cells.
-    let strides = w.stack(MAX_TABLE_RANK * WORD as usize);
     plan.shapes.each(|_, shape: Shape<_>| {
         let (rank, cells) = (shape.axes.length(), w.local(1));
+        let strides = frame + shape.last_strides_slot;
         w.count(0, rank, |step| {
             let axis = rank - 1 - step;
-            strides.set(axis, cells.get());
+            w.when(scratch, || strides.set(axis, cells.get()));
             let extent = longest(shape.axes.nth::<Extent<_>>(axis), args, first, count);
             cells.set(cells.get().saturating_mul(extent));
         });
@@ -159,8 +158,10 @@ pub fn evaluate<'w>(w: &'w Writer<'w>, [extent, args, item]: [Int<'w>; 3]) -> [I
     case(Node::Add, &|| (a + b).halves());
     case(Node::Sub, &|| (a - b).halves());
     case(Node::Mul, &|| (a * b).halves());
-    case(Node::Min, &|| a.min(b).halves());
-    case(Node::Max, &|| a.max(b).halves());
+    // Word by word, because Cranelift cannot lower a 128-bit minimum.
+    let first_if = |take: Int<'w>| [0, 1].map(|i| take.select(operands[0][i], operands[1][i]));
+    case(Node::Min, &|| first_if(a.lt(b)));
+    case(Node::Max, &|| first_if(a.gt(b)));
 
     let [a, b] = operands.map(narrow);
     // Division traps on 0, and on −1 under the least integer.

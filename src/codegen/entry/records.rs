@@ -119,6 +119,8 @@ records! {
         axes,
         /// A list of [`Alike`].
         tables,
+        /// The strides of the last of them, which hold the strides in cells until its turn.
+        last_strides_slot,
     }
     /// Tables of one shape, region and cell size.
     Alike {

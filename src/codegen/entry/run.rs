@@ -26,7 +26,8 @@ pub fn run<'w>(
     let temperature = arguments.temperature(kernel.read());
     kernel.read::<Kernel<_>>().inputs.each(|_, port| arguments.require(port));
     check_memory(plan, arguments, varying);
-    let call = Call { kernel, args, varying, stage, temperature, scratch: align(arguments.scratch()) };
+    let call =
+        Call { kernel, args, varying, stage, temperature, scratch: align(arguments.scratch()) };
     let stored = w.stack(Call::<Int>::WORDS * WORD as usize);
     stored.write(call);
     clear_derivatives(call, derivatives, true, w.int(0), w.int(1));
@@ -42,10 +43,14 @@ pub fn run<'w>(
             run_in_some_tier(stored, plan, start, count, slot.get());
             first.set(start + count);
             // As in the size query, the first group speaks for all where nothing varies.
-            w.when(has_tape.ne(0) & first.get().lt(end) & (varying.ne(0) | start.eq(begin)), || {
-                let [bytes, _] = w.call(Routine::MeasureGroup, &[plan, args, varying, start, count]);
-                slot_bytes.set(bytes);
-            });
+            w.when(
+                has_tape.ne(0) & first.get().lt(end) & (varying.ne(0) | start.eq(begin)),
+                || {
+                    let [bytes, _] =
+                        w.call(Routine::MeasureGroup, &[plan, args, varying, start, count]);
+                    slot_bytes.set(bytes);
+                },
+            );
             slot.set(slot.get() + slot_bytes.get());
         },
     );
@@ -88,7 +93,13 @@ fn clear_derivatives<'w>(
 
 /// Runs one group in the plan or, if a guard fails now or failed in the first stage, each of its
 /// items in the safe plan. It returns from the routine on a failure.
-fn run_in_some_tier<'w>(stored: Int<'w>, plan: Int<'w>, first: Int<'w>, count: Int<'w>, slot: Int<'w>) {
+fn run_in_some_tier<'w>(
+    stored: Int<'w>,
+    plan: Int<'w>,
+    first: Int<'w>,
+    count: Int<'w>,
+    slot: Int<'w>,
+) {
     let w = plan.writer();
     let (call, record): (Call<_>, Plan<_>) = (stored.read(), plan.read());
     let (tier, stamp) = (w.local(FAST), w.local(0));
@@ -121,7 +132,12 @@ fn run_in_some_tier<'w>(stored: Int<'w>, plan: Int<'w>, first: Int<'w>, count: I
 }
 
 /// A hash of what a slot's layout and contents depend on, short of the arrays themselves.
-fn stamp_of<'w>(call: Call<Int<'w>>, plan: Plan<Int<'w>>, first: Int<'w>, count: Int<'w>) -> Int<'w> {
+fn stamp_of<'w>(
+    call: Call<Int<'w>>,
+    plan: Plan<Int<'w>>,
+    first: Int<'w>,
+    count: Int<'w>,
+) -> Int<'w> {
     const GOLDEN_RATIO: i64 = 0x9e37_79b9_7f4a_7c15_u64.cast_signed();
     let w = first.writer();
     let (kernel, args): (Kernel<_>, _) = (call.kernel.read(), Args(call.args));
@@ -130,7 +146,9 @@ fn stamp_of<'w>(call: Call<Int<'w>>, plan: Plan<Int<'w>>, first: Int<'w>, count:
     [first, count, call.temperature].into_iter().for_each(mix);
     w.count(first, first + call.varying.select(count, 1), |item| {
         w.count(0, kernel.sizes.length(), |size| mix(args.length(size, item)));
-        kernel.inputs.each(|_, port: Port<_>| w.when(port.scalar_bit, || mix(args.scalar(port, item))));
+        kernel
+            .inputs
+            .each(|_, port: Port<_>| w.when(port.scalar_bit, || mix(args.scalar(port, item))));
     });
     hash.get()
 }
@@ -146,7 +164,8 @@ pub fn run_group<'w>(
         w.call(Routine::LayOut, &[plan, call.args, first, distinct, tape, call.scratch]);
     let (plan, frame): (Plan<_>, _) = (plan.read(), call.scratch + FRAME);
     let zero = zero_vector(w);
-    let spare_and_fault = FRAME as usize + frame::FAULT_VALUES as usize + 2 * MAX_RANK * WORD as usize;
+    let spare_and_fault =
+        FRAME as usize + frame::FAULT_VALUES as usize + 2 * MAX_RANK * WORD as usize;
     (0..spare_and_fault).step_by(16).for_each(|offset| call.scratch.store(offset, zero));
     frame.store(frame::TEMPERATURE as usize, call.temperature);
     frame.store(frame::LIVE_LANES as usize, count);
