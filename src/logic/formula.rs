@@ -64,6 +64,17 @@ pub struct Window {
 impl Window {
     /// The window of a plain `F` or `G`.
     pub const ALL: Window = Window { first: 0, last: None };
+
+    /// The one frame that is `offset` after the present one.
+    pub fn at(offset: u64) -> Window {
+        Window { first: offset, last: Some(offset) }
+    }
+}
+
+impl Infix {
+    pub fn is_temporal(self) -> bool {
+        matches!(self, Infix::Until | Infix::Release | Infix::WeakUntil | Infix::Since)
+    }
 }
 
 impl Node {

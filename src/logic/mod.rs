@@ -3,7 +3,11 @@
 //! Nothing after this module knows a temporal operator.
 
 mod formula;
+mod group;
+mod lower;
+mod meaning;
 mod print;
+mod step;
 
 pub use formula::{Formula, Formulas, Infix, Node, Prefix, Window};
 
@@ -40,7 +44,9 @@ impl RuleSet {
         signature.inputs =
             vec![Port::new("logits", vec![fixed(self.atoms.len()), Axis::new(Some(0), 0)])];
         signature.outputs = vec![Port::new("rules", vec![fixed(self.rules.len())])];
-        signature.outputs.extend(["score", "loss", "mean_loss"].map(|name| Port::new(name, vec![])));
+        signature
+            .outputs
+            .extend(["score", "loss", "mean_loss"].map(|name| Port::new(name, vec![])));
         signature.atoms = self.atoms.clone();
         signature.rules = self.rules.iter().map(|rule| rule.name.clone()).collect();
         signature.smoothing = self.smoothing();
@@ -51,8 +57,8 @@ impl RuleSet {
     }
 
     /// The kernel in Core. Without `share`, each rule computes all that it needs for itself.
-    pub fn lower(&self, _share: bool) -> Function {
-        Function::default()
+    pub fn lower(&self, share: bool) -> Function {
+        lower::rules(self, share)
     }
 
     fn smoothing(&self) -> Smoothing {

@@ -1,0 +1,323 @@
+//! Steps: the recurrences that temporal operators are made of, hash-consed.
+//!
+//! Every step is a maximum and every edge may be negated, so negation is free and each dual pair
+//! of operators is one step. The constructors rewrite, but only by laws that keep every score:
+//! smooth max is associative and commutative, with unit −∞ and zero +∞, and is not idempotent.
+
+use std::ops::{Index, Not};
+
+use ltlc_runtime::abi::MAX_SIZE;
+use rustc_hash::FxHashMap;
+
+/// What a step has one value for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Domain {
+    Frames,
+    /// Each block of frames.
+    Blocks,
+    /// The whole trace: one score.
+    Start,
+    /// The whole trace: one frame's number.
+    Position,
+}
+
+/// With operands p, q and so on, and parameters m and n. "max" of nothing is −∞.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    /// −∞, in any domain.
+    Never,
+    /// The scores of atom m.
+    Atom,
+    /// The max of the operands.
+    Or(Domain),
+    /// p at frame t + m, or −∞ past the end.
+    Shift,
+    /// The max of p from frame t on.
+    Suffix,
+    /// The max of p up to and with frame t.
+    Prefix,
+    /// With the trace cut every m frames, the max of p from t to the next cut.
+    ToCut,
+    /// With the trace cut every m frames, the max of p after the last cut, up to and with t.
+    AfterCut,
+    /// max(q, min(p, itself at the next frame)).
+    Until,
+    /// The max of p from t until just before q holds.
+    Before,
+    /// p at the first frame from t on where q holds, or −∞.
+    AtNext,
+    /// p times the sign of q.
+    TimesSign,
+    /// The max of p in each block.
+    BlockTotals,
+    /// The max of the totals p of the blocks before this one.
+    EarlierBlocks,
+    /// The max of the totals p from this block on.
+    LaterBlocks,
+    /// The max of the totals p.
+    Total,
+    /// The max of p over the frames m..n.
+    Range,
+    /// The first frame where p holds, or L.
+    First,
+    /// The max of p before position r, given its `EarlierBlocks` q.
+    BeforePosition,
+    /// The max of p from position r on, given its `LaterBlocks` q.
+    FromPosition,
+}
+
+impl Kind {
+    pub fn domain(self) -> Domain {
+        use Kind::*;
+        match self {
+            Or(domain) => domain,
+            Atom | Shift | Suffix | Prefix | ToCut | AfterCut => Domain::Frames,
+            Until | Before | AtNext | TimesSign => Domain::Frames,
+            BlockTotals | EarlierBlocks | LaterBlocks => Domain::Blocks,
+            Never | Total | Range | BeforePosition | FromPosition => Domain::Start,
+            First => Domain::Position,
+        }
+    }
+
+    /// A name for the step's table, such as `blocktotals`.
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase().replace('(', "_").replace(')', "")
+    }
+}
+
+/// A step's values, or their negation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Edge {
+    step: u32,
+    pub negated: bool,
+}
+
+impl Edge {
+    pub const FALSE: Edge = Edge { step: 0, negated: false };
+    pub const TRUE: Edge = Edge { step: 0, negated: true };
+
+    pub fn index(self) -> usize {
+        self.step as usize
+    }
+
+    fn is_constant(self) -> bool {
+        self.step == 0
+    }
+}
+
+impl Not for Edge {
+    type Output = Edge;
+    fn not(self) -> Edge {
+        Edge { negated: !self.negated, ..self }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Step {
+    pub kind: Kind,
+    pub operands: Vec<Edge>,
+    pub parameters: [i64; 2],
+}
+
+/// What the steps are shaped for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Aim {
+    /// The least work: `Or`s merge, and steps read the atoms where they lie.
+    Speed,
+    /// The fewest shapes of step: an `Or` has two operands, and atoms are copied first.
+    FewShapes,
+}
+
+/// Steps in an order in which they can run.
+pub struct Steps {
+    aim: Aim,
+    steps: Vec<Step>,
+    known: FxHashMap<Step, u32>,
+}
+
+impl Steps {
+    pub fn new(aim: Aim) -> Steps {
+        let never = Step { kind: Kind::Never, operands: Vec::new(), parameters: [0, 0] };
+        Steps { aim, steps: vec![never], known: FxHashMap::default() }
+    }
+
+    pub fn all(&self) -> &[Step] {
+        &self.steps
+    }
+
+    /// From here on, no step is shared with those made so far.
+    pub fn forget(&mut self) {
+        self.known = FxHashMap::default();
+    }
+
+    fn add(&mut self, kind: Kind, operands: &[Edge], parameters: [u64; 2]) -> Edge {
+        // No trace has `MAX_SIZE` + 1 frames, so larger numbers all mean the same.
+        let parameters = parameters.map(|n| n.min(MAX_SIZE as u64) as i64);
+        let step = Step { kind, operands: operands.to_vec(), parameters };
+        let step = *self.known.entry(step).or_insert_with_key(|step| {
+            self.steps.push(step.clone());
+            self.steps.len() as u32 - 1
+        });
+        Edge { step, negated: false }
+    }
+
+    fn plain(&mut self, kind: Kind, operands: &[Edge]) -> Edge {
+        self.add(kind, operands, [0, 0])
+    }
+
+    /// The step behind the edge, if it is of that kind and not negated.
+    fn matching(&self, edge: Edge, kind: Kind) -> Option<&Step> {
+        Some(&self[edge]).filter(|step| step.kind == kind && !edge.negated)
+    }
+
+    pub fn atom(&mut self, row: u32) -> Edge {
+        let atom = self.add(Kind::Atom, &[], [row.into(), 0]);
+        match self.aim {
+            Aim::Speed => atom,
+            Aim::FewShapes => self.plain(Kind::Shift, &[atom]),
+        }
+    }
+
+    /// `q` for a test of its sign. That of an atom reads the input, which no format has rounded.
+    fn trigger(&self, q: Edge) -> Edge {
+        match &self[q] {
+            Step { kind: Kind::Shift, operands, parameters: [0, _] } => {
+                Edge { negated: q.negated, ..operands[0] }
+            }
+            _ => q,
+        }
+    }
+
+    pub fn or(&mut self, domain: Domain, p: Edge, q: Edge) -> Edge {
+        match (p, q) {
+            (Edge::TRUE, _) | (_, Edge::TRUE) => return Edge::TRUE,
+            (Edge::FALSE, other) | (other, Edge::FALSE) => return other,
+            _ => {}
+        }
+        let widest = if self.aim == Aim::Speed { 4 } else { 2 };
+        let mut operands = vec![p, q];
+        for side in [1, 0] {
+            if let Some(inner) = self.matching(operands[side], Kind::Or(domain))
+                && operands.len() + inner.operands.len() - 1 <= widest
+            {
+                operands.splice(side..=side, inner.operands.iter().copied());
+            }
+        }
+        operands.sort_unstable();
+        self.plain(Kind::Or(domain), &operands)
+    }
+
+    pub fn and(&mut self, domain: Domain, p: Edge, q: Edge) -> Edge {
+        !self.or(domain, !p, !q)
+    }
+
+    pub fn shift(&mut self, p: Edge, by: u64) -> Edge {
+        if by == 0 || p == Edge::FALSE {
+            return p;
+        }
+        let (p, already) = self.unshifted(p);
+        self.add(Kind::Shift, &[p], [by.saturating_add(already), 0])
+    }
+
+    fn unshifted(&self, p: Edge) -> (Edge, u64) {
+        let shift = self.matching(p, Kind::Shift);
+        shift.map_or((p, 0), |shift| (shift.operands[0], shift.parameters[0] as u64))
+    }
+
+    pub fn suffix(&mut self, p: Edge) -> Edge {
+        if p.is_constant() { p } else { self.plain(Kind::Suffix, &[p]) }
+    }
+
+    pub fn prefix(&mut self, p: Edge) -> Edge {
+        if p.is_constant() { p } else { self.plain(Kind::Prefix, &[p]) }
+    }
+
+    /// The max of p over `width` frames from t. With the trace cut every `width` frames, such a
+    /// window is the end of one piece and the start of the next, so nothing is ever subtracted.
+    pub fn window(&mut self, p: Edge, width: u64) -> Edge {
+        if width == 1 || p.is_constant() {
+            return p;
+        }
+        let last = self.shift(p, width - 1);
+        let near = self.add(Kind::ToCut, &[p], [width, 0]);
+        let far = self.add(Kind::AfterCut, &[last], [width, 0]);
+        self.or(Domain::Frames, near, far)
+    }
+
+    pub fn until(&mut self, p: Edge, q: Edge) -> Edge {
+        match (p, q) {
+            (Edge::FALSE, _) | (_, Edge::TRUE | Edge::FALSE) => q,
+            (Edge::TRUE, _) => self.suffix(q),
+            _ => self.plain(Kind::Until, &[p, q]),
+        }
+    }
+
+    /// At each frame, the max of p until just before q holds.
+    pub fn before(&mut self, p: Edge, q: Edge) -> Edge {
+        match (p, q) {
+            (Edge::FALSE, _) | (_, Edge::TRUE) => Edge::FALSE,
+            (_, Edge::FALSE) => self.suffix(p),
+            _ => self.plain(Kind::Before, &[p, self.trigger(q)]),
+        }
+    }
+
+    /// At each frame, the max of p from the next frame where q holds.
+    pub fn onwards(&mut self, p: Edge, q: Edge) -> Edge {
+        let suffix = self.suffix(p);
+        match (p, q) {
+            (Edge::FALSE, _) | (_, Edge::FALSE) => Edge::FALSE,
+            (_, Edge::TRUE) => suffix,
+            _ => self.plain(Kind::AtNext, &[suffix, self.trigger(q)]),
+        }
+    }
+
+    pub fn times_sign(&mut self, p: Edge, q: Edge) -> Edge {
+        self.plain(Kind::TimesSign, &[p, self.trigger(q)])
+    }
+
+    /// The max of p over the frames `start..end`.
+    pub fn range(&mut self, p: Edge, start: u64, end: u64) -> Edge {
+        if p == Edge::FALSE || (p == Edge::TRUE && start == 0) {
+            return p;
+        }
+        let (p, by) = self.unshifted(p);
+        self.add(Kind::Range, &[p], [start, end].map(|frame| frame.saturating_add(by)))
+    }
+
+    /// The max of p over the trace.
+    pub fn total(&mut self, p: Edge) -> Edge {
+        if p.is_constant() {
+            return p;
+        }
+        let totals = self.plain(Kind::BlockTotals, &[p]);
+        self.plain(Kind::Total, &[totals])
+    }
+
+    /// The max of p before the first frame where q holds.
+    pub fn before_first(&mut self, p: Edge, q: Edge) -> Edge {
+        self.look_up(Kind::BeforePosition, Kind::EarlierBlocks, p, q)
+    }
+
+    /// The max of p from the first frame where q holds.
+    pub fn onwards_from_first(&mut self, p: Edge, q: Edge) -> Edge {
+        self.look_up(Kind::FromPosition, Kind::LaterBlocks, p, q)
+    }
+
+    /// All that takes O(L) depends on p alone or on q alone, so every rule that has it shares it.
+    fn look_up(&mut self, kind: Kind, scan: Kind, p: Edge, q: Edge) -> Edge {
+        if p == Edge::FALSE {
+            return p;
+        }
+        let totals = self.plain(Kind::BlockTotals, &[p]);
+        let whole_blocks = self.plain(scan, &[totals]);
+        let position = self.plain(Kind::First, &[self.trigger(q)]);
+        self.plain(kind, &[p, whole_blocks, position])
+    }
+}
+
+impl Index<Edge> for Steps {
+    type Output = Step;
+    fn index(&self, edge: Edge) -> &Step {
+        &self.steps[edge.index()]
+    }
+}
