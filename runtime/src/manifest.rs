@@ -113,3 +113,23 @@ fn cpu_has(feature: &str) -> bool {
         _ => false,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(manifest: &Manifest) -> Result<Manifest, Error> {
+        Manifest::read("`liba.so`", &serde_json::to_vec(manifest).unwrap())
+    }
+
+    #[test]
+    fn a_library_that_cannot_run_here_is_refused() {
+        let plain = Manifest::new("a", "x86_64-unknown-linux-gnu", vec![], vec![]);
+        assert_eq!(read(&plain), Ok(plain.clone()));
+        let exotic = Manifest { cpu_features: vec!["avx1024".into()], ..plain };
+        assert!(read(&exotic).unwrap_err().to_string().contains("this machine lacks: `avx1024`"));
+        let refusal = |json: &[u8]| Manifest::read("`liba.so`", json).unwrap_err().to_string();
+        assert!(refusal(br#"{"abi_version": 99}"#).contains("`liba.so` has ABI version 99"));
+        assert!(refusal(br#"{"abi_version": 1}"#).contains("damaged manifest"));
+    }
+}
