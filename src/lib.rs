@@ -14,6 +14,7 @@ mod ir;
 mod limits;
 mod logic;
 mod loops;
+mod opt;
 mod syntax;
 
 pub use ltlc_runtime::{

@@ -1,8 +1,8 @@
 //! Writing Core, one statement after another.
 
 use super::{
-    Binary, Block, Comparison, Constant, Domain, Extent, For, Function, If, Level, Max, Merge, Op,
-    Reduce, Stmt, Table, Type, Unary, Value, Var, VarInfo,
+    Binary, Block, Comparison, Constant, Extent, For, Function, If, Level, Max, Merge, Op, Reduce,
+    Stmt, Table, Type, Unary, Value, Var, VarInfo,
 };
 
 /// Appends statements to the innermost open block. Lowerings that keep state of their own nest
@@ -93,12 +93,8 @@ impl<'f> Builder<'f> {
         self.push(Stmt::Store { table, index: index.to_vec(), value });
     }
 
-    /// Negation is free in the exp domain: the same pair stands for −x in the mirrored domain.
     pub fn unary(&mut self, op: Unary, a: Value) -> Value {
-        let ty = match (op, self.ty(a)) {
-            (Unary::Neg, Type::Exp(of)) => Type::Exp(Domain { negated: !of.negated, ..of }),
-            (_, ty) => ty,
-        };
+        let ty = if op == Unary::Neg { self.ty(a).negated() } else { self.ty(a) };
         self.op(ty, Op::Unary(op, a))
     }
 

@@ -156,6 +156,15 @@ impl Type {
     pub fn is_real(self) -> bool {
         matches!(self, Type::Real(_) | Type::Exp(_))
     }
+
+    /// The type of −x. Negation is free in the exp domain: the same pair stands for −x in the
+    /// mirrored domain.
+    pub fn negated(self) -> Type {
+        match self {
+            Type::Exp(of) => Type::Exp(Domain { negated: !of.negated, ..of }),
+            _ => self,
+        }
+    }
 }
 
 /// x is held as a mantissa and an exponent whose product is e^(x/τ), or e^(−x/τ) if `negated`.

@@ -166,6 +166,15 @@ impl Stmt {
         parts!(operands of self, op => op.operands_mut())
     }
 
+    /// Whether it may give a candidate to the reduction around it.
+    pub fn offers(&self) -> bool {
+        match self {
+            Stmt::Offer(_) => true,
+            Stmt::Reduce(_) => false,
+            _ => self.blocks().into_iter().flatten().any(Stmt::offers),
+        }
+    }
+
     /// The table that the statement itself loads from or changes.
     pub fn table(&self) -> Option<Table> {
         match self {

@@ -2,8 +2,7 @@
 //! kind of table and block allows. A failure is a bug in the pass that ran last.
 
 use super::{
-    Binary, Constant, Domain, Extent, Function, Op, Role, Stmt, Table, TableKind, Type, Unary,
-    Value, Var,
+    Binary, Constant, Extent, Function, Op, Role, Stmt, Table, TableKind, Type, Unary, Value, Var,
 };
 
 type Verdict = Result<(), String>;
@@ -260,9 +259,7 @@ impl Verifier<'_> {
             Op::Load(table, _) => (Type::Int, ty == self.cell(table, &operands)?),
             Op::Read(var) => (ty, ty == self.var(var)?),
             Op::Unary(Unary::Not, _) => (ty, ty == Type::Bool),
-            Op::Unary(Unary::Neg, _) if let Type::Exp(of) = ty => {
-                (Type::Exp(Domain { negated: !of.negated, ..of }), true)
-            }
+            Op::Unary(Unary::Neg, _) => (ty.negated(), ty.is_real()),
             Op::Unary(..) | Op::MulAdd(..) => (ty, is_float),
             Op::Binary(op, ..) => (ty, takes(op, ty)),
             Op::Compare(_, a, _) => {

@@ -1,0 +1,193 @@
+//! A table that one loop nest fills cell by cell, and that one load reads at most once a cell, is
+//! computed at that load instead.
+//!
+//! The cells that the nest loads never change afterwards, so its work gives the same result later,
+//! and no loop around the load gains a dependence.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::ir::{
+    Binary, Block, Builder, For, Function, Op, Renamer, Stmt, Table, TableKind, Value, walk,
+};
+use crate::opt::values::{Aliases, Definitions, size_within};
+
+/// The largest nest to copy, which keeps a long chain of tables from taking quadratic time.
+const MOST_STATEMENTS: usize = 200;
+
+pub fn run(function: &mut Function) {
+    let (definitions, accesses) = (Definitions::of(function), Accesses::of(function));
+    for stage in std::mem::take(&mut function.stages) {
+        let mut inliner = Inliner {
+            b: Builder::new(function),
+            definitions: &definitions,
+            accesses: &accesses,
+            aliases: Aliases::default(),
+            recipes: FxHashMap::default(),
+            counters: Vec::new(),
+        };
+        stage.into_iter().for_each(|stmt| inliner.stmt(stmt, true));
+        let stage = inliner.b.finish();
+        function.stages.push(stage);
+    }
+}
+
+/// How many statements of each kind name a table.
+#[derive(Clone, Default)]
+struct Accesses {
+    fills: usize,
+    loads: usize,
+    stores: usize,
+    claims: usize,
+}
+
+impl Accesses {
+    fn of(function: &Function) -> Vec<Accesses> {
+        let mut all = vec![Accesses::default(); function.tables.len()];
+        function.walk(|stmt| {
+            let Some(accesses) = stmt.table().map(|table| &mut all[table.index()]) else { return };
+            match stmt {
+                Stmt::Fill(..) => accesses.fills += 1,
+                Stmt::Let(..) => accesses.loads += 1,
+                Stmt::Claim { .. } => accesses.claims += 1,
+                _ => accesses.stores += 1,
+            }
+        });
+        all
+    }
+}
+
+/// How to compute one cell.
+struct Recipe {
+    /// For each loop of the nest: `counter + offset` is the cell's position along `axis`.
+    positions: Vec<Position>,
+    steps: Block,
+    value: Value,
+}
+
+struct Position {
+    counter: Value,
+    axis: usize,
+    offset: i64,
+}
+
+struct Inliner<'f> {
+    b: Builder<'f>,
+    definitions: &'f Definitions,
+    accesses: &'f [Accesses],
+    aliases: Aliases,
+    recipes: FxHashMap<Table, Recipe>,
+    /// Of the loops around the current statement. A `Repeat` has none.
+    counters: Vec<Option<Value>>,
+}
+
+impl Inliner<'_> {
+    fn stmt(&mut self, mut stmt: Stmt, is_outermost: bool) {
+        let depth = self.counters.len();
+        match &stmt {
+            Stmt::For(range) => self.counters.push(Some(range.counter)),
+            Stmt::Repeat { .. } => self.counters.push(None),
+            _ => {}
+        }
+        for inner in stmt.blocks_mut() {
+            self.b.open();
+            std::mem::take(inner).into_iter().for_each(|stmt| self.stmt(stmt, false));
+            *inner = self.b.close();
+        }
+        self.counters.truncate(depth);
+        self.aliases.apply(&mut stmt);
+        match &stmt {
+            Stmt::Let(value, Op::Load(table, index))
+                if let Some(recipe) = self.recipes.remove(table)
+                    && self.reads_cells_once(index) =>
+            {
+                let computed = self.follow(&recipe, index);
+                return self.aliases.bind(*value, computed);
+            }
+            Stmt::For(nest) if is_outermost => self.recipes.extend(self.recipe(nest)),
+            _ => {}
+        }
+        self.b.push(stmt);
+    }
+
+    fn follow(&mut self, recipe: &Recipe, index: &[Value]) -> Value {
+        let mut renamer = Renamer::default();
+        for &Position { counter, axis, offset } in &recipe.positions {
+            renamer.bind(counter, self.b.with_int(Binary::Sub, index[axis], offset));
+        }
+        for step in &recipe.steps {
+            let copy = renamer.copy(self.b.function, step);
+            self.b.push(copy);
+        }
+        renamer.get(recipe.value)
+    }
+
+    fn reads_cells_once(&self, index: &[Value]) -> bool {
+        let told_apart: Vec<_> =
+            index.iter().filter_map(|&at| self.one_to_one_source(at)).collect();
+        self.counters
+            .iter()
+            .all(|counter| counter.is_some_and(|counter| told_apart.contains(&counter)))
+    }
+
+    /// The value that `at` comes from by steps that keep different numbers different.
+    fn one_to_one_source(&self, at: Value) -> Option<Value> {
+        let base = self.definitions.split(at).0?;
+        if let Some(Op::Load(table, index)) = self.definitions.op(base)
+            && let TableKind::Constant(cells) = &self.b.function[*table].kind
+            && cells.iter().collect::<FxHashSet<_>>().len() == cells.len()
+        {
+            return self.one_to_one_source(index[0]);
+        }
+        Some(base)
+    }
+
+    fn recipe(&self, nest: &For) -> Option<(Table, Recipe)> {
+        size_within(&nest.body, MOST_STATEMENTS)?;
+        let (mut loops, mut steps) = (vec![nest], Block::new());
+        let (table, index, value) = loop {
+            let (last, before) = loops.last()?.body.split_last()?;
+            // The nest stays behind for the sake of its checks.
+            steps.extend(before.iter().filter(|stmt| !matches!(stmt, Stmt::Check { .. })).cloned());
+            match last {
+                Stmt::For(inner) => loops.push(inner),
+                Stmt::Store { table, index, value } => break (*table, index, *value),
+                _ => return None,
+            }
+        };
+        let Accesses { fills, loads: 1, stores: 1, claims: 0 } = self.accesses[table.index()]
+        else {
+            return None;
+        };
+        let info = &self.b.function[table];
+        let position = |range: &&For| {
+            let mut axes = index.iter().map(|&at| self.definitions.split(at)).enumerate();
+            let (axis, (_, offset)) = axes.find(|(_, (base, _))| *base == Some(range.counter))?;
+            let covers_axis = self.definitions.int(range.start) == offset.checked_neg()
+                && self.definitions.distance_to_end(range.end, &info.shape[axis]) == Some(offset);
+            (fills == 0 || covers_axis).then_some(Position { counter: range.counter, axis, offset })
+        };
+        let positions = loops.iter().map(position).collect::<Option<Vec<_>>>()?;
+        let hides_fill = fills == 0 || positions.len() == index.len();
+        (info.kind == TableKind::Assigned && hides_fill && self.is_elementwise(&steps, table))
+            .then_some((table, Recipe { positions, steps, value }))
+    }
+
+    fn is_elementwise(&self, steps: &[Stmt], own: Table) -> bool {
+        let mut is_elementwise = true;
+        walk(steps, &mut |stmt| {
+            is_elementwise &= match stmt {
+                Stmt::Let(_, Op::Read(_)) => false,
+                Stmt::Let(_, Op::Load(table, _)) => {
+                    *table != own && self.b.function[*table].kind.is_stable()
+                }
+                Stmt::Let(..)
+                | Stmt::If(_)
+                | Stmt::Reduce(_)
+                | Stmt::Offer(_)
+                | Stmt::Check { .. } => true,
+                _ => false,
+            }
+        });
+        is_elementwise
+    }
+}
