@@ -110,6 +110,11 @@ pub enum Entry {
     SecondOrder,
 }
 
+impl Entry {
+    /// Every entry point, in order.
+    pub const ALL: [Entry; 4] = [Entry::Value, Entry::Forward, Entry::Backward, Entry::SecondOrder];
+}
+
 /// An entry point.
 pub type EntryFn = unsafe extern "C" fn(*const Args) -> i32;
 /// The size query of an entry point.

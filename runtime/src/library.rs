@@ -58,8 +58,7 @@ impl Library {
             let message = format!("{} has no kernel `{name}`; it has {names}", self.name);
             return Err(Error::new(ErrorKind::Argument, message));
         };
-        let entries = [Entry::Value, Entry::Forward, Entry::Backward, Entry::SecondOrder];
-        let entries = entries.into_iter().map(|entry| {
+        let entries = Entry::ALL.into_iter().map(|entry| {
             let query = self.manifest.query_symbol(name, T::NAME, entry);
             let run = self.manifest.entry_symbol(name, T::NAME, entry);
             // SAFETY: the ABI gives these symbols these types, and `Loaded` keeps the code alive.

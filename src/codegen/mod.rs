@@ -7,6 +7,8 @@ mod body;
 mod entry;
 mod frame;
 mod jit;
+#[cfg(feature = "cli")]
+mod object;
 mod stage;
 mod target;
 
@@ -16,6 +18,8 @@ use std::sync::Arc;
 use ltlc_runtime::{Error, ErrorKind, Signature};
 
 pub use jit::Jit;
+#[cfg(feature = "cli")]
+pub use object::object;
 pub use target::{Cpu, Target};
 
 use crate::ir::Float;

@@ -9,12 +9,14 @@ use super::failed;
 
 /// How much of the instruction set the code may use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum Cpu {
     /// What every CPU of the architecture has.
     Baseline,
     /// What this CPU has.
     Native,
     /// AVX2, FMA and their contemporaries.
+    #[cfg_attr(feature = "cli", value(name = "x86-64-v3"))]
     X86V3,
 }
 

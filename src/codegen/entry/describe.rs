@@ -20,11 +20,13 @@ const LEAST_FOR_LANES: i64 = 2;
 const LEAST_CELLS: usize = 8;
 
 /// A word of read-only data. `L` is how the JIT or an object file names an outside address.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub enum Word<L> {
     Int(i64),
     /// The address of another word of the same image.
     Inside(usize),
+    /// The address of a constant table, which all variants share.
+    Cells(Arc<[i64]>),
     Outside(L),
 }
 
@@ -85,7 +87,6 @@ impl<L: Copy> Image<L> {
         stages: &[L],
         context: Option<L>,
         safe: Option<L>,
-        mut constant: impl FnMut(&Arc<[i64]>) -> L,
     ) -> Image<L> {
         let (function, frame) = (&plan.function, Frame::of(plan));
         let link = |address: Option<L>| address.map_or(Word::Int(0), Word::Outside);
@@ -108,7 +109,7 @@ impl<L: Copy> Image<L> {
                     }
                     TableKind::Constant(ref cells) => {
                         let address = match cells.len() {
-                            LEAST_CELLS.. => Word::Outside(constant(cells)),
+                            LEAST_CELLS.. => Word::Cells(cells.clone()),
                             _ => image.padded(cells),
                         };
                         constants.push(records::Constant { address, base_slot });

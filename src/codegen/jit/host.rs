@@ -51,7 +51,7 @@ impl Host {
     }
 }
 
-/// An image at its final address.
+/// An image at its final address. It points into its plan's constant tables.
 pub struct Records(Box<[usize]>);
 
 impl Records {
@@ -62,6 +62,7 @@ impl Records {
             *word = match described {
                 Word::Int(n) => n as usize,
                 Word::Inside(index) => start + index * size_of::<usize>(),
+                Word::Cells(cells) => cells.as_ptr().expose_provenance(),
                 Word::Outside(address) => address,
             };
         }

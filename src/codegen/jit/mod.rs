@@ -66,7 +66,6 @@ impl Jit {
             &Stages::thunks(),
             Some(Arc::as_ptr(&stages).expose_provenance()),
             safe,
-            |cells| cells.as_ptr().expose_provenance(),
         );
         Planned { records: Records::new(image), stages }
     }

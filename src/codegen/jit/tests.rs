@@ -189,8 +189,7 @@ impl Fixture {
                     &context.plan,
                     &thunks,
                     address,
-                    safe,
-                    |_| 0,
+                    safe
                 ))
             };
             let safe = records(&safe, None);

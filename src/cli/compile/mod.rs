@@ -1,0 +1,91 @@
+//! `ltlc compile`: a file's kernels as a shared library or an object file, and its C header.
+
+mod header;
+mod link;
+
+use std::ffi::OsStr;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use ltlc_runtime::Manifest;
+use serde_json::json;
+
+use super::files::Files;
+use super::source::Source;
+use super::terminal::{misuse, print, print_json};
+use crate::Error;
+use crate::codegen::{self, Cpu, Target};
+use crate::ir::Float;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    source: Source,
+    /// libNAME.so, libNAME.dylib, or NAME.o, which needs no linker. The header goes beside it
+    #[arg(short, long, value_name = "LIBRARY")]
+    out: PathBuf,
+    /// The machine to compile for, such as aarch64-unknown-linux-gnu [default: this one]
+    #[arg(long, value_name = "TRIPLE")]
+    target: Option<String>,
+    /// The instructions to use [default: x86-64-v3 where this machine has it, else baseline]
+    #[arg(long)]
+    cpu: Option<Cpu>,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn main(args: Args) -> Result<(), Error> {
+    let (library, header) = (&args.out, &args.out.with_extension("h"));
+    let links = match library.extension().and_then(OsStr::to_str) {
+        Some("so" | "dylib") => true,
+        Some("o") => false,
+        _ => return Err(misuse(format!("`-o {}` must end in .so, .dylib or .o", library.display()))),
+    };
+    let target = Target::new(args.target.as_deref(), args.cpu)?;
+    if links {
+        link::check_target(&target.triple)?;
+    }
+
+    let program = args.source.load()?;
+    let mut sources = Vec::new();
+    for kernel in args.source.chosen(program.signatures())? {
+        for float in [Float::F32, Float::F64] {
+            sources.push(program.source(&kernel.name, float)?);
+        }
+    }
+    let kernels = sources.iter().filter(|source| source.float == Float::F32);
+    let manifest = Manifest::new(
+        &prefix(library),
+        &target.triple.to_string(),
+        target.features.iter().map(|feature| feature.name.to_owned()).collect(),
+        kernels.map(|source| source.signature.clone()).collect(),
+    );
+    let mut code = codegen::object(&sources, &manifest, &target)?;
+    if links {
+        code = link::link(&code, library.file_name().unwrap_or_default())?;
+    }
+    let declarations = header::header(&manifest, &target)?;
+
+    let mut files = Files::new();
+    files.add(library, |file| file.write_all(&code))?;
+    files.add(header, |file| file.write_all(declarations.as_bytes()))?;
+    files.commit()?;
+
+    let (library, header) = (library.to_string_lossy(), header.to_string_lossy());
+    if args.json {
+        return print_json(&json!({ "library": library, "header": header, "manifest": manifest }));
+    }
+    let kernels = Vec::from_iter(manifest.kernels.iter().map(|kernel| kernel.name.as_str()));
+    print(format_args!("wrote {library} and {header}, with {}\n", kernels.join(", ")))
+}
+
+/// What the symbols start with: the NAME of `libNAME.so`, as a C identifier.
+fn prefix(library: &Path) -> String {
+    let stem = library.file_stem().unwrap_or_default().to_string_lossy();
+    let name = stem.strip_prefix("lib").unwrap_or(&stem);
+    let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    // The header's own names start with `ltlc_`.
+    let fits = name.starts_with(|c: char| c.is_ascii_alphabetic()) && name != "ltlc";
+    if fits { name } else { format!("lib{name}") }
+}
