@@ -9,6 +9,7 @@ mod check;
 mod codegen;
 pub mod cookbook;
 mod diag;
+mod driver;
 mod interp;
 mod ir;
 mod limits;

@@ -1,11 +1,17 @@
 //! What the operations on reals mean, for the interpreter and for constant folding.
 
+use ltlc_runtime::Real;
+
 use super::{Binary, Float, Unary};
 
 const MANTISSA_BITS: u32 = f64::MANTISSA_DIGITS - 1;
 const EXPONENT_BIAS: i64 = f64::MAX_EXP as i64 - 1;
 
 impl Float {
+    pub fn of<T: Real>() -> Float {
+        if size_of::<T>() == size_of::<f32>() { Float::F32 } else { Float::F64 }
+    }
+
     /// The nearest number in this format.
     pub fn round(self, x: f64) -> f64 {
         match self {

@@ -1,0 +1,3 @@
+//! The pipeline: a checked program in, kernels out.
+
+mod interpret;
