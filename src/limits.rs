@@ -1,7 +1,29 @@
-//! The limits of the language.
+//! The limits of the language, and the errors that name them.
+
+use crate::diag::{Diagnostic, Span};
 
 pub const SOURCE_MIB: usize = 64;
 pub const DEPTH: usize = 1_000;
 pub const RULES: usize = 1_000_000;
 pub const SUBFORMULAS: usize = 4_000_000;
 pub const EDGES: usize = 10_000_000;
+
+pub fn too_deep(span: Span) -> Diagnostic {
+    Diagnostic::error(span, "the nesting depth here is over the limit of 1,000")
+        .hint("a chain such as `a & b & c` or `a + b + c` is one level, however long it is")
+}
+
+pub fn too_many_rules(span: Span) -> Diagnostic {
+    Diagnostic::error(span, "the file is over the limit of 1,000,000 rules")
+        .hint("each operand of a bare conjunction is a rule; split the rules among several files")
+}
+
+pub fn too_many_subformulas(span: Span) -> Diagnostic {
+    Diagnostic::error(span, "the file is over the limit of 4,000,000 distinct subformulas")
+        .hint("they are counted with every `def` expanded")
+}
+
+pub fn too_many_edges(span: Span) -> Diagnostic {
+    Diagnostic::error(span, "the graph is over the limit of 10,000,000 edges")
+        .hint("a larger graph can be the `int` inputs of a `dp`: see `ltlc example dag`")
+}

@@ -82,8 +82,7 @@ pub enum FormulaKind<'s> {
     Quoted(&'s str),
     Call(Box<Name<'s>>, Box<[Formula<'s>]>),
     Prefix(Prefix, Box<Formula<'s>>),
-    /// The operator, its span, and its two operands.
-    Infix(Infix, Span, Box<[Formula<'s>; 2]>),
+    Infix(Infix, Box<[Formula<'s>; 2]>),
     /// Two or more operands, so that a long chain is not deep.
     And(Box<[Formula<'s>]>),
     Or(Box<[Formula<'s>]>),

@@ -1,0 +1,240 @@
+//! Walks through a file one item or statement at a time, and goes on after a syntax error.
+
+use pest::Parser;
+use pest::error::{ErrorVariant, InputLocation};
+
+use super::dp::{Block, Dp, Edges, Graph, Statement, StatementKind};
+use super::mistake::Mistake;
+use super::parts::{Builder, Pair, Parsed, Parts};
+use super::{Atoms, Def, Grammar, Item, Name, Rule, Setting, scan};
+use crate::diag::{Diagnostic, Diagnostics, Source, Span};
+use crate::limits;
+
+const ITEM_WORDS: [&str; 8] = ["rule", "def", "atoms", "dp", "graph", "gamma", "scores", "compat"];
+const STATEMENT_WORDS: [&str; 3] = ["let", "table", "return"];
+
+/// A formula's depth is measured once `def`s are expanded. This only keeps its tree shallow, and
+/// leaves room for the redundant parentheses of generated files.
+const FORMULA_ROOM: usize = 4 * limits::DEPTH;
+
+/// The items of `source`, or `None` if the errors were such that it was not read to its end.
+pub fn parse<'s>(source: &'s Source, diagnostics: &mut Diagnostics) -> Option<Vec<Item<'s>>> {
+    let mut reader = Reader { source, rest: source.text(), diagnostics, stopped: false };
+    let (mut items, mut rules) = (Vec::new(), 0);
+    while reader.advance() {
+        let item = reader.item();
+        if let Item::Rule { formula, .. } | Item::Bare(formula) = &item {
+            rules += 1;
+            if rules > limits::RULES {
+                reader.stop(limits::too_many_rules(formula.span));
+            }
+        }
+        items.push(item);
+    }
+    (!reader.stopped).then_some(items)
+}
+
+struct Reader<'s, 'd> {
+    source: &'s Source,
+    rest: &'s str,
+    diagnostics: &'d mut Diagnostics,
+    stopped: bool,
+}
+
+impl<'s> Reader<'s, '_> {
+    /// Moves to the next item or statement, if there is one.
+    fn advance(&mut self) -> bool {
+        self.stopped |= self.diagnostics.is_full();
+        let next = scan::tokens(self.rest).find(|&token| token != "\n" && token != ";");
+        let start = next.map(|token| self.source.span_of(token).start as usize);
+        self.rest = &self.source.text()[start.unwrap_or(self.source.text().len())..];
+        !self.stopped && next.is_some()
+    }
+
+    fn stop(&mut self, error: Diagnostic) {
+        self.diagnostics.push(error);
+        self.stopped = true;
+    }
+
+    fn builder(&self, room: usize) -> Builder<'s> {
+        Builder { source: self.source, room }
+    }
+
+    /// Matches one `line` of the grammar and gives its content, or reports it and moves past it.
+    fn take(&mut self, line: Rule) -> Option<Pair<'s>> {
+        let text = self.rest;
+        let error = match Grammar::parse(line, text) {
+            Ok(mut pairs) => {
+                let pair = pairs.next()?;
+                self.rest = &text[pair.as_str().len()..];
+                return Some(Parts::of(pair).part());
+            }
+            Err(error) => error,
+        };
+        let (InputLocation::Pos(at) | InputLocation::Span((at, _))) = error.location;
+        let ErrorVariant::ParsingError { positives: expected, .. } = error.variant else {
+            // pest has run out of stack, which takes far more nesting than the limit.
+            self.stop(limits::too_deep(self.source.span_of(scan::tokens(text).next()?)));
+            return None;
+        };
+        let mistake = Mistake::new(self.source, line, text, at, expected);
+        self.diagnostics.push(mistake.explain());
+        let starters: &[&str] = if line == Rule::item { &ITEM_WORDS } else { &STATEMENT_WORDS };
+        self.rest = scan::resume(text, mistake.offset(), starters);
+        None
+    }
+
+    fn item(&mut self) -> Item<'s> {
+        let (text, errors) = (self.rest, self.diagnostics.error_count());
+        let mut words = scan::tokens(text);
+        let keyword = words.next().unwrap_or_default();
+        let item = match self.take(Rule::item) {
+            Some(pair) => {
+                let item = self.build_item(pair);
+                self.diagnostics.ok(item)
+            }
+            None if !self.rest.starts_with('{') => None,
+            None if keyword == "graph" => {
+                self.brace();
+                self.graph_block();
+                None
+            }
+            None => {
+                self.skip_block(self.builder(limits::DEPTH));
+                None
+            }
+        };
+        item.filter(|_| self.diagnostics.error_count() == errors).unwrap_or_else(|| {
+            let name = words.next().map(|text| Name { text, span: self.source.span_of(text) });
+            Item::Broken { keyword, name }
+        })
+    }
+
+    fn build_item(&mut self, pair: Pair<'s>) -> Parsed<Item<'s>> {
+        let build = self.builder(FORMULA_ROOM);
+        let start = build.span(&pair).start;
+        let keyword = Span { start, end: start + "atoms".len() as u32 };
+        let mut parts = Parts::of(pair.clone());
+        Ok(match pair.as_rule() {
+            Rule::atoms_file => Item::Atoms { keyword, atoms: Atoms::From(build.name(parts.part())) },
+            Rule::atoms => {
+                let names = parts.map(|pair| build.name(pair)).collect();
+                Item::Atoms { keyword, atoms: Atoms::Listed(names) }
+            }
+            Rule::def => {
+                let name = build.name(parts.part());
+                let parameters = std::iter::from_fn(|| parts.optional(Rule::name));
+                let parameters = parameters.map(|pair| build.name(pair)).collect();
+                Item::Def(Def { name, parameters, body: build.formula(parts.part())? })
+            }
+            Rule::rule => {
+                let name = parts.optional(Rule::name).or_else(|| parts.optional(Rule::quoted));
+                let name = name.map(|pair| build.name(pair));
+                Item::Rule { name, formula: build.formula(parts.part())? }
+            }
+            Rule::formula => Item::Bare(build.formula(pair)?),
+            Rule::dp => {
+                let name = build.name(parts.part());
+                let body = self.dp_block(self.builder(limits::DEPTH));
+                let inputs = parts.map(|pair| build.input(pair)).collect::<Parsed<_>>()?;
+                Item::Dp(Dp { name, inputs, body })
+            }
+            Rule::graph_block => {
+                let (settings, edges) = self.graph_block();
+                Item::Graph(Graph { name: build.name(parts.part()), settings, edges })
+            }
+            Rule::graph_file => {
+                let (name, path) = (build.name(parts.part()), build.name(parts.part()));
+                Item::Graph(Graph { name, settings: Vec::new(), edges: Edges::From(path) })
+            }
+            _ => Item::Setting(build.setting(pair)?),
+        })
+    }
+
+    /// Calls `each` at each line of the block that has just been opened, and gives its last brace.
+    fn block(&mut self, mut each: impl FnMut(&mut Self)) -> Span {
+        let end = self.source.span_of(self.rest).start;
+        let open = Span { start: end - 1, end };
+        while self.advance() && !starts_item(self.rest) {
+            if self.rest.starts_with('}') {
+                return self.brace();
+            }
+            each(self);
+        }
+        if !self.stopped {
+            let error = Diagnostic::error(open, "this `{` is never closed");
+            self.diagnostics.push(error.hint("end the block with `}`"));
+        }
+        open
+    }
+
+    /// Moves past the brace that comes next.
+    fn brace(&mut self) -> Span {
+        let brace;
+        (brace, self.rest) = self.rest.split_at(1);
+        self.source.span_of(brace)
+    }
+
+    fn dp_block(&mut self, build: Builder<'s>) -> Block<'s> {
+        let mut statements = Vec::new();
+        let close = self.block(|reader| statements.extend(reader.statement(build)));
+        Block { statements, close }
+    }
+
+    /// Reads the block after a broken head, only for its errors.
+    fn skip_block(&mut self, build: Builder<'s>) {
+        match build.inside(self.brace()) {
+            Ok(inside) => drop(self.dp_block(inside)),
+            Err(error) => self.stop(error),
+        }
+    }
+
+    fn statement(&mut self, build: Builder<'s>) -> Option<Statement<'s>> {
+        let Some(pair) = self.take(Rule::statement) else {
+            if self.rest.starts_with('{') {
+                self.skip_block(build);
+            }
+            return None;
+        };
+        if pair.as_rule() != Rule::for_head {
+            return self.diagnostics.ok(build.statement(pair));
+        }
+        let head = pair.as_str();
+        let span = self.source.span_of(head[..head.len() - 1].trim_end());
+        match build.loops(&mut Parts::of(pair)) {
+            Ok((loops, inside)) => {
+                let body = self.dp_block(inside);
+                Some(Statement { span, kind: StatementKind::For { loops, body } })
+            }
+            Err(error) => {
+                self.stop(error);
+                None
+            }
+        }
+    }
+
+    fn graph_block(&mut self) -> (Vec<Setting>, Edges<'s>) {
+        let (mut settings, mut edges) = (Vec::new(), Vec::new());
+        let build = self.builder(0);
+        self.block(|reader| match reader.take(Rule::graph_line) {
+            Some(pair) if pair.as_rule() == Rule::edges => {
+                let (span, mut nodes) = (build.span(&pair), Parts::of(pair));
+                let from = build.name(nodes.part());
+                edges.extend(nodes.map(|to| [from, build.name(to)]));
+                if edges.len() > limits::EDGES {
+                    reader.stop(limits::too_many_edges(span));
+                }
+            }
+            Some(pair) => settings.extend(reader.diagnostics.ok(build.setting(pair))),
+            None => {}
+        });
+        (settings, Edges::Listed(edges))
+    }
+}
+
+/// Whether `text` opens with something that only an item can, which shows that a `}` is missing.
+fn starts_item(text: &str) -> bool {
+    let mut tokens = scan::tokens(text);
+    matches!(tokens.next(), Some("rule" | "def" | "atoms" | "dp" | "graph"))
+        && tokens.next().is_some_and(scan::is_word)
+}

@@ -1,0 +1,286 @@
+//! Puts a syntax error into the user's words: what was expected, what came, and the likely cure.
+
+use super::{Rule, is, scan};
+use crate::diag::{Diagnostic, Source, Span, closest, code, list};
+
+/// A place where the grammar could not go on.
+pub struct Mistake<'s> {
+    source: &'s Source,
+    /// What was being read: an `item`, a `statement` or a `graph_line`.
+    line: Rule,
+    /// Its text up to `found`, and the last token of that.
+    before: &'s str,
+    previous: Option<&'s str>,
+    /// Empty at the end of the file.
+    found: &'s str,
+    expected: Vec<Rule>,
+}
+
+impl<'s> Mistake<'s> {
+    /// The mistake at offset `at` of `text`, which starts with the `line`.
+    pub fn new(source: &'s Source, line: Rule, text: &'s str, at: usize, expected: Vec<Rule>) -> Self {
+        let words = |text| scan::tokens(text).filter(|&token| token != "\n");
+        let found = words(&text[at..]).next().unwrap_or(&text[text.len()..]);
+        let before = source.slice(Span { end: source.span_of(found).start, ..source.span_of(text) });
+        Mistake { source, line, before, previous: words(before).last(), found, expected }
+    }
+
+    /// The offset of the offending token from the start of the item or statement.
+    pub fn offset(&self) -> usize {
+        self.before.len()
+    }
+
+    pub fn explain(&self) -> Diagnostic {
+        if let Some(error) = self.bad_quotes().or_else(|| self.reserved_word()) {
+            return error;
+        }
+        let expected = self.expectation();
+        let unfinished = self.unfinished();
+        let mut error = match unfinished {
+            Some(previous) => {
+                let message = format!("expected {expected} after {}", code(previous));
+                Diagnostic::error(self.source.span_of(previous), message)
+            }
+            None => self.error(format!("expected {expected}, found {}", shown(self.found))),
+        };
+        let mut hint = unfinished.is_none().then(|| self.slip()).flatten();
+        if self.expects(&[Rule::close, Rule::close_square])
+            && let Some(open) = scan::open_brackets(scan::tokens(self.before)).pop()
+            && (unfinished.is_some() || matches!(self.found, ")" | "]" | "}" | "{" | ";"))
+        {
+            error = error.also(self.source.span_of(open), format!("this `{open}` is still open"));
+            hint = Some(format!("close it with `{}`", if open == "(" { ')' } else { ']' }));
+        }
+        error.hint(hint.unwrap_or_else(|| self.example().to_owned()))
+    }
+
+    fn error(&self, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::error(self.source.span_of(self.found), message)
+    }
+
+    fn expects(&self, rules: &[Rule]) -> bool {
+        self.expected.iter().any(|rule| rules.contains(rule))
+    }
+
+    fn first_word(&self) -> &'s str {
+        scan::tokens(self.before).next().unwrap_or(self.found)
+    }
+
+    fn in_dp(&self) -> bool {
+        self.line == Rule::statement || self.line == Rule::item && self.first_word() == "dp"
+    }
+
+    /// The text between the previous token and the offending one.
+    fn gap(&self) -> Option<&'s str> {
+        let start = self.source.span_of(self.previous?).end;
+        Some(self.source.slice(Span { start, end: self.source.span_of(self.found).start }))
+    }
+
+    /// The last token of a line that stops short, where the next line seems to be no part of it.
+    fn unfinished(&self) -> Option<&'s str> {
+        let starts_anew = scan::is_word(self.found) || matches!(self.found, "}" | "(" | "!" | "~");
+        self.previous.filter(|_| {
+            self.found.is_empty() || starts_anew && self.gap().is_some_and(|gap| gap.contains('\n'))
+        })
+    }
+
+    fn bad_quotes(&self) -> Option<Diagnostic> {
+        match self.found {
+            "\"" => Some(
+                self.error("this `\"` is never closed")
+                    .hint("a quoted name or path ends on the line where it starts"),
+            ),
+            "\"\"" => Some(self.error("a name cannot be empty").hint("write it between the quotes")),
+            _ => None,
+        }
+    }
+
+    fn reserved_word(&self) -> Option<Diagnostic> {
+        let word = self.found;
+        let for_later = matches!(word, "import" | "const" | "output" | "forall" | "exists" | "xor")
+            || matches!(word, "prev" | "previously" | "historically" | "since");
+        let (keyword, name, hint) = match self.in_dp() {
+            true => (Rule::dp_keyword, [Rule::dp_name, Rule::input], "choose another name".to_owned()),
+            false => {
+                let hint = format!("choose another name or, for an atom, write `\"{word}\"`");
+                (Rule::rules_keyword, [Rule::name, Rule::atom], hint)
+            }
+        };
+        let as_name = self.expects(&name) || self.expects(&[Rule::size, Rule::counter, Rule::formula]);
+        let misplaced = for_later || as_name && self.unfinished().is_none();
+        (self.line != Rule::graph_line && misplaced && is(keyword, word)).then(|| {
+            let what = match word {
+                _ if for_later => "is reserved for a later version of the language",
+                "X" | "WX" | "F" | "G" | "U" | "W" | "R" | "S" => "is an operator, and not a name",
+                _ => "is a keyword, and not a name",
+            };
+            self.error(format!("`{word}` {what}")).hint(hint)
+        })
+    }
+
+    fn expectation(&self) -> String {
+        if self.previous.is_none() {
+            return describe(self.line).to_owned();
+        }
+        let mut words: Vec<&str> = self.expected.iter().map(|&rule| describe(rule)).collect();
+        // `inf` is an expression too, and a loop's range is described by its start.
+        words.retain(|&word| word != "`inf`" || !self.expects(&[Rule::variable]));
+        words.sort_by_key(|&word| (word == describe(Rule::end), word.starts_with('`'), word));
+        words.dedup();
+        list(&words, "or")
+    }
+
+    /// The cure for a slip that people often make, or for another language's spelling.
+    fn slip(&self) -> Option<String> {
+        let previous = self.previous.unwrap_or_default();
+        let touching = self.gap() == Some("");
+        let write = |spelling: &str| Some(format!("write `{spelling}` here"));
+        match self.found {
+            "//" | "/*" | "%" => return Some("a comment starts with `#`".to_owned()),
+            "'" | "“" | "”" | "‘" | "’" => return Some("use straight double quotes".to_owned()),
+            ")" | "]" | "}" if self.expects(&[Rule::end]) || self.previous.is_none() => {
+                return Some("nothing is open here, so remove it".to_owned());
+            }
+            "=>" | "→" if !self.in_dp() => return write("->"),
+            _ => {}
+        }
+        if self.in_dp() {
+            return self.dp_slip().map(str::to_owned);
+        }
+        let operand_ended = self.expects(&[Rule::infix]);
+        let glued = touching && scan::is_word(previous) && self.found != "[";
+        match self.found {
+            "-" | "." | "/" | "'" | "+" if glued => Some(QUOTE_IT.to_owned()),
+            _ if self.line == Rule::graph_line => None,
+            "<=>" | "==" | "↔" if operand_ended => write("<->"),
+            "and" | "AND" | "∧" | "/\\" | "^" if operand_ended => write("&"),
+            "or" | "OR" | "∨" | "\\/" if operand_ended => write("|"),
+            "¬" => write("!"),
+            "<>" | "◇" => write("F"),
+            "[]" | "□" => write("G"),
+            _ if matches!(previous, "not" | "NOT") => Some(format!("write `!` for `{previous}`")),
+            found if found.starts_with(|c: char| c.is_alphabetic() && !c.is_ascii()) => {
+                Some(QUOTE_IT.to_owned())
+            }
+            _ if !operand_ended || !scan::is_word(previous) => None,
+            _ if previous.trim_matches(['F', 'G', 'X']).is_empty() => {
+                let letters: Vec<String> = previous.chars().take(20).map(String::from).collect();
+                Some(format!("put a space between operators: `{}`", letters.join(" ")))
+            }
+            "(" => Some("a call has no space before its `(`".to_owned()),
+            _ if previous.as_ptr() == self.before.as_ptr() => {
+                let keywords = ["rule", "atoms", "def", "gamma", "scores", "compat", "dp", "graph"];
+                closest(previous, keywords).map(|keyword| format!("did you mean `{keyword}`?"))
+            }
+            _ => None,
+        }
+    }
+
+    fn dp_slip(&self) -> Option<&'static str> {
+        let operand_ended = self.expects(&[Rule::operator]);
+        Some(match self.found {
+            _ if self.expects(&[Rule::exponent]) => {
+                "for any other power, use `sqrt(x)` or `exp(y * log(x))`"
+            }
+            "&" | "&&" => "write `and` here",
+            "|" | "||" => "write `or` here",
+            "!" | "~" => "write `not` here",
+            "**" => "write `^` here",
+            "^" if operand_ended => "put the first power in parentheses",
+            "=" if operand_ended => "write `==` to compare",
+            "+=" | "-=" => "a cell is assigned only once; add things up with `sum(…)`",
+            "else" if operand_ended => "a choice is written `if c then a else b`",
+            "[" if self.previous == Some("]") => "indices go in one list, as in `v[i, j]`",
+            _ if self.expects(&[Rule::dots]) => "a range is written `0..N`, `1..=N` or `rev(0..N)`",
+            _ if self.expects(&[Rule::then_word, Rule::else_word]) => {
+                "a choice is written `if c then a else b`"
+            }
+            "if" => "write `if c then a else b`, or a candidate such as `max(a, b if c)`",
+            _ => return None,
+        })
+    }
+
+    /// A correct example of what the user seems to be writing.
+    fn example(&self) -> &'static str {
+        match (self.line, self.first_word()) {
+            (_, "smoothing") => "write, for example, `smoothing sparse`",
+            (_, "temperature") => "write, for example, `temperature 0.1`",
+            (Rule::graph_line, _) => "edges are written `a -> b, c`, with one parent a line",
+            (Rule::statement, "for") => "a loop is written `for i in 0..N, j in 1..=M { … }`",
+            (Rule::statement, "table") => "a table is written `table v[N + 1, M] = -inf`",
+            (Rule::statement, "let") => "write, for example, `let cost = x[i] - y[j]`",
+            (Rule::statement, "return") => "write, for example, `return max(v[i] for i in 0..N)`",
+            (Rule::statement, _) => "a statement is `v[i] = …`, or starts with `table`, `for`, `let` or `return`",
+            (_, "atoms") => "write `atoms a, b, \"c-d\"` or `atoms from \"mapping.txt\"`",
+            (_, "gamma") => "write, for example, `gamma 2` or `gamma inf`",
+            (_, "scores") => "write `scores logits` or `scores softmax`",
+            (_, "compat") => "write `compat dtl`, or leave the line out",
+            (_, "dp") => "write, for example, `dp f(x: [N, M + 1], k: int[N], shared w: real) { … }`",
+            (_, "graph") => "write `graph g { a -> b, c … }` or `graph g from \"edges.txt\"`",
+            _ if self.expects(&[Rule::integer, Rule::close_square])
+                || scan::open_brackets(scan::tokens(self.before)).last() == Some(&"[") =>
+            {
+                "a window is two whole numbers of frames, as in `F[0, 10] a` or `G[5, inf] a`"
+            }
+            (_, "def") => "write, for example, `def answers(ask, reply) = G(ask -> F reply)`",
+            _ => "a rule looks like `rule stirred: G(pour -> F stir) & !spill`",
+        }
+    }
+}
+
+const QUOTE_IT: &str = "a name with other characters than A-Z, digits and `_` goes in double quotes";
+
+fn shown(token: &str) -> String {
+    match token.chars().next() {
+        Some(c) if !c.is_ascii_graphic() && c.escape_debug().len() > 1 => {
+            format!("the invisible character U+{:04X}", c as u32)
+        }
+        _ => code(token),
+    }
+}
+
+/// What the user would call a rule of the grammar.
+fn describe(rule: Rule) -> &'static str {
+    use Rule::*;
+    match rule {
+        item => "a rule or a declaration",
+        statement | for_head | table | binding | result | assignment => "a statement",
+        graph_line | edges => "an edge",
+        formula | group | call | constant | atom | quoted_atom => "a formula",
+        not | next | strong_next | eventually | always => "a formula",
+        expression | candidate | conditional | parenthesis | cell | function => "an expression",
+        variable | number | minus | not_word | rev => "an expression",
+        infix | operator | caret => "an operator",
+        input | shared => "an input",
+        size => "a size",
+        node => "a node",
+        path => "a path in double quotes",
+        amount => "a number",
+        integer | exponent => "a whole number",
+        score_kind => "`logits` or `softmax`",
+        smoother => "`soft`, `sparse` or `hard`",
+        dialect => "`dtl`",
+        infinity => "`inf`",
+        real_type => "`real`",
+        int_type => "`int`",
+        sign => "`+`, `-`",
+        dots => "`..`",
+        arrow => "`->`",
+        in_word => "`in`",
+        for_word => "`for`",
+        if_word => "`if`",
+        then_word => "`then`",
+        else_word => "`else`",
+        from_word => "`from`",
+        comma => "`,`",
+        colon => "`:`",
+        equals => "`=`",
+        open => "`(`",
+        close => "`)`",
+        open_square => "`[`",
+        close_square => "`]`",
+        open_brace => "`{`",
+        end => "the end of the line",
+        _ => "a name",
+    }
+}
