@@ -16,8 +16,13 @@ mod limits;
 mod logic;
 mod loops;
 mod opt;
+mod options;
+mod program;
 mod syntax;
 
+pub use check::read_atoms;
+pub use options::Options;
+pub use program::Program;
 pub use ltlc_runtime::{
     Array, Arrays, Axis, Call, Check, Compat, Error, ErrorKind, FirstOrder, Kernel, KernelKind,
     Library, Manifest, Pass, Port, Real, Scores, SecondOrder, Signature, Smoothing, Tape, View,

@@ -1,20 +1,106 @@
 //! A syntax tree in; checked kernels out.
 
+mod atoms;
+mod atoms_file;
 pub mod dp;
 pub mod graph;
+mod rules;
 mod settings;
 
 use std::path::Path;
 
-use ltlc_runtime::Smoothing;
+pub use atoms::Atoms;
+pub use atoms_file::read_atoms;
+use ltlc_runtime::{Axis, Signature, Smoothing};
+use rustc_hash::FxHashMap;
 
-use crate::diag::Source;
+use crate::diag::{Diagnostic, Diagnostics, Source, Span, code};
+use crate::ir::Function;
+use crate::logic::RuleSet;
+use crate::options::Options;
+use crate::syntax::dp::{Dp, Graph};
+use crate::syntax::{Item, Name};
 
-/// What a `dp` or a `graph` needs from outside its own text.
+/// What a kernel needs from outside its own text.
 pub struct Context<'a> {
     pub source: &'a Source,
     /// What the path after `from` is relative to.
     pub folder: &'a Path,
     pub smoothing: Option<Smoothing>,
     pub temperature: Option<f64>,
+}
+
+/// A checked kernel.
+#[derive(Debug)]
+pub enum Checked {
+    /// It has no atoms where none are declared, and then cannot be lowered.
+    Rules(RuleSet),
+    Core(Function),
+}
+
+/// The kernels of a file: its rules first, and then the others in source order.
+pub fn kernels(
+    items: &[Item],
+    source: &Source,
+    folder: &Path,
+    options: &Options,
+    diagnostics: &mut Diagnostics,
+) -> Vec<(Signature, Checked)> {
+    let Options { smoothing, temperature, .. } = *options;
+    let context = Context { source, folder, smoothing, temperature };
+    let rules = rules::check(items, options, &context, diagnostics);
+    let mut kernels = Vec::from_iter(rules.map(|set| (signature(&set), Checked::Rules(set))));
+    let mut names = FxHashMap::default();
+    for item in items {
+        let (Item::Dp(Dp { name, .. }) | Item::Graph(Graph { name, .. })) = item else { continue };
+        if name.text == "rules" {
+            let error =
+                Diagnostic::error(name.span, "`rules` is the name of the rules' own kernel");
+            diagnostics.push(error.hint("choose another name"));
+        } else if let Some(earlier) = names.insert(name.text, name.span) {
+            diagnostics.push(declared_twice("the kernel", *name, earlier));
+        }
+        let lowered = match item {
+            Item::Dp(dp) => dp::lower(dp, &context, diagnostics),
+            Item::Graph(graph) => graph::lower(graph, &context, diagnostics),
+            _ => None,
+        };
+        kernels.extend(lowered.map(|(signature, function)| (signature, Checked::Core(function))));
+    }
+    if diagnostics.error_count() == 0 {
+        misplaced_settings(items, &kernels, diagnostics);
+    }
+    kernels
+}
+
+/// Without atoms, the number of rows is not known.
+fn signature(rules: &RuleSet) -> Signature {
+    let mut signature = rules.signature();
+    if rules.atoms.is_empty() {
+        signature.inputs[0].shape[0] = Axis::new(Some(signature.sizes.len()), 0);
+        signature.sizes.push("N".to_owned());
+    }
+    signature
+}
+
+/// A file must have a kernel, and one with no rules must not seem to set their `gamma` for a `dp`.
+fn misplaced_settings(items: &[Item], kernels: &[(Signature, Checked)], found: &mut Diagnostics) {
+    match kernels.first() {
+        None => found.push(
+            Diagnostic::unplaced("the file has no rule, `dp` or `graph`")
+                .hint("a rule looks like `rule G(pour -> F stir)`"),
+        ),
+        Some((_, Checked::Rules(_))) => {}
+        Some(_) => items.iter().for_each(|item| {
+            if let Item::Setting(setting) = item {
+                found.push(settings::misplaced(setting));
+            }
+        }),
+    }
+}
+
+fn declared_twice(what: &str, name: Name, earlier: Span) -> Diagnostic {
+    Diagnostic::error(name.span, format!("{what} {} is declared twice", code(name.text)))
+        .also(earlier, "first declared here")
+        .hint("rename or remove one of the two")
 }

@@ -4,6 +4,7 @@ use ltlc_runtime::Signature;
 
 use super::Context;
 use crate::diag::{Diagnostic, Diagnostics, Span};
+use crate::options::{NO_GAMMA, is_temperature};
 use crate::syntax::{Setting, SettingValue};
 
 /// Writes the settings at the top of a block into `signature`, unless the caller overrides them.
@@ -31,12 +32,7 @@ pub fn apply(
     signature.parameter = context.temperature.or(temperature.unzip().0).unwrap_or(1.0);
 }
 
-/// Kernels divide by it, so its reciprocal must be finite too.
-fn is_temperature(value: f64) -> bool {
-    value > 0.0 && value.is_finite() && value.recip().is_finite()
-}
-
-fn set<T>(
+pub fn set<T>(
     slot: &mut Option<(T, Span)>,
     name: &str,
     value: T,
@@ -54,9 +50,8 @@ fn set<T>(
 pub fn misplaced(&Setting { span, value }: &Setting) -> Diagnostic {
     match value {
         SettingValue::Gamma(_) => {
-            Diagnostic::error(span, "a `dp` or `graph` has a `temperature`, not a `gamma`").hint(
-                "what soft-DTW papers call gamma is `temperature`; the `gamma` of rules is 1 / temperature",
-            )
+            Diagnostic::error(span, "a `dp` or `graph` has a `temperature`, not a `gamma`")
+                .hint(NO_GAMMA)
         }
         SettingValue::Scores(_) | SettingValue::Compat(_) => {
             Diagnostic::error(span, "this setting is for rules")

@@ -139,6 +139,19 @@ impl Diagnostics {
     }
 }
 
+impl Extend<Diagnostic> for Diagnostics {
+    fn extend<I: IntoIterator<Item = Diagnostic>>(&mut self, diagnostics: I) {
+        diagnostics.into_iter().for_each(|diagnostic| self.push(diagnostic));
+    }
+}
+
+/// For an error that is unplaced, or that knows its file.
+impl From<Diagnostic> for Error {
+    fn from(error: Diagnostic) -> Error {
+        Error::rendered(ErrorKind::Compile, render::render(&error, &Source::new("", "")))
+    }
+}
+
 /// `text` in backticks, cut short if it is long.
 pub fn code(text: &str) -> String {
     match text.char_indices().nth(60) {

@@ -33,6 +33,8 @@ pub struct RuleSet {
 #[derive(Clone, Debug)]
 pub struct Rule {
     pub name: String,
+    /// Its formula as it is written, on one line.
+    pub text: String,
     pub formula: Formula,
 }
 

@@ -28,7 +28,12 @@ impl<'s> Builder<'s> {
         let name = self.name(parts.part());
         let int = parts.optional(Rule::int_type).is_some();
         let sizes = parts.filter(|pair| pair.as_rule() == Rule::size);
-        Ok(Input { name, shared, int, shape: sizes.map(|pair| self.size(pair)).collect::<Parsed<_>>()? })
+        Ok(Input {
+            name,
+            shared,
+            int,
+            shape: sizes.map(|pair| self.size(pair)).collect::<Parsed<_>>()?,
+        })
     }
 
     fn size(self, pair: Pair<'s>) -> Parsed<Size<'s>> {
@@ -74,7 +79,13 @@ impl<'s> Builder<'s> {
             let reversed = parts.optional(Rule::rev).is_some();
             let start = self.expression(parts.part())?;
             let inclusive = token(&parts.part()) == "..=";
-            loops.push(Loop { name, start, end: self.expression(parts.part())?, inclusive, reversed });
+            loops.push(Loop {
+                name,
+                start,
+                end: self.expression(parts.part())?,
+                inclusive,
+                reversed,
+            });
         }
         Ok((loops, self))
     }
@@ -96,8 +107,11 @@ impl<'s> Builder<'s> {
             && let Some(&(_, operator)) = operators.iter().find(|(text, _)| *text == token)
         {
             if level == COMPARISONS && !rest.is_empty() {
-                return Err(Diagnostic::error(self.source.span_of(token), "comparisons do not chain")
-                    .hint("join them with `and`, as in `a < b and b < c`"));
+                return Err(Diagnostic::error(
+                    self.source.span_of(token),
+                    "comparisons do not chain",
+                )
+                .hint("join them with `and`, as in `a < b and b < c`"));
             }
             parts.next();
             let (operand, end) = self.level(level + 1, parts)?;
@@ -154,7 +168,10 @@ impl<'s> Builder<'s> {
             Rule::function => {
                 let (inside, mut parts) = (self.inside(span)?, Parts::of(pair));
                 let name = self.name(parts.part());
-                ExprKind::Call(name, parts.map(|pair| inside.candidate(pair)).collect::<Parsed<_>>()?)
+                ExprKind::Call(
+                    name,
+                    parts.map(|pair| inside.candidate(pair)).collect::<Parsed<_>>()?,
+                )
             }
             _ => {
                 let (inside, mut parts) = (self.inside(span)?, Parts::of(pair));

@@ -116,7 +116,9 @@ impl<'s> Reader<'s, '_> {
         let keyword = Span { start, end: start + "atoms".len() as u32 };
         let mut parts = Parts::of(pair.clone());
         Ok(match pair.as_rule() {
-            Rule::atoms_file => Item::Atoms { keyword, atoms: Atoms::From(build.name(parts.part())) },
+            Rule::atoms_file => {
+                Item::Atoms { keyword, atoms: Atoms::From(build.name(parts.part())) }
+            }
             Rule::atoms => {
                 let names = parts.map(|pair| build.name(pair)).collect();
                 Item::Atoms { keyword, atoms: Atoms::Listed(names) }
@@ -127,7 +129,7 @@ impl<'s> Reader<'s, '_> {
                 let parameters = parameters.map(|pair| build.name(pair)).collect();
                 Item::Def(Def { name, parameters, body: build.formula(parts.part())? })
             }
-            Rule::rule => {
+            Rule::rule_item => {
                 let name = parts.optional(Rule::name).or_else(|| parts.optional(Rule::quoted));
                 let name = name.map(|pair| build.name(pair));
                 Item::Rule { name, formula: build.formula(parts.part())? }

@@ -65,7 +65,10 @@ impl<'s> Builder<'s> {
             Rule::call => {
                 let (inside, mut parts) = (self.inside(span)?, Parts::of(pair));
                 let name = Box::new(self.name(parts.part()));
-                FormulaKind::Call(name, parts.map(|pair| inside.formula(pair)).collect::<Parsed<_>>()?)
+                FormulaKind::Call(
+                    name,
+                    parts.map(|pair| inside.formula(pair)).collect::<Parsed<_>>()?,
+                )
             }
             _ => {
                 let inside = self.inside(self.source.span_of(token(&pair)))?;

@@ -18,10 +18,17 @@ pub struct Mistake<'s> {
 
 impl<'s> Mistake<'s> {
     /// The mistake at offset `at` of `text`, which starts with the `line`.
-    pub fn new(source: &'s Source, line: Rule, text: &'s str, at: usize, expected: Vec<Rule>) -> Self {
+    pub fn new(
+        source: &'s Source,
+        line: Rule,
+        text: &'s str,
+        at: usize,
+        expected: Vec<Rule>,
+    ) -> Self {
         let words = |text| scan::tokens(text).filter(|&token| token != "\n");
         let found = words(&text[at..]).next().unwrap_or(&text[text.len()..]);
-        let before = source.slice(Span { end: source.span_of(found).start, ..source.span_of(text) });
+        let before =
+            source.slice(Span { end: source.span_of(found).start, ..source.span_of(text) });
         Mistake { source, line, before, previous: words(before).last(), found, expected }
     }
 
@@ -90,7 +97,9 @@ impl<'s> Mistake<'s> {
                 self.error("this `\"` is never closed")
                     .hint("a quoted name or path ends on the line where it starts"),
             ),
-            "\"\"" => Some(self.error("a name cannot be empty").hint("write it between the quotes")),
+            "\"\"" => {
+                Some(self.error("a name cannot be empty").hint("write it between the quotes"))
+            }
             _ => None,
         }
     }
@@ -100,13 +109,16 @@ impl<'s> Mistake<'s> {
         let for_later = matches!(word, "import" | "const" | "output" | "forall" | "exists" | "xor")
             || matches!(word, "prev" | "previously" | "historically" | "since");
         let (keyword, name, hint) = match self.in_dp() {
-            true => (Rule::dp_keyword, [Rule::dp_name, Rule::input], "choose another name".to_owned()),
+            true => {
+                (Rule::dp_keyword, [Rule::dp_name, Rule::input], "choose another name".to_owned())
+            }
             false => {
                 let hint = format!("choose another name or, for an atom, write `\"{word}\"`");
                 (Rule::rules_keyword, [Rule::name, Rule::atom], hint)
             }
         };
-        let as_name = self.expects(&name) || self.expects(&[Rule::size, Rule::counter, Rule::formula]);
+        let as_name =
+            self.expects(&name) || self.expects(&[Rule::size, Rule::counter, Rule::formula]);
         let misplaced = for_later || as_name && self.unfinished().is_none();
         (self.line != Rule::graph_line && misplaced && is(keyword, word)).then(|| {
             let what = match word {
@@ -137,7 +149,9 @@ impl<'s> Mistake<'s> {
         let write = |spelling: &str| Some(format!("write `{spelling}` here"));
         match self.found {
             "//" | "/*" | "%" => return Some("a comment starts with `#`".to_owned()),
-            "'" | "“" | "”" | "‘" | "’" => return Some("use straight double quotes".to_owned()),
+            "'" | "“" | "”" | "‘" | "’" => {
+                return Some("use straight double quotes".to_owned());
+            }
             ")" | "]" | "}" if self.expects(&[Rule::end]) || self.previous.is_none() => {
                 return Some("nothing is open here, so remove it".to_owned());
             }
@@ -210,12 +224,16 @@ impl<'s> Mistake<'s> {
             (Rule::statement, "table") => "a table is written `table v[N + 1, M] = -inf`",
             (Rule::statement, "let") => "write, for example, `let cost = x[i] - y[j]`",
             (Rule::statement, "return") => "write, for example, `return max(v[i] for i in 0..N)`",
-            (Rule::statement, _) => "a statement is `v[i] = …`, or starts with `table`, `for`, `let` or `return`",
+            (Rule::statement, _) => {
+                "a statement is `v[i] = …`, or starts with `table`, `for`, `let` or `return`"
+            }
             (_, "atoms") => "write `atoms a, b, \"c-d\"` or `atoms from \"mapping.txt\"`",
             (_, "gamma") => "write, for example, `gamma 2` or `gamma inf`",
             (_, "scores") => "write `scores logits` or `scores softmax`",
             (_, "compat") => "write `compat dtl`, or leave the line out",
-            (_, "dp") => "write, for example, `dp f(x: [N, M + 1], k: int[N], shared w: real) { … }`",
+            (_, "dp") => {
+                "write, for example, `dp f(x: [N, M + 1], k: int[N], shared w: real) { … }`"
+            }
             (_, "graph") => "write `graph g { a -> b, c … }` or `graph g from \"edges.txt\"`",
             _ if self.expects(&[Rule::integer, Rule::close_square])
                 || scan::open_brackets(scan::tokens(self.before)).last() == Some(&"[") =>
@@ -228,7 +246,8 @@ impl<'s> Mistake<'s> {
     }
 }
 
-const QUOTE_IT: &str = "a name with other characters than A-Z, digits and `_` goes in double quotes";
+const QUOTE_IT: &str =
+    "a name with other characters than A-Z, digits and `_` goes in double quotes";
 
 fn shown(token: &str) -> String {
     match token.chars().next() {

@@ -1,0 +1,98 @@
+//! An atoms file in, with one `INDEX NAME` or one `NAME` a line; its atoms out.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use ltlc_runtime::{Error, ErrorKind};
+
+use super::atoms::Atoms;
+use crate::diag::{Diagnostic, Source, code};
+use crate::limits;
+
+const FORMAT: &str =
+    "an atoms file has one `INDEX NAME` on every line, or one `NAME` on every line";
+
+/// Reads the names of atoms, in the order of their rows, from a file that has one `INDEX NAME` or
+/// one `NAME` a line. The indices must cover 0..N, in any order.
+pub fn read_atoms(path: impl AsRef<Path>) -> Result<Vec<String>, Error> {
+    let file = open(path.as_ref()).map_err(|message| Error::new(ErrorKind::File, message))?;
+    Ok(parse(&file)?.into_names())
+}
+
+pub fn open(path: &Path) -> Result<Arc<Source>, String> {
+    Source::read(path, limits::SOURCE_MIB).map(Arc::new)
+}
+
+struct Entry<'s> {
+    line: &'s str,
+    index: Option<&'s str>,
+    name: &'s str,
+}
+
+/// Spreadsheets put a comma or a semicolon where the format has a space.
+fn is_separator(c: char) -> bool {
+    c.is_whitespace() || c == ',' || c == ';'
+}
+
+impl<'s> Entry<'s> {
+    fn new(line: &'s str) -> Entry<'s> {
+        let unquoted = |field: &'s str| field.trim_start_matches(is_separator).trim_matches('"');
+        let is_index = |field: &str| !field.is_empty() && field.bytes().all(|b| b.is_ascii_digit());
+        match line.split_once(is_separator).map(|(first, rest)| (unquoted(first), rest)) {
+            Some((index, name)) if is_index(index) => {
+                Entry { line, index: Some(index), name: unquoted(name) }
+            }
+            _ => Entry { line, index: None, name: unquoted(line) },
+        }
+    }
+}
+
+pub fn parse(file: &Arc<Source>) -> Result<Atoms, Diagnostic> {
+    let lines = file.text().lines().map(|line| line.trim_matches(is_separator));
+    let lines = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let entries: Vec<Entry> = lines.map(Entry::new).collect();
+    if entries.is_empty() {
+        return Err(Diagnostic::unplaced(format!("{} has no atoms", file.name())).hint(FORMAT));
+    }
+    let entries = in_order(file, &entries).map_err(|error| error.in_file(file))?;
+    let mut atoms = Atoms::default();
+    for entry in &entries {
+        let error = |message| Diagnostic::error(file.span_of(entry.name), message).in_file(file);
+        if entry.name.is_empty() || entry.name.contains('"') {
+            return Err(error("this is not one name".to_owned()).hint(FORMAT));
+        }
+        atoms.add(entry.name).map_err(|row| {
+            error(format!("the atom {} is declared twice", code(entry.name)))
+                .also(file.span_of(entries[row as usize].name), "also declared here")
+                .hint("each row of the logits needs a name of its own")
+        })?;
+    }
+    Ok(atoms)
+}
+
+/// The entries by their indices, if they have any.
+fn in_order<'e>(file: &Source, entries: &'e [Entry]) -> Result<Vec<&'e Entry<'e>>, Diagnostic> {
+    let Some(indexed) = entries.iter().find(|entry| entry.index.is_some()) else {
+        return Ok(entries.iter().collect());
+    };
+    if let Some(plain) = entries.iter().find(|entry| entry.index.is_none()) {
+        return Err(Diagnostic::error(file.span_of(plain.line), "this line is not `INDEX NAME`")
+            .also(file.span_of(indexed.line), "but this one is")
+            .hint(format!("{FORMAT}; start a title or a header with `#`")));
+    }
+    let mut rows: Vec<Option<&Entry>> = vec![None; entries.len()];
+    let hint = format!("with {} lines, the indices are 0 to {}", rows.len(), rows.len() - 1);
+    for entry in entries {
+        let index = entry.index.unwrap_or_default();
+        let error = |what| {
+            Diagnostic::error(file.span_of(index), format!("the index {} is {what}", code(index)))
+        };
+        let row = index.parse().ok().and_then(|row: usize| rows.get_mut(row));
+        let row = row.ok_or_else(|| error("too large").hint(&hint))?;
+        if let Some(earlier) = row.replace(entry) {
+            let earlier = file.span_of(earlier.line);
+            return Err(error("used twice").also(earlier, "first used here").hint(hint));
+        }
+    }
+    Ok(rows.into_iter().flatten().collect())
+}

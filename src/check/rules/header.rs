@@ -1,0 +1,108 @@
+//! What a file says of all its rules, unless the caller overrides it: atoms and settings.
+
+use ltlc_runtime::{Compat, Scores};
+
+use super::resolve::Rows;
+use crate::check::atoms::Atoms;
+use crate::check::settings::set;
+use crate::check::{Context, atoms_file, declared_twice};
+use crate::diag::{Diagnostic, Diagnostics, code};
+use crate::options::{GAMMA_RANGE, NO_TEMPERATURE, Options, is_gamma};
+use crate::syntax::{self, Item, Name, Setting, SettingValue};
+
+pub fn settings(
+    items: &[Item],
+    options: &Options,
+    diagnostics: &mut Diagnostics,
+) -> (f64, Scores, Compat) {
+    let (mut gamma, mut scores, mut compat) = (None, None, None);
+    for item in items {
+        let &Item::Setting(Setting { span, value }) = item else { continue };
+        diagnostics.ok(match value {
+            SettingValue::Gamma(value) if is_gamma(value) => set(&mut gamma, "gamma", value, span),
+            SettingValue::Gamma(_) => {
+                Err(Diagnostic::error(span, "`gamma` must be above 0").hint(GAMMA_RANGE))
+            }
+            SettingValue::Scores(value) => set(&mut scores, "scores", value, span),
+            SettingValue::Compat(value) => set(&mut compat, "compat", value, span),
+            SettingValue::Temperature(_) => {
+                Err(Diagnostic::error(span, "rules have a `gamma`, not a `temperature`")
+                    .hint(NO_TEMPERATURE))
+            }
+            SettingValue::Smoothing(_) => {
+                Err(Diagnostic::error(span, "`smoothing` belongs inside a `dp` or `graph`")
+                    .hint("for the exact min and max in rules, write `gamma inf`"))
+            }
+        });
+    }
+    (
+        options.gamma.or(gamma.unzip().0).unwrap_or(1.0),
+        options.scores.or(scores.unzip().0).unwrap_or_default(),
+        options.compat.or(compat.unzip().0).unwrap_or_default(),
+    )
+}
+
+pub fn rows(
+    items: &[Item],
+    options: &Options,
+    context: &Context,
+    diagnostics: &mut Diagnostics,
+) -> Rows {
+    let (mut first, mut rows) = (None, Rows::Guessed(Atoms::default()));
+    for item in items {
+        match (item, first) {
+            (Item::Broken { keyword: "atoms", .. }, _) => rows = Rows::Unknown,
+            (&Item::Atoms { keyword, .. }, Some(earlier)) => {
+                let error = Diagnostic::error(keyword, "the atoms are declared twice")
+                    .also(earlier, "first declared here")
+                    .hint("list them all in one `atoms`; after a comma, it goes on over lines");
+                diagnostics.push(error);
+                rows = Rows::Unknown;
+            }
+            (Item::Atoms { keyword, atoms }, None) => {
+                first = Some(*keyword);
+                let atoms = match atoms {
+                    syntax::Atoms::Listed(names) => Some(listed(names, diagnostics)),
+                    syntax::Atoms::From(_) if options.atoms.is_some() => None,
+                    syntax::Atoms::From(path) => diagnostics.ok(read(*path, context)),
+                };
+                rows = atoms.map_or(Rows::Unknown, Rows::Declared);
+            }
+            _ => {}
+        }
+    }
+    let Some(names) = &options.atoms else { return rows };
+    diagnostics.ok(given(names)).map_or(Rows::Unknown, Rows::Declared)
+}
+
+fn listed(names: &[Name], diagnostics: &mut Diagnostics) -> Atoms {
+    let (mut atoms, mut spans) = (Atoms::default(), Vec::new());
+    for &name in names {
+        match atoms.add(name.text) {
+            Ok(_) => spans.push(name.span),
+            Err(row) => diagnostics.push(declared_twice("the atom", name, spans[row as usize])),
+        }
+    }
+    atoms
+}
+
+fn read(path: Name, context: &Context) -> Result<Atoms, Diagnostic> {
+    let file = atoms_file::open(&context.folder.join(path.text)).map_err(|message| {
+        Diagnostic::error(path.span, message).hint("the path is relative to the source file")
+    })?;
+    atoms_file::parse(&file)
+}
+
+fn given(names: &[String]) -> Result<Atoms, Diagnostic> {
+    let error = |message: String| {
+        Diagnostic::unplaced(message).hint("each row of the logits needs a name of its own")
+    };
+    if names.is_empty() {
+        return Err(error("the list of atoms is empty".to_owned()));
+    }
+    let mut atoms = Atoms::default();
+    for name in names {
+        atoms.add(name).map_err(|_| error(format!("the atom {} is given twice", code(name))))?;
+    }
+    Ok(atoms)
+}

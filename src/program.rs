@@ -1,0 +1,140 @@
+//! Source text in; a checked program out, whose kernels are ready to be compiled.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use ltlc_runtime::{Error, ErrorKind, Signature};
+
+use crate::check::{self, Checked};
+use crate::diag::{Diagnostic, Diagnostics, Source, code, list};
+use crate::ir::Function;
+use crate::logic::RuleSet;
+use crate::options::Options;
+use crate::{limits, syntax};
+
+/// Parsing, checking and lowering recurse over the nesting of a program, which a caller's own stack
+/// may be too small for. Only the pages that they touch cost memory.
+const STACK_BYTES: usize = 128 << 20;
+
+/// A source file that has passed its checks. Cloning it is cheap.
+///
+/// ```
+/// let program = ltlc::Program::from_source("atoms pour, stir; rule G(pour -> F stir)")?;
+/// assert_eq!(program.signatures()[0].rules, ["G(pour -> F stir)"]);
+/// # Ok::<(), ltlc::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Program(Arc<Contents>);
+
+struct Contents {
+    signatures: Vec<Signature>,
+    /// In the order of the signatures.
+    kernels: Vec<Checked>,
+    warnings: Vec<String>,
+    options: Options,
+}
+
+impl Options {
+    /// Reads and checks a `.ltl` file, with these overrides.
+    pub fn load(&self, path: impl AsRef<Path>) -> Result<Program, Error> {
+        let path = path.as_ref();
+        let source = Source::read(path, limits::SOURCE_MIB)
+            .map_err(|message| Error::new(ErrorKind::File, message))?;
+        Program::new(&source, path.parent().unwrap_or(path), self)
+    }
+
+    /// Checks source text, with these overrides. A path in it is relative to the working directory.
+    pub fn parse(&self, text: &str) -> Result<Program, Error> {
+        if text.len() > limits::SOURCE_MIB << 20 {
+            let message =
+                format!("the source is larger than the limit of {} MiB", limits::SOURCE_MIB);
+            return Err(Error::new(ErrorKind::Compile, message));
+        }
+        Program::new(&Source::new("<source>", text), Path::new(""), self)
+    }
+}
+
+impl Program {
+    /// Reads and checks a `.ltl` file. The error holds all the problems that were found.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Program, Error> {
+        Options::default().load(path)
+    }
+
+    /// Checks source text. A path in it is relative to the working directory.
+    pub fn from_source(text: &str) -> Result<Program, Error> {
+        Options::default().parse(text)
+    }
+
+    fn new(source: &Source, folder: &Path, options: &Options) -> Result<Program, Error> {
+        let mut diagnostics = Diagnostics::default();
+        let checked = stacker::grow(STACK_BYTES, || {
+            let items = syntax::parse(source, &mut diagnostics)?;
+            Some(check::kernels(&items, source, folder, options, &mut diagnostics))
+        });
+        let (signatures, kernels): (Vec<Signature>, _) = checked.into_iter().flatten().unzip();
+        if diagnostics.error_count() == 0 {
+            let kinds = Vec::from_iter(signatures.iter().map(|signature| signature.kind));
+            diagnostics.extend(options.unused(&kinds));
+        }
+        diagnostics.extend(options.out_of_range());
+        let warnings = diagnostics.finish(source)?;
+        Ok(Program(Arc::new(Contents { signatures, kernels, warnings, options: options.clone() })))
+    }
+
+    /// What is allowed but probably not meant, each as the command prints it.
+    pub fn warnings(&self) -> &[String] {
+        &self.0.warnings
+    }
+
+    /// What each kernel takes and gives: `rules` first, and then the others in source order.
+    pub fn signatures(&self) -> &[Signature] {
+        &self.0.signatures
+    }
+
+    pub(crate) fn options(&self) -> &Options {
+        &self.0.options
+    }
+
+    /// Fails if an override serves none of these kernels, as `gamma` does not serve a `dp`.
+    pub(crate) fn check_options(&self, kernels: &[Signature]) -> Result<(), Error> {
+        let kinds = Vec::from_iter(kernels.iter().map(|signature| signature.kind));
+        self.options().unused(&kinds).next().map_or(Ok(()), |error| Err(error.into()))
+    }
+
+    /// The checked rules, if the program has rules and knows their atoms.
+    pub(crate) fn rule_set(&self) -> Result<&RuleSet, Error> {
+        match self.0.kernels.first() {
+            Some(Checked::Rules(rules)) if !rules.atoms.is_empty() => Ok(rules),
+            Some(Checked::Rules(_)) => Err(Diagnostic::unplaced(
+                "the rules cannot run without their atoms, which say what each row of the logits is",
+            )
+            .hint("write `atoms a, b, …` or `atoms from \"mapping.txt\"` in the file, or pass `--atoms`")
+            .into()),
+            _ => Err(self.no_kernel("rules")),
+        }
+    }
+
+    /// The kernel of this name, in Core.
+    pub(crate) fn lower(&self, kernel: &str) -> Result<(Signature, Function), Error> {
+        let index = self.signatures().iter().position(|signature| signature.name == kernel);
+        let index = index.ok_or_else(|| self.no_kernel(kernel))?;
+        let function = stacker::grow(STACK_BYTES, || match &self.0.kernels[index] {
+            Checked::Rules(_) => self.rule_set().map(|set| set.lower(self.options().runs("cse"))),
+            Checked::Core(function) => Ok(function.clone()),
+        })?;
+        Ok((self.signatures()[index].clone(), function))
+    }
+
+    fn no_kernel(&self, name: &str) -> Error {
+        let names = Vec::from_iter(self.signatures().iter().map(|signature| code(&signature.name)));
+        let error = Diagnostic::unplaced(format!("there is no kernel {}", code(name)));
+        error.hint(format!("the program has {}", list(&names, "and"))).into()
+    }
+}
+
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Program").field("signatures", &self.signatures()).finish_non_exhaustive()
+    }
+}
