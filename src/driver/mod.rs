@@ -1,3 +1,4 @@
 //! The pipeline: a checked program in, kernels out.
 
 mod interpret;
+mod native;

@@ -79,9 +79,34 @@ pub struct Function {
     /// Blocks that separate calls run in turn: the forward pass, then the backward pass if there
     /// is one. They share tables, which are then the tape, but no values.
     pub stages: Vec<Block>,
+    pub slopes: Slopes,
+}
+
+/// What differentiation may assume, once number formats are chosen.
+#[derive(Clone, Copy, Debug)]
+pub struct Slopes {
+    /// The format of the weights and adjoints of plain reals.
+    pub float: Float,
+    /// Nothing between a reduction and an output can make an adjoint infinite, so a weight may
+    /// meet one in a plain product.
+    pub tame: bool,
+}
+
+impl Default for Slopes {
+    fn default() -> Slopes {
+        Slopes { float: Float::F64, tame: false }
+    }
 }
 
 impl Function {
+    /// The type of the weight and the adjoint of a real of this type.
+    pub fn slope_type(&self, ty: Type) -> Type {
+        match ty {
+            Type::Exp(domain) => Type::Real(domain.float),
+            _ => Type::Real(self.slopes.float),
+        }
+    }
+
     pub fn new_value(&mut self, ty: Type) -> Value {
         self.values.push(ty);
         Value(self.values.len() as u32 - 1)
