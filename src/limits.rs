@@ -7,6 +7,8 @@ pub const DEPTH: usize = 1_000;
 pub const RULES: usize = 1_000_000;
 pub const SUBFORMULAS: usize = 4_000_000;
 pub const EDGES: usize = 10_000_000;
+/// In one item or statement.
+pub const TOKENS: usize = 20_000_000;
 
 pub fn too_deep(span: Span) -> Diagnostic {
     Diagnostic::error(span, "the nesting depth here is over the limit of 1,000")
@@ -26,4 +28,9 @@ pub fn too_many_subformulas(span: Span) -> Diagnostic {
 pub fn too_many_edges(span: Span) -> Diagnostic {
     Diagnostic::error(span, "the graph is over the limit of 10,000,000 edges")
         .hint("a larger graph can be the `int` inputs of a `dp`: see `ltlc example dag`")
+}
+
+pub fn too_many_tokens(span: Span) -> Diagnostic {
+    Diagnostic::error(span, "this is over the limit of 20,000,000 tokens in one item or statement")
+        .hint("split it, for example into one rule a line")
 }

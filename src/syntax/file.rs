@@ -17,16 +17,21 @@ const STATEMENT_WORDS: [&str; 3] = ["let", "table", "return"];
 /// leaves room for the redundant parentheses of generated files.
 const FORMULA_ROOM: usize = 4 * limits::DEPTH;
 
+/// pest keeps about a hundred bytes for each token of an item, so the length of one is limited. It
+/// is measured in strides of this many tokens.
+const STRIDE: usize = 250_000;
+
 /// The items of `source`, or `None` if the errors were such that it was not read to its end.
 pub fn parse<'s>(source: &'s Source, diagnostics: &mut Diagnostics) -> Option<Vec<Item<'s>>> {
-    let mut reader = Reader { source, rest: source.text(), diagnostics, stopped: false };
+    let (rest, marks) = (source.text(), marks(source));
+    let mut reader = Reader { source, rest, marks, diagnostics, stopped: false };
     let (mut items, mut rules) = (Vec::new(), 0);
     while reader.advance() {
         let item = reader.item();
         if let Item::Rule { formula, .. } | Item::Bare(formula) = &item {
             rules += 1;
             if rules > limits::RULES {
-                reader.stop(limits::too_many_rules(formula.span));
+                return reader.stop(limits::too_many_rules(formula.span));
             }
         }
         items.push(item);
@@ -34,9 +39,16 @@ pub fn parse<'s>(source: &'s Source, diagnostics: &mut Diagnostics) -> Option<Ve
     (!reader.stopped).then_some(items)
 }
 
+/// The offset of every `STRIDE`th token. A source too short to be over the limit needs none.
+fn marks(source: &Source) -> Vec<usize> {
+    let text = if source.text().len() > limits::TOKENS { source.text() } else { "" };
+    scan::words(text).step_by(STRIDE).map(|token| source.span_of(token).range().start).collect()
+}
+
 struct Reader<'s, 'd> {
     source: &'s Source,
     rest: &'s str,
+    marks: Vec<usize>,
     diagnostics: &'d mut Diagnostics,
     stopped: bool,
 }
@@ -45,15 +57,24 @@ impl<'s> Reader<'s, '_> {
     /// Moves to the next item or statement, if there is one.
     fn advance(&mut self) -> bool {
         self.stopped |= self.diagnostics.is_full();
-        let next = scan::tokens(self.rest).find(|&token| token != "\n" && token != ";");
+        let next = scan::words(self.rest).find(|&token| token != ";");
         let start = next.map(|token| self.source.span_of(token).start as usize);
         self.rest = &self.source.text()[start.unwrap_or(self.source.text().len())..];
         !self.stopped && next.is_some()
     }
 
-    fn stop(&mut self, error: Diagnostic) {
+    /// Reports an error after which nothing more is read.
+    fn stop<T>(&mut self, error: Diagnostic) -> Option<T> {
         self.diagnostics.push(error);
         self.stopped = true;
+        None
+    }
+
+    /// The text from here to the next mark and this many `strides` beyond.
+    fn ahead(&self, strides: usize) -> &'s str {
+        let here = self.source.span_of(self.rest).range().start;
+        let next = self.marks.partition_point(|&mark| mark <= here);
+        self.marks.get(next + strides).map_or(self.rest, |end| &self.rest[..end - here])
     }
 
     fn builder(&self, room: usize) -> Builder<'s> {
@@ -62,25 +83,30 @@ impl<'s> Reader<'s, '_> {
 
     /// Matches one `line` of the grammar and gives its content, or reports it and moves past it.
     fn take(&mut self, line: Rule) -> Option<Pair<'s>> {
-        let text = self.rest;
-        let error = match Grammar::parse(line, text) {
-            Ok(mut pairs) => {
-                let pair = pairs.next()?;
-                self.rest = &text[pair.as_str().len()..];
+        let strides = limits::TOKENS / STRIDE;
+        let (longest, text) = (self.ahead(strides + 1).len(), self.ahead(strides + 2));
+        let first = scan::tokens(text).next().map(|token| self.source.span_of(token))?;
+        let (at, matched) = match Grammar::parse(line, text) {
+            Ok(mut pairs) => (pairs.as_str().len(), Ok(pairs.next()?)),
+            Err(error) => {
+                let (InputLocation::Pos(at) | InputLocation::Span((at, _))) = error.location;
+                (at, Err(error.variant))
+            }
+        };
+        let expected = match matched {
+            _ if at > longest => return self.stop(limits::too_many_tokens(first)),
+            // pest has run out of stack, which takes far more nesting than the limit.
+            Err(ErrorVariant::CustomError { .. }) => return self.stop(limits::too_deep(first)),
+            Err(ErrorVariant::ParsingError { positives, .. }) => positives,
+            Ok(pair) => {
+                self.rest = &self.rest[at..];
                 return Some(Parts::of(pair).part());
             }
-            Err(error) => error,
-        };
-        let (InputLocation::Pos(at) | InputLocation::Span((at, _))) = error.location;
-        let ErrorVariant::ParsingError { positives: expected, .. } = error.variant else {
-            // pest has run out of stack, which takes far more nesting than the limit.
-            self.stop(limits::too_deep(self.source.span_of(scan::tokens(text).next()?)));
-            return None;
         };
         let mistake = Mistake::new(self.source, line, text, at, expected);
         self.diagnostics.push(mistake.explain());
         let starters: &[&str] = if line == Rule::item { &ITEM_WORDS } else { &STATEMENT_WORDS };
-        self.rest = scan::resume(text, mistake.offset(), starters);
+        self.rest = scan::resume(self.rest, mistake.offset(), starters);
         None
     }
 
@@ -99,10 +125,7 @@ impl<'s> Reader<'s, '_> {
                 self.graph_block();
                 None
             }
-            None => {
-                self.skip_block(self.builder(limits::DEPTH));
-                None
-            }
+            None => self.skip_block(self.builder(limits::DEPTH)),
         };
         item.filter(|_| self.diagnostics.error_count() == errors).unwrap_or_else(|| {
             let name = words.next().map(|text| Name { text, span: self.source.span_of(text) });
@@ -184,19 +207,19 @@ impl<'s> Reader<'s, '_> {
     }
 
     /// Reads the block after a broken head, only for its errors.
-    fn skip_block(&mut self, build: Builder<'s>) {
+    fn skip_block<T>(&mut self, build: Builder<'s>) -> Option<T> {
         match build.inside(self.brace()) {
-            Ok(inside) => drop(self.dp_block(inside)),
+            Ok(inside) => {
+                self.dp_block(inside);
+                None
+            }
             Err(error) => self.stop(error),
         }
     }
 
     fn statement(&mut self, build: Builder<'s>) -> Option<Statement<'s>> {
         let Some(pair) = self.take(Rule::statement) else {
-            if self.rest.starts_with('{') {
-                self.skip_block(build);
-            }
-            return None;
+            return if self.rest.starts_with('{') { self.skip_block(build) } else { None };
         };
         if pair.as_rule() != Rule::for_head {
             return self.diagnostics.ok(build.statement(pair));
@@ -208,10 +231,7 @@ impl<'s> Reader<'s, '_> {
                 let body = self.dp_block(inside);
                 Some(Statement { span, kind: StatementKind::For { loops, body } })
             }
-            Err(error) => {
-                self.stop(error);
-                None
-            }
+            Err(error) => self.stop(error),
         }
     }
 
@@ -224,7 +244,7 @@ impl<'s> Reader<'s, '_> {
                 let from = build.name(nodes.part());
                 edges.extend(nodes.map(|to| [from, build.name(to)]));
                 if edges.len() > limits::EDGES {
-                    reader.stop(limits::too_many_edges(span));
+                    reader.stop::<()>(limits::too_many_edges(span));
                 }
             }
             Some(pair) => settings.extend(reader.diagnostics.ok(build.setting(pair))),

@@ -25,11 +25,10 @@ impl<'s> Mistake<'s> {
         at: usize,
         expected: Vec<Rule>,
     ) -> Self {
-        let words = |text| scan::tokens(text).filter(|&token| token != "\n");
-        let found = words(&text[at..]).next().unwrap_or(&text[text.len()..]);
+        let found = scan::words(&text[at..]).next().unwrap_or(&text[text.len()..]);
         let before =
             source.slice(Span { end: source.span_of(found).start, ..source.span_of(text) });
-        Mistake { source, line, before, previous: words(before).last(), found, expected }
+        Mistake { source, line, before, previous: scan::words(before).last(), found, expected }
     }
 
     /// The offset of the offending token from the start of the item or statement.

@@ -61,7 +61,7 @@ fn is_punctuation(rule: Rule) -> bool {
 
 /// The first token of `pair`, without the gaps that an operator takes in.
 pub fn token<'s>(pair: &Pair<'s>) -> &'s str {
-    scan::tokens(pair.as_str()).find(|&token| token != "\n").unwrap_or_default()
+    scan::words(pair.as_str()).next().unwrap_or_default()
 }
 
 /// Turns matches into trees. Its other methods are beside the trees' other concerns, in

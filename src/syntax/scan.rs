@@ -16,7 +16,7 @@ pub fn is_word(token: &str) -> bool {
 }
 
 /// `text` after any blanks and any comment on its first line.
-pub fn skip_blanks(text: &str) -> &str {
+fn skip_blanks(text: &str) -> &str {
     let text = text.trim_start_matches([' ', '\t', '\u{a0}', '\u{0c}']);
     if text.starts_with('#') { &text[text.find('\n').unwrap_or(text.len())..] } else { text }
 }
@@ -31,6 +31,11 @@ pub fn tokens(mut text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// The tokens of `text`, without its line breaks.
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
+    tokens(text).filter(|&token| token != "\n")
+}
+
 fn token_length(text: &str) -> Option<usize> {
     let letters_from = |at| text[at..].find(|c| !is_letter(c)).map_or(text.len(), |more| at + more);
     Some(match text.chars().next()? {
@@ -43,6 +48,7 @@ fn token_length(text: &str) -> Option<usize> {
             Some(length) if text[1 + length..].starts_with('"') => length + 2,
             _ => 1,
         },
+        '(' | ')' | ',' | '\n' => 1,
         first => {
             let symbol = SYMBOLS.iter().find(|symbol| text.starts_with(**symbol));
             symbol.map_or(first.len_utf8(), |symbol| symbol.len())
@@ -54,7 +60,7 @@ fn token_length(text: &str) -> Option<usize> {
 pub fn one_line(text: &str) -> String {
     let mut line = String::with_capacity(text.len());
     let mut last_end = text.as_ptr();
-    for token in tokens(text).filter(|&token| token != "\n") {
+    for token in words(text) {
         if token.as_ptr() != last_end && !line.ends_with('(') && token != ")" {
             line.push(' ');
         }

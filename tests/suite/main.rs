@@ -2,3 +2,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod support;
+mod atoms_file;
+mod diagnostics;
+mod language;
+mod limits;

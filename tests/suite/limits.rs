@@ -1,0 +1,167 @@
+//! The limits of the language, from just below and from just above, on a small stack.
+//!
+//! The tests at a million rules and more are too slow for a debug build:
+//! `cargo test --release --test suite limits -- --ignored --test-threads 1`.
+
+use ltlc::Program;
+
+use crate::support::Folder;
+
+/// The number of rules, or the error. The program is checked and dropped on a 2 MiB stack.
+fn check(source: String) -> Result<usize, String> {
+    let work = move || {
+        let program = Program::from_source(&source).map_err(|error| error.to_string())?;
+        Ok(program.signatures()[0].rules.len())
+    };
+    std::thread::Builder::new().stack_size(2 << 20).spawn(work).unwrap().join().unwrap()
+}
+
+#[track_caller]
+fn refused(source: String, limit: &str) {
+    let error = check(source).unwrap_err();
+    assert!(error.contains(&format!("limit of {limit}")) && error.len() < 1000, "{error}");
+}
+
+fn nest(open: &str, core: &str, close: &str, depth: usize) -> String {
+    format!("{}{core}{}", open.repeat(depth), close.repeat(depth))
+}
+
+/// `def`s `d0` to `d{last}`, where each is `body` with the one before it in place of `p`.
+pub fn doubling(last: usize, body: &str) -> String {
+    let def =
+        |k: usize| format!("def d{k}(p) = {}\n", body.replace('p', &format!("d{}(p)", k - 1)));
+    format!("def d0(p) = p\n{}", String::from_iter((1..=last).map(def)))
+}
+
+fn lines(count: usize, line: impl Fn(usize) -> String) -> String {
+    (0..count).map(line).collect()
+}
+
+#[test]
+fn formulas_nest_a_thousand_deep() {
+    let shapes = [
+        ("!", ""),
+        ("(X (", "))"),
+        ("a -> ", ""),
+        ("(", " U a)"),
+        ("a & (", ")"),
+        ("F[1, 2] ", ""),
+    ];
+    for (open, close) in shapes {
+        let rule = |depth| format!("rule {}", nest(open, "a", close, depth));
+        assert_eq!(check(rule(1000)), Ok(1), "{open}");
+        refused(rule(1001), "1,000");
+        refused(rule(100_000), "1,000");
+    }
+    refused(nest("(", "a", ")", 1_000_000), "1,000");
+    refused("(".repeat(1_000_000), "1,000");
+}
+
+#[test]
+fn depth_counts_after_defs_are_expanded() {
+    let def = format!("def d(p) = {}\n", nest("X ", "p", "", 500));
+    assert_eq!(check(format!("{def}rule d(d(a))")), Ok(1));
+    refused(format!("{def}rule d(d(!a))"), "1,000");
+    refused(doubling(30_000, "p") + "rule d30000(a)", "1,000");
+}
+
+#[test]
+fn a_dp_nests_a_thousand_deep() {
+    let shapes =
+        [("(", ")"), ("-", ""), ("abs(", ")"), ("if N > 0 then 1 else ", ""), ("1 + (", ")")];
+    for (open, close) in shapes {
+        let dp =
+            |depth| format!("dp f(x: real, y: [N]) {{ return {} }}", nest(open, "x", close, depth));
+        assert_eq!(check(dp(1000)), Ok(0), "{open}");
+        refused(dp(1001), "1,000");
+        refused(dp(50_000), "1,000");
+    }
+    let loops = |depth| {
+        let heads = lines(depth, |k| format!("for i{k} in 0..1 {{\n"));
+        format!("dp f(x: real) {{\n{heads}{}return x }}", "}\n".repeat(depth))
+    };
+    assert_eq!(check(loops(1000)), Ok(0));
+    refused(loops(1001), "1,000");
+}
+
+#[test]
+fn a_long_chain_is_not_nesting() {
+    let chain = |operator| lines(100_000, |k| format!("a{k} {operator} ")) + "a";
+    assert_eq!(check(chain("&")), Ok(100_001));
+    assert_eq!(check(format!("rule {}", chain("|"))), Ok(1));
+    assert_eq!(check(format!("dp f(x: real) {{ return x{} }}", " + x".repeat(20_000))), Ok(0));
+}
+
+#[test]
+fn defs_that_double_a_formula_cost_nothing() {
+    assert_eq!(check(doubling(200, "p | X p") + "d200(a)"), Ok(1));
+    assert_eq!(check(doubling(200, "p & X p") + "rule d200(a)"), Ok(1));
+    refused(doubling(200, "p & p") + "d200(a)", "1,000,000 rules");
+
+    // Each call doubles the text of the argument, which ends up in a rule's name.
+    let defs = lines(100, |k| format!("def d{}(p) = d{k}(p | p)\n", k + 1));
+    let program = Program::from_source(&format!("def d0(p) = F p & G p\n{defs}d100(a)")).unwrap();
+    let names = &program.signatures()[0].rules;
+    assert!(names.len() == 2 && names.iter().all(|name| name.len() < 300), "{names:?}");
+}
+
+#[test]
+fn a_source_over_64_mib_is_refused() {
+    let source = " ".repeat(64 << 20) + "a";
+    let error = Program::from_file(Folder::new().write("big.ltl", &source)).unwrap_err();
+    assert!(error.to_string().contains("limit of 64 MiB"), "{error}");
+    refused(source, "64 MiB");
+}
+
+#[test]
+#[ignore = "needs a release build"]
+fn a_source_of_64_mib() {
+    let mut source = lines(900_000, |k| {
+        format!("rule r{k}: G(pour_coffee -> F[0, {k}] stir_coffee) # a comment\n")
+    });
+    source += &" ".repeat((64 << 20) - source.len());
+    assert_eq!(check(source), Ok(900_000));
+}
+
+#[test]
+#[ignore = "needs a release build"]
+fn a_million_rules() {
+    for joint in ["\n", " & "] {
+        let rules =
+            |count| lines(count, |k| format!("BD(a{}, b{}){joint}", k / 1000, k % 1000)) + "a";
+        assert_eq!(check(rules(999_999)), Ok(1_000_000));
+        refused(rules(1_000_000), "1,000,000 rules");
+    }
+    refused("a\n".repeat(32 << 20), "1,000,000 rules");
+}
+
+#[test]
+#[ignore = "needs a release build"]
+fn four_million_subformulas() {
+    // An atom and 999 operators in each rule.
+    let rules = format!("def d(p) = {}\n", nest("X ", "p", "", 999))
+        + &lines(4000, |k| format!("rule d(a{k})\n"));
+    assert_eq!(check(rules.clone()), Ok(4000));
+    refused(rules + "rule b", "4,000,000 distinct subformulas");
+
+    let fan = lines(60, |k| format!("def d{}(p) = d{k}(X p) | d{k}(F p)\n", k + 1));
+    refused(format!("def d0(p) = p\n{fan}rule d60(a)"), "4,000,000 distinct subformulas");
+}
+
+#[test]
+#[ignore = "needs a release build"]
+fn ten_million_edges() {
+    let graph =
+        |more| format!("graph g {{\n{}{more}}}", "a->b,b,b,b,b,b,b,b,b,b\n".repeat(1_000_000));
+    assert_eq!(check(graph("")), Ok(0));
+    refused(graph("a->b"), "10,000,000");
+    let path = lines(1_000_000, |k| format!("n{k} -> n{}\n", k + 1));
+    assert_eq!(check(format!("graph g {{\n{path}}}")), Ok(0));
+}
+
+#[test]
+#[ignore = "needs a release build"]
+fn twenty_million_tokens_in_one_item() {
+    assert_eq!(check(format!("rule {}a", "a|".repeat(9_999_999))), Ok(1));
+    refused(format!("rule {}a", "(a)|".repeat(16_000_000)), "20,000,000 tokens");
+}
