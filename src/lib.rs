@@ -4,7 +4,6 @@
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
-mod ad;
 mod analysis;
 mod check;
 mod codegen;
