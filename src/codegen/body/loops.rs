@@ -1,0 +1,138 @@
+//! Loops that every lane runs for itself, though not always equally long.
+
+use std::ops::Range;
+
+use cranelift_codegen::ir::InstBuilder;
+
+use super::Translator;
+use super::emit::{Ints, Mask, Reg};
+use crate::ir::{Binary, Comparison, For, Stmt, Value};
+use crate::loops::Shape;
+
+/// The ranges of the lanes, which have one end in common.
+#[derive(Clone, Copy)]
+struct Ragged {
+    common: Reg,
+    edges: Ints,
+    /// Whether the edges are where the ranges end, and not where they start.
+    ends: bool,
+}
+
+impl Translator<'_> {
+    pub(super) fn for_loop(&mut self, range: &For) {
+        let (start, end) = (self.ints(range.start), self.ints(range.end));
+        let shape = self.variance.shape(range.counter);
+        let mut origin = None;
+        let ragged = match (self.variance.shape(range.start), self.variance.shape(range.end)) {
+            (Shape::Step(step), other) if other == Shape::Step(step) => {
+                return self.count(start.first()..end.first(), range.reversed, |this, first| {
+                    this.define(range.counter, Ints::Stepped { first, step }.into());
+                    this.block(&range.body);
+                });
+            }
+            (Shape::UNIFORM, _) => Ragged { common: start.first(), edges: end, ends: true },
+            (_, Shape::UNIFORM) => Ragged { common: end.first(), edges: start, ends: false },
+            _ => {
+                origin = Some(start);
+                Ragged { common: self.emit.int(0), edges: self.lengths(start, end), ends: true }
+            }
+        };
+        self.segments(ragged, range.reversed, |this, segment, live| {
+            this.count(segment, range.reversed, |this, position| {
+                let mut counter = Ints::uniform(position);
+                if let Some(origin) = origin {
+                    counter = this.emit.ints_binary(shape, Binary::Add, origin, counter);
+                }
+                this.define(range.counter, counter.into());
+                this.masked_block(live, &range.body);
+            });
+        });
+    }
+
+    /// How many iterations each lane has, or the largest integer if that is fewer.
+    fn lengths(&mut self, start: Ints, end: Ints) -> Ints {
+        let (start, end, most) = (self.emit.each(start), self.emit.each(end), self.emit.int(i64::MAX));
+        Ints::Each([0, 1, 2, 3].map(|lane| {
+            let length = self.length(start[lane]..end[lane]);
+            self.emit.ins().umin(length, most)
+        }))
+    }
+
+    /// Unsigned.
+    pub(super) fn length(&mut self, range: Range<Reg>) -> Reg {
+        let end = self.emit.ins().smax(range.start, range.end);
+        self.emit.ins().isub(end, range.start)
+    }
+
+    /// Cuts the union of the ranges at each edge, so that within a segment the mask is invariant.
+    fn segments(
+        &mut self,
+        Ragged { common, mut edges, ends }: Ragged,
+        reversed: bool,
+        body: impl FnOnce(&mut Self, Range<Reg>, Mask),
+    ) {
+        if let Some(live) = self.live {
+            edges = self.emit.select_ints(Shape::Varying, live, edges, Ints::uniform(common));
+        }
+        let lanes = self.emit.each(edges);
+        let farthest = self.emit.fold(if ends { Binary::Max } else { Binary::Min }, lanes);
+        let (low, high) = if ends { (common, farthest) } else { (farthest, common) };
+        let (first, last) = if reversed { (high, low) } else { (low, high) };
+
+        let runs = self.emit.less(low, high);
+        let after = self.emit.fork(runs);
+        let (header, [from]) = self.emit.open_loop([first]);
+        let nearer = if reversed { Binary::Max } else { Binary::Min };
+        let stops = lanes.map(|edge| {
+            let ahead = if reversed { self.emit.less(edge, from) } else { self.emit.less(from, edge) };
+            self.emit.ins().select(ahead, edge, last)
+        });
+        let nearest = self.emit.fold(nearer, stops);
+        let to = self.emit.scalar(nearer, nearest, last);
+        let segment = if reversed { to..from } else { from..to };
+        let inside = Ints::uniform(segment.start);
+        let live = match ends {
+            true => self.emit.compare_ints(Shape::Varying, Comparison::Lt, inside, edges),
+            false => self.emit.compare_ints(Shape::Varying, Comparison::Le, edges, inside),
+        };
+        body(self, segment, live);
+        let again = self.emit.differ(to, last);
+        self.emit.close_loop(header, again, &[to]);
+        self.emit.rejoin(after);
+    }
+
+    fn count(&mut self, range: Range<Reg>, reversed: bool, body: impl FnOnce(&mut Self, Reg)) {
+        if !reversed {
+            return self.count_up(range, 1, body);
+        }
+        let runs = self.emit.less(range.start, range.end);
+        let after = self.emit.fork(runs);
+        let [stop, first] = [range.start, range.end].map(|bound| self.emit.plus(bound, -1));
+        self.step_until(first, stop, -1, body);
+        self.emit.rejoin(after);
+    }
+
+    /// The length of the range is a multiple of the step.
+    pub(super) fn count_up(&mut self, range: Range<Reg>, step: i64, body: impl FnOnce(&mut Self, Reg)) {
+        let runs = self.emit.less(range.start, range.end);
+        let after = self.emit.fork(runs);
+        self.step_until(range.start, range.end, step, body);
+        self.emit.rejoin(after);
+    }
+
+    fn step_until(&mut self, first: Reg, stop: Reg, step: i64, body: impl FnOnce(&mut Self, Reg)) {
+        let (header, [counter]) = self.emit.open_loop([first]);
+        body(self, counter);
+        let next = self.emit.plus(counter, step);
+        let again = self.emit.differ(next, stop);
+        self.emit.close_loop(header, again, &[next]);
+    }
+
+    pub(super) fn repeat(&mut self, body: &[Stmt], again: Value) {
+        let (header, []) = self.emit.open_loop([]);
+        self.block(body);
+        let unfinished = self.live_and(self.mask(again));
+        let again = self.emit.any(unfinished);
+        self.emit.close_loop(header, again, &[]);
+    }
+}

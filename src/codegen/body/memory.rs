@@ -1,0 +1,100 @@
+//! Loads, stores, additions and fills, in which dead lanes do no harm.
+
+use super::Translator;
+use super::emit::{Address, Cells, Datum, Mask};
+use crate::codegen::frame;
+use crate::ir::{Binary, Table, Type, Value};
+use crate::loops::{Home, Lanes, Shape, element_bytes};
+
+/// The span of a table is a multiple of this.
+const LINE_BYTES: i32 = 64;
+
+impl Translator<'_> {
+    pub(super) fn load(&mut self, table: Table, index: &[Value]) -> Datum {
+        let (ty, mut cells) = (self.function[table].ty, self.locate(table, index));
+        if !self.is_in_reach(cells, index) {
+            cells = self.emit.redirect(ty, cells, self.live);
+        }
+        self.emit.load(ty, cells)
+    }
+
+    pub(super) fn store(&mut self, table: Table, index: &[Value], value: Value) {
+        let (ty, mut datum) = (self.function[table].ty, self.datum(value));
+        let mut cells = self.locate(table, index);
+        let is_spare = self.variance.is_private(table) && self.variance.is_write_once(table);
+        match (cells, self.live) {
+            (Cells::One(_), _) if self.is_uniform(value) => {}
+            (Cells::One(address), _) => {
+                cells = self.emit.redirect(ty, Cells::Scattered([address; 4]), self.live);
+            }
+            (Cells::Packed(_), _) if is_spare => {}
+            (Cells::Packed(_), Some(live)) if ty != Type::Int => {
+                let before = self.emit.load(ty, cells);
+                datum = self.emit.select(Shape::Varying, live, datum, before);
+            }
+            _ => cells = self.emit.redirect(ty, cells, self.live),
+        }
+        self.emit.store(ty, cells, datum);
+    }
+
+    pub(super) fn accumulate(&mut self, table: Table, index: &[Value], value: Value) {
+        let (ty, mut terms) = (self.function[table].ty, self.reals(value));
+        let (cells, is_private) = (self.locate(table, index), self.variance.is_private(table));
+        match cells {
+            Cells::One(address) => {
+                if let Some(adding) = self.adding_lanes() {
+                    let zero = self.emit.real(ty, 0.0);
+                    terms = self.emit.blend(adding, terms, zero);
+                }
+                if self.wide {
+                    terms = self.emit.reals_across(Binary::Add, terms);
+                }
+                self.emit.add_to(address, terms, 0);
+            }
+            // The lanes may meet, so each adds in turn.
+            Cells::Scattered(_) if !is_private => {
+                let adding = self.adding_lanes();
+                let addresses = self.emit.redirect(ty, cells, adding).addresses(ty);
+                (0..).zip(addresses).for_each(|(lane, at)| self.emit.add_to(at, terms, lane));
+            }
+            // A lane that repeats an item writes what the item's own lane does.
+            _ => {
+                let in_reach = self.is_in_reach(cells, index);
+                let cells = self.emit.redirect(ty, cells, self.live.filter(|_| !in_reach));
+                let before = self.emit.load(ty, cells).reals();
+                let mut after = self.emit.reals_binary(Binary::Add, terms, before);
+                if let Some(live) = self.live.filter(|_| in_reach) {
+                    after = self.emit.blend(live, after, before);
+                }
+                self.emit.store(ty, cells, after.into());
+            }
+        }
+    }
+
+    /// Whether even dead lanes point at memory that may be read.
+    fn is_in_reach(&self, cells: Cells, index: &[Value]) -> bool {
+        !matches!(cells, Cells::Scattered(_)) || index.iter().all(|&value| self.is_uniform(value))
+    }
+
+    /// The live lanes, less those that only repeat the last item of a short group.
+    fn adding_lanes(&mut self) -> Option<Mask> {
+        if self.plan.variant.lanes == Lanes::Loops {
+            return self.live;
+        }
+        let items = self.word(frame::LIVE_LANES);
+        let distinct = self.emit.first_lanes(items);
+        Some(self.live_and(distinct))
+    }
+
+    pub(super) fn fill(&mut self, table: Table, x: f64) {
+        assert_ne!(self.plan.home(table), Home::Port, "only the tape and the scratch are filled");
+        let ty = self.function[table].ty;
+        let (start, span) = (self.word(self.frame.base(table, 0)), self.word(self.frame.span(table)));
+        let (end, datum) = (self.emit.scalar(Binary::Add, start, span), self.emit.constant(ty, x));
+        self.count_up(start..end, LINE_BYTES.into(), |this, base| {
+            for offset in (0..LINE_BYTES).step_by(4 * element_bytes(ty) as usize) {
+                this.emit.store(ty, Cells::Packed(Address { base, offset }), datum);
+            }
+        });
+    }
+}

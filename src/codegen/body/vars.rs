@@ -1,0 +1,80 @@
+//! Running sums, maxima and minima.
+
+use cranelift_frontend::Variable;
+
+use super::Translator;
+use super::emit::{Datum, Form, Mask};
+use crate::ir::{Binary, Value, Var};
+use crate::loops::Shape;
+
+pub struct Running {
+    form: Form,
+    variables: Vec<Variable>,
+    /// The lanes that were live where it started. The others may hold anything.
+    live: Option<Mask>,
+}
+
+impl Translator<'_> {
+    pub(super) fn declare(&mut self, var: Var, initial: Value) {
+        self.start(var, self.variance.var_shape(var), self.datum(initial));
+    }
+
+    /// Returns what stood for the variable before.
+    fn start(&mut self, var: Var, shape: Shape, initial: Datum) -> Option<Running> {
+        let form = Form { ty: self.function[var].ty, shape };
+        let variables = form.types().into_iter().map(|ty| self.emit.builder.declare_var(ty)).collect();
+        let before = self.vars.insert(var, Running { form, variables, live: self.live });
+        self.write(var, initial);
+        before
+    }
+
+    pub(super) fn read(&mut self, var: Var) -> Datum {
+        let Running { form, variables, .. } = &self.vars[&var];
+        form.assemble(&variables.iter().map(|&v| self.emit.builder.use_var(v)).collect::<Vec<_>>())
+    }
+
+    fn write(&mut self, var: Var, datum: Datum) {
+        let Running { form, variables, .. } = &self.vars[&var];
+        for (&variable, reg) in variables.iter().zip(self.emit.registers(*form, datum)) {
+            self.emit.builder.def_var(variable, reg);
+        }
+    }
+
+    pub(super) fn update(&mut self, var: Var, mut datum: Datum) {
+        let (Running { form, live, .. }, op) = (&self.vars[&var], self.function[var].combine);
+        let (Form { ty, shape }, live) = (*form, self.live.filter(|_| self.live != *live));
+        let before = self.read(var);
+        // Masking the term, and not the result, keeps the mask out of the chain of updates.
+        if let Some(live) = live {
+            let neutral = match op {
+                Binary::Add => 0.0,
+                Binary::Max => f64::NEG_INFINITY,
+                _ => f64::INFINITY,
+            };
+            let neutral = self.emit.constant(ty, neutral);
+            datum = self.emit.select(shape, live, datum, neutral);
+        }
+        let after = self.emit.binary(shape, op, datum, before);
+        self.write(var, after);
+    }
+
+    /// Gives each lane its own copy of the variables while `body` runs, and then combines them.
+    pub(super) fn split(&mut self, vars: &[Var], body: impl FnOnce(&mut Self)) {
+        let split = |&var: &Var| {
+            let info = self.function[var];
+            let initial = match info.combine {
+                Binary::Add => self.emit.constant(info.ty, 0.0),
+                _ => self.read(var),
+            };
+            self.start(var, Shape::Varying, initial)
+        };
+        let wholes: Vec<_> = vars.iter().map(split).collect();
+        body(self);
+        for (&var, whole) in vars.iter().zip(wholes) {
+            let parts = self.read(var);
+            let total = self.emit.across(self.function[var].combine, parts);
+            self.vars.extend(whole.map(|whole| (var, whole)));
+            self.update(var, total);
+        }
+    }
+}
