@@ -71,6 +71,20 @@ impl Window {
     }
 }
 
+impl Prefix {
+    /// For all but `Not`: the truth value that the operator looks for in its operand, and where.
+    /// It takes that value itself exactly if it finds it.
+    pub fn search(self) -> Option<(bool, Window)> {
+        match self {
+            Prefix::Not => None,
+            Prefix::Next => Some((false, Window::at(1))),
+            Prefix::StrongNext => Some((true, Window::at(1))),
+            Prefix::Eventually(window) => Some((true, window)),
+            Prefix::Always(window) => Some((false, window)),
+        }
+    }
+}
+
 impl Infix {
     pub fn is_temporal(self) -> bool {
         matches!(self, Infix::Until | Infix::Release | Infix::WeakUntil | Infix::Since)
@@ -78,6 +92,14 @@ impl Infix {
 }
 
 impl Node {
+    pub fn is_temporal(self) -> bool {
+        match self {
+            Node::Constant(_) | Node::Atom(_) => false,
+            Node::Prefix(operator, _) => operator != Prefix::Not,
+            Node::Infix(operator, ..) => operator.is_temporal(),
+        }
+    }
+
     pub fn operands(self) -> impl Iterator<Item = Formula> {
         let operands = match self {
             Node::Constant(_) | Node::Atom(_) => [None, None],

@@ -7,7 +7,7 @@ use ltlc_runtime::Compat;
 use rustc_hash::FxHashMap;
 
 use super::step::{Aim, Domain, Edge, Steps};
-use super::{Formula, Formulas, Infix, Node, Prefix, Window};
+use super::{Formula, Formulas, Infix, Node, Window};
 
 pub struct Translator<'a> {
     formulas: &'a Formulas,
@@ -39,16 +39,14 @@ impl<'a> Translator<'a> {
                 let atom = self.steps.atom(row);
                 self.eventually(atom, Window::at(0), demand)
             }
-            Node::Prefix(Prefix::Not, p) => !self.score(p, demand),
-            Node::Prefix(operator, p) => {
-                let p = self.score(p, Domain::Frames);
-                match operator {
-                    Prefix::Eventually(window) => self.eventually(p, window, demand),
-                    Prefix::Always(window) => !self.eventually(!p, window, demand),
-                    Prefix::StrongNext => self.eventually(p, Window::at(1), demand),
-                    _ => !self.eventually(!p, Window::at(1), demand),
+            Node::Prefix(operator, p) => match operator.search() {
+                Some((sought, window)) => {
+                    let signed = |edge: Edge| if sought { edge } else { !edge };
+                    let p = self.score(p, Domain::Frames);
+                    signed(self.eventually(signed(p), window, demand))
                 }
-            }
+                None => !self.score(p, demand),
+            },
             Node::Infix(operator, p, q) => {
                 let inner = if operator.is_temporal() { Domain::Frames } else { demand };
                 let (p, q) = (self.score(p, inner), self.score(q, inner));
