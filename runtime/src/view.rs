@@ -113,6 +113,19 @@ impl<'a, E> View<'a, E> {
         &self.raw.shape
     }
 
+    /// The element at this index, if there is one.
+    #[doc(hidden)]
+    pub fn get(&self, index: &[usize]) -> Option<&'a E> {
+        let shape = self.shape();
+        if index.len() != shape.len() || index.iter().zip(shape).any(|(at, extent)| at >= extent) {
+            return None;
+        }
+        let steps = index.iter().zip(self.raw.strides).map(|(&at, stride)| at as i64 * stride);
+        // SAFETY: the index is in range, and every constructor sees to it that each element is
+        // valid for 'a.
+        Some(unsafe { &*self.raw.data.cast::<E>().offset(steps.sum::<i64>() as isize) })
+    }
+
     /// `data` must have `shape.count()` elements.
     pub(crate) fn dense(data: &'a [E], shape: Shape) -> Self {
         View::assemble(data.as_ptr(), shape, shape.dense_strides())

@@ -12,7 +12,13 @@ impl Program {
     /// The kernel of this name, run slowly in `f64` by the reference interpreter.
     #[doc(hidden)]
     pub fn interpret<T: Real>(&self, kernel: &str) -> Result<Kernel<T>, Error> {
-        let (signature, function) = self.lower(kernel)?;
+        self.lower(kernel).and_then(Program::interpret_core)
+    }
+
+    /// `interpret`, for any function that takes and gives what its signature says.
+    pub(crate) fn interpret_core<T: Real>(
+        (signature, function): (crate::Signature, Function),
+    ) -> Result<Kernel<T>, Error> {
         // TODO: ad::gradient and ad::second_order. Until then every derivative is 0.
         let derivatives = Derivatives {
             gradient: Box::new(Function::clone),

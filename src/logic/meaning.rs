@@ -32,7 +32,13 @@ impl<'a> Translator<'a> {
         if let Some(&edge) = self.known.get(&(formula, demand)) {
             return edge;
         }
-        let edge = match self.formulas[formula] {
+        let edge = stacker::maybe_grow(64 << 10, 1 << 20, || self.translate(formula, demand));
+        self.known.insert((formula, demand), edge);
+        edge
+    }
+
+    fn translate(&mut self, formula: Formula, demand: Domain) -> Edge {
+        match self.formulas[formula] {
             Node::Constant(true) => Edge::TRUE,
             Node::Constant(false) => Edge::FALSE,
             Node::Atom(row) => {
@@ -52,9 +58,7 @@ impl<'a> Translator<'a> {
                 let (p, q) = (self.score(p, inner), self.score(q, inner));
                 self.infix(operator, p, q, demand)
             }
-        };
-        self.known.insert((formula, demand), edge);
-        edge
+        }
     }
 
     fn eventually(&mut self, p: Edge, window: Window, demand: Domain) -> Edge {

@@ -1,11 +1,7 @@
 //! One rule and one item's logits go in, and the rule's tree comes out, with every node's scores.
 
-use std::sync::Arc;
-
-use crate::interp::{Derivatives, Interpreter};
-use crate::ir::Float;
 use crate::logic::{Formula, RuleSet};
-use crate::{Error, Kernel, View};
+use crate::{Error, Program, View};
 
 /// A larger tree is cut off at the depth where it gets this many nodes.
 const MOST_NODES: usize = 40;
@@ -29,14 +25,8 @@ pub fn subformulas(
     logits: View<'_, f64>,
 ) -> Result<Vec<Subformula>, Error> {
     let (formulas, depths): (Vec<_>, Vec<_>) = tree(set, set.rules[rule].formula).into_iter().unzip();
-    let (signature, function, everywhere) = crate::on_big_stack(|| set.lower_scores(&formulas));
-    let derivatives = Derivatives {
-        gradient: Box::new(crate::ad::gradient),
-        second_order: Box::new(crate::ad::second_order),
-    };
-    let backend = Interpreter::new(signature.clone(), Float::F64, function, derivatives);
-    // SAFETY: the interpreter was made for this signature and for f64.
-    let kernel = unsafe { Kernel::<f64>::new(signature, Arc::new(backend)) };
+    let (signature, function, everywhere) = set.lower_scores(&formulas);
+    let kernel = Program::interpret_core::<f64>((signature, function))?;
     let outputs = kernel.call().input("logits", logits).value()?;
     let scores = outputs.get("scores")?;
     let rows = scores.chunks(scores.len() / formulas.len());

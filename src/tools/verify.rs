@@ -49,7 +49,7 @@ impl Program {
             _ => return Err(misuse(format!("`logits` has shape {shape:?}, not [{atoms}, L]"))),
         };
         let logit = |row: usize, frame: u32| {
-            let logit = logits.get(&[row, frame as usize]).map(T::to_f64);
+            let logit = logits.get(&[row, frame as usize]).map(|logit| logit.to_f64());
             logit.filter(|logit| !logit.is_nan()).ok_or_else(|| {
                 misuse(format!("the logit of `{}` at frame {frame} is NaN", set.atoms[row]))
             })

@@ -1,7 +1,9 @@
 //! Arrays in users' files: `.npy` and text tables come in, and `.npy` goes out.
 
 mod array;
+mod labels;
 mod npy;
+mod segments;
 mod table;
 
 use std::fmt::Display;
@@ -10,6 +12,7 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 
 pub use array::{Array, Element};
+pub use labels::{LabelFile, Vocabulary};
 pub use npy::{Npy, write_npy};
 pub use table::Table;
 
@@ -52,6 +55,6 @@ impl ArrayFile {
     }
 }
 
-fn unreadable(path: &Path, why: impl Display) -> Error {
+pub fn unreadable(path: &Path, why: impl Display) -> Error {
     Error::new(ErrorKind::File, format!("cannot read {}: {why}", path.display()))
 }

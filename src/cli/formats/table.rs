@@ -79,9 +79,9 @@ impl Table {
 }
 
 /// A line that is not blank, without the empty cells at its end.
-struct Row {
-    line: usize,
-    cells: StringRecord,
+pub(super) struct Row {
+    pub line: usize,
+    pub cells: StringRecord,
 }
 
 impl Row {
@@ -98,13 +98,13 @@ impl Row {
 }
 
 /// The cells of a file, before their parts are known.
-struct Sheet {
-    separator: u8,
-    rows: Vec<Row>,
+pub(super) struct Sheet {
+    pub separator: u8,
+    pub rows: Vec<Row>,
 }
 
 impl Sheet {
-    fn split(text: &str) -> Result<Sheet, String> {
+    pub fn split(text: &str) -> Result<Sheet, String> {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         // A title may hold any punctuation, so the last line with a number decides.
         let sample = text.lines().rfind(|line| line.contains(|c: char| c.is_ascii_digit()));
@@ -133,7 +133,7 @@ impl Sheet {
         Ok(Sheet { separator, rows })
     }
 
-    fn number(&self, cell: &str) -> Option<f64> {
+    pub fn number(&self, cell: &str) -> Option<f64> {
         cell.parse().ok().or_else(|| {
             // Spreadsheets use semicolons exactly where the comma is the decimal mark.
             let mark = if self.separator == b';' { "." } else { "," };

@@ -1,0 +1,126 @@
+//! Tables of `video start end label`: frames count from 0, and `end` is not part of the segment.
+
+use ltlc_runtime::abi::MAX_SIZE;
+use rustc_hash::FxHashMap;
+
+use super::labels::Vocabulary;
+use super::table::{Row, Sheet};
+use crate::Labels;
+use crate::diag::code;
+
+const NAMES: [&str; 4] = ["video", "start", "end", "label"];
+
+/// Where a table's parts are.
+pub struct Columns {
+    /// The number of rows above the first segment.
+    above: usize,
+    /// In the order of `NAMES`.
+    places: [usize; 4],
+}
+
+impl Columns {
+    /// By the header or, for four columns that have none, by what they hold.
+    pub fn find(sheet: &Sheet, vocabulary: &Vocabulary) -> Option<Columns> {
+        let headed = |(index, row): (usize, &Row)| {
+            let place = |name| row.cells.iter().position(|cell| cell.eq_ignore_ascii_case(name));
+            let [video, start, end, label] = NAMES.map(place);
+            // R gives its column of row names no header.
+            let first = sheet.rows.get(index + 1);
+            let unnamed = usize::from(first.is_some_and(|first| {
+                first.cells.len() == row.cells.len() + 1 && &first.cells[0] == "1"
+            }));
+            let places = [video?, start?, end?, label?].map(|place| place + unnamed);
+            Some(Columns { above: index + 1, places })
+        };
+        let is_number = |cell: &str| sheet.number(cell).is_some();
+        let is_segment = |row: &Row| match row.cells.iter().collect::<Vec<_>>()[..] {
+            [video, start, end, label] if is_number(start) && is_number(end) => {
+                !is_number(label) || (!is_number(video) && vocabulary.has(label))
+            }
+            _ => false,
+        };
+        let is_title = |row: &&Row| {
+            !is_segment(row) && !row.cells.get(3).is_some_and(|label| vocabulary.has(label))
+        };
+        sheet.rows.iter().enumerate().find_map(headed).or_else(|| {
+            let above = sheet.rows.iter().take_while(is_title).count();
+            is_segment(sheet.rows.last()?).then_some(Columns { above, places: [0, 1, 2, 3] })
+        })
+    }
+}
+
+struct Segment {
+    start: usize,
+    end: usize,
+    label: usize,
+    line: usize,
+}
+
+/// Each video's labels. Its rows may come in any order, but must cover each frame once.
+pub fn read(
+    sheet: &Sheet,
+    columns: &Columns,
+    vocabulary: &Vocabulary,
+) -> Result<Vec<(String, Labels)>, String> {
+    let mut videos: Vec<(&str, Vec<Segment>)> = Vec::new();
+    let mut places = FxHashMap::default();
+    for row in &sheet.rows[columns.above..] {
+        let (video, segment) = segment(sheet, row, columns, vocabulary)?;
+        let place = *places.entry(video).or_insert_with(|| {
+            videos.push((video, Vec::new()));
+            videos.len() - 1
+        });
+        videos[place].1.push(segment);
+    }
+    if videos.is_empty() {
+        return Err("it has a header, but no segments".to_owned());
+    }
+    videos.into_iter().map(|(name, rows)| Ok((name.to_owned(), join(name, rows)?))).collect()
+}
+
+fn segment<'a>(
+    sheet: &Sheet,
+    row: &'a Row,
+    columns: &Columns,
+    vocabulary: &Vocabulary,
+) -> Result<(&'a str, Segment), String> {
+    let line = row.line;
+    let cell = |part: usize| {
+        let cell = row.cells.get(columns.places[part]).filter(|cell| !cell.is_empty());
+        cell.ok_or_else(|| format!("line {line} has no `{}`", NAMES[part]))
+    };
+    let frame = |part: usize| {
+        let text = cell(part)?;
+        // `1.200` and `1,200` may mean 1200, so only pandas' `12.0` passes for a whole number.
+        let digits = text.strip_suffix(".0").unwrap_or(text);
+        digits.parse().ok().filter(|&frame| frame <= MAX_SIZE as usize).ok_or_else(|| {
+            let (name, text) = (NAMES[part], code(text));
+            format!("line {line}: the {name} {text} is not a frame number from 0 to {MAX_SIZE}")
+        })
+    };
+    let (start, end) = (frame(1)?, frame(2)?);
+    if end < start {
+        return Err(format!("line {line}: the segment ends at {end}, before its start, {start}"));
+    }
+    if sheet.separator == b' ' && row.cells.len() > sheet.rows[columns.above].cells.len() {
+        return Err(format!("line {line} has too many columns; put a name with spaces in quotes"));
+    }
+    Ok((cell(0)?, Segment { start, end, label: vocabulary.index(cell(3)?, line)?, line }))
+}
+
+fn join(video: &str, mut segments: Vec<Segment>) -> Result<Labels, String> {
+    segments.sort_by_key(|segment| (segment.start, segment.end));
+    let mut labels = Labels::default();
+    for Segment { start, end, label, line } in segments {
+        let (covered, video) = (labels.frames(), code(video));
+        if start != covered {
+            let (frame, has) = if start < covered { (start, "two labels") } else { (covered, "no label") };
+            return Err(format!(
+                "line {line}: the segment starts at {start}, so frame {frame} of {video} has {has}\n  \
+                 = hint: frames count from 0, and a segment's `end` is the next one's `start`"
+            ));
+        }
+        labels.push(label, end - start);
+    }
+    if labels.frames() == 0 { Err(format!("{} has no frames", code(video))) } else { Ok(labels) }
+}

@@ -1,0 +1,89 @@
+//! `ltlc mine`: rules from annotations.
+
+use std::path::PathBuf;
+
+use serde_json::{Map, json};
+
+use super::files::write_file;
+use super::terminal::{counted, misuse, print, print_json, warn};
+use super::traces::{self, Trace};
+use crate::{Error, Labels, MinedRule, Mining, RuleKind};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Folders or files with one label a frame, or tables of `video start end label`
+    #[arg(required = true)]
+    labels: Vec<PathBuf>,
+    /// The labels, in the order of the logits' rows: one `INDEX NAME` or `NAME` a line
+    #[arg(long, value_name = "MAP")]
+    atoms: PathBuf,
+    /// Write the rules here, and not to standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Only the videos that this file lists; repeatable
+    #[arg(long, value_name = "BUNDLE")]
+    split: Vec<PathBuf>,
+    /// Which of BD, FC, Ip, Ex and Once to look for
+    #[arg(long, value_delimiter = ',', default_value = "BD,FC,Ip,Ex", value_parser = kind)]
+    kinds: Vec<RuleKind>,
+    /// The fewest videos that a rule must apply to
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    min_support: usize,
+    /// The share of those videos that may go against it, from 0 to 1
+    #[arg(long, value_name = "F", default_value_t = 0.0, allow_negative_numbers = true)]
+    tolerance: f64,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+/// Clap says "error" itself.
+fn kind(name: &str) -> Result<RuleKind, String> {
+    name.trim().parse().map_err(|error: Error| error.to_string().replacen("error: ", "", 1))
+}
+
+pub fn main(mut args: Args) -> Result<(), Error> {
+    let atoms = crate::read_atoms(&args.atoms)?;
+    let traces = traces::read(&args.labels, &args.split, &atoms)?;
+    let videos: Vec<Labels> = traces.into_iter().map(labels_of).collect::<Result<_, _>>()?;
+    args.kinds.sort();
+    args.kinds.dedup();
+    let mining = Mining::default().kinds(args.kinds.iter().copied());
+    let mined = mining.min_support(args.min_support).tolerance(args.tolerance).mine(&atoms, &videos)?;
+    let rules = mined.rules();
+    if rules.is_empty() {
+        warn("the labels keep no rule; try more `--kinds`, less `--min-support` or a `--tolerance`");
+    }
+    if let Some(path) = &args.output {
+        write_file(path, mined.to_string().as_bytes())?;
+    }
+
+    let count = |kind: &RuleKind| rules.iter().filter(|rule| rule.kind == *kind).count();
+    let counts = args.kinds.iter().map(|kind| (kind.name(), count(kind)));
+    if args.json {
+        let described = |rule: &MinedRule| {
+            json!({ "rule": mined.formula(rule), "support": rule.support, "against": rule.against })
+        };
+        print_json(&json!({
+            "videos": videos.len(),
+            "counts": Map::from_iter(counts.map(|(kind, count)| (kind.to_owned(), count.into()))),
+            "rules": Vec::from_iter(rules.iter().map(described)),
+        }))
+    } else if let Some(path) = &args.output {
+        let counts = Vec::from_iter(counts.map(|(kind, count)| format!("{count} {kind}")));
+        let (rules, videos) = (counted(rules.len(), "rule"), counted(videos.len(), "video"));
+        print(format_args!("{}: {rules} from {videos} ({})\n", path.display(), counts.join(", ")))
+    } else {
+        print(mined)
+    }
+}
+
+fn labels_of(Trace { path, labels, .. }: Trace) -> Result<Labels, Error> {
+    labels.ok_or_else(|| {
+        misuse(format!(
+            "{} holds numbers, but `mine` needs labels: one name a line, or a table with the \
+             header `video start end label`",
+            path.display()
+        ))
+    })
+}
