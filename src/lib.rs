@@ -4,6 +4,7 @@
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+mod ad;
 mod analysis;
 mod check;
 mod codegen;

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use ltlc_runtime::{Error, Kernel, Real};
 
-use crate::Program;
 use crate::interp::{Derivatives, Interpreter};
 use crate::ir::{Float, Function};
+use crate::{Program, ad};
 
 impl Program {
     /// The kernel of this name, run slowly in `f64` by the reference interpreter.
@@ -19,10 +19,9 @@ impl Program {
     pub(crate) fn interpret_core<T: Real>(
         (signature, function): (crate::Signature, Function),
     ) -> Result<Kernel<T>, Error> {
-        // TODO: ad::gradient and ad::second_order. Until then every derivative is 0.
         let derivatives = Derivatives {
-            gradient: Box::new(Function::clone),
-            second_order: Box::new(Function::clone),
+            gradient: Box::new(ad::gradient),
+            second_order: Box::new(ad::second_order),
         };
         let interpreter =
             Interpreter::new(signature.clone(), Float::of::<T>(), function, derivatives);

@@ -22,7 +22,7 @@ pub struct Derivatives {
     pub second_order: Transform,
 }
 
-type Transform = Box<dyn Fn(&Function) -> Function + Send + Sync>;
+type Transform = Box<dyn Fn(&mut Function) + Send + Sync>;
 
 /// Keeps its tables in the caller's scratch. It has no tape: `Backward` runs both stages.
 pub struct Interpreter {
@@ -65,7 +65,11 @@ impl Interpreter {
             Entry::SecondOrder => (&self.second_order, &self.derivatives.second_order),
         };
         slot.get_or_init(|| {
-            stacker::grow(STACK_BYTES, || Prepared::new(derive(&self.value.function)))
+            stacker::grow(STACK_BYTES, || {
+                let mut function = self.value.function.clone();
+                derive(&mut function);
+                Prepared::new(function)
+            })
         })
     }
 }

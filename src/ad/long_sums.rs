@@ -1,0 +1,68 @@
+//! Finds the tables whose adjoints are sums of very many terms, which `f32` would get wrong.
+//!
+//! They are those that a nest of loops only reads, at an index that two or more of its loops leave
+//! alone or reach only through data, as in `substitution[a[i], b[j]]`.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::ir::{Builder, For, Function, Op, Stmt, Table, TableKind, Value, walk};
+
+pub fn find(function: &Function) -> FxHashSet<Table> {
+    let mut found = FxHashSet::default();
+    for outermost in function.stages.iter().flatten() {
+        let mut nest = Nest { function, moved_by: FxHashMap::default(), crowded: Vec::new() };
+        nest.stmt(outermost, 0);
+        walk(std::slice::from_ref(outermost), &mut |stmt| {
+            if let Stmt::Store { table, .. } = stmt {
+                nest.crowded.retain(|crowded| crowded != table);
+            }
+        });
+        found.extend(nest.crowded);
+    }
+    found
+}
+
+/// Adds the finished sums to the caller's gradient, over the axes that `index` leaves open.
+pub fn flush(b: &mut Builder, sums: Table, gradient: Table, index: &[Value]) {
+    let Some(extent) = b.function[sums].shape.get(index.len()).cloned() else {
+        let sum = b.load(sums, index);
+        let value = b.convert(b.function[gradient].ty, sum);
+        return b.push(Stmt::Accumulate { table: gradient, index: index.to_vec(), value });
+    };
+    let (start, end) = (b.int(0), b.extent(&extent));
+    let range = For { independent: true, ..b.range(start, end) };
+    b.for_each(range, |b, at| flush(b, sums, gradient, &[index, &[at]].concat()));
+}
+
+/// A set of the loops around a statement, with a bit for each depth.
+type Loops = u64;
+
+struct Nest<'f> {
+    function: &'f Function,
+    moved_by: FxHashMap<Value, Loops>,
+    crowded: Vec<Table>,
+}
+
+impl Nest<'_> {
+    fn stmt(&mut self, stmt: &Stmt, depth: u32) {
+        let operands = stmt.operands();
+        let mut loops = operands.iter().filter_map(|x| self.moved_by.get(x)).fold(0, |a, b| a | b);
+        let mut inner_depth = depth;
+        match stmt {
+            Stmt::For(_) => {
+                loops |= Loops::checked_shl(1, depth).unwrap_or(0);
+                inner_depth += 1;
+            }
+            Stmt::Let(_, Op::Load(table, _))
+                if !matches!(self.function[*table].kind, TableKind::Constant(_)) =>
+            {
+                if std::mem::take(&mut loops).count_ones() + 2 <= depth {
+                    self.crowded.push(*table);
+                }
+            }
+            _ => {}
+        }
+        self.moved_by.extend(stmt.results().into_iter().map(|result| (result, loops)));
+        stmt.blocks().into_iter().flatten().for_each(|inner| self.stmt(inner, inner_depth));
+    }
+}

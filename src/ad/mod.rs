@@ -1,0 +1,38 @@
+//! Differentiation: a function of one stage goes in, and one that also gives derivatives comes out.
+//!
+//! The gradient is the transpose of the function's linearisation, and the second order is the
+//! linearisation of the gradient. Both take each operation's derivative from `slopes` and each
+//! reduction's from `weights`. They differentiate everything, and leave it to dead-code elimination
+//! to find what matters. Number formats and schedules carry over.
+//!
+//! A variable that a loop updates may be read inside that loop only for checks and integers.
+
+mod hard;
+mod linearise;
+mod long_sums;
+mod replay;
+mod slopes;
+mod tape;
+mod transpose;
+mod twins;
+mod weights;
+
+use crate::ir::{Binary, Function};
+use crate::opt::DCE;
+
+/// Adds a backward stage, from cotangents to gradients. The forward stage saves what that needs.
+pub fn gradient(function: &mut Function) {
+    hard::nest(function);
+    let tape = tape::record(function);
+    transpose::run(function, &tape);
+    DCE.apply(function);
+}
+
+/// Leaves one stage, which gives outputs, gradients, and the derivatives of both along a direction.
+pub fn second_order(function: &mut Function) {
+    let is_tame = function.slopes.tame && slopes::are_bounded(function);
+    gradient(function);
+    function.stages = vec![std::mem::take(&mut function.stages).into_iter().flatten().collect()];
+    linearise::run(function, if is_tame { Binary::Mul } else { Binary::Scale });
+    DCE.apply(function);
+}

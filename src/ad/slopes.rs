@@ -1,0 +1,121 @@
+//! The derivative of each operation, stated once for both directions.
+
+use crate::ir::{Binary, Builder, Comparison, Function, Op, Stmt, Type, Unary, Value};
+
+/// A partial derivative: a linear map of one real.
+#[derive(Clone, Copy)]
+pub enum Slope {
+    One,
+    MinusOne,
+    Times(Value),
+    /// 1 where the condition holds, and else 0.
+    Where(Value),
+    Unless(Value),
+}
+
+impl Slope {
+    /// The slope times a tangent or an adjoint, as a `ty`. `product` is `Scale`, or `Mul` where
+    /// both factors are known to be finite.
+    pub fn apply(self, b: &mut Builder, product: Binary, x: Value, ty: Type) -> Value {
+        let image = match self {
+            Slope::One => x,
+            Slope::MinusOne => b.unary(Unary::Neg, x),
+            Slope::Times(factor) => multiply(b, product, factor, x),
+            Slope::Where(condition) => {
+                let zero = b.real_as(b.ty(x), 0.0);
+                b.select(condition, x, zero)
+            }
+            Slope::Unless(condition) => {
+                let zero = b.real_as(b.ty(x), 0.0);
+                b.select(condition, zero, x)
+            }
+        };
+        b.convert(ty, image)
+    }
+}
+
+/// A product in the wider of its factors' formats.
+pub fn multiply(b: &mut Builder, product: Binary, x: Value, y: Value) -> Value {
+    let ty = if b.ty(x) == Type::REAL { Type::REAL } else { b.ty(y) };
+    let (x, y) = (b.convert(ty, x), b.convert(ty, y));
+    b.binary(product, x, y)
+}
+
+/// `sum + term`, where no sum stands for zero.
+pub fn add(b: &mut Builder, sum: Option<Value>, term: Value) -> Value {
+    sum.map_or(term, |sum| b.binary(Binary::Add, sum, term))
+}
+
+/// The slopes of the real `y = op`, each with the position of its operand. Loads, reads and weights
+/// have none here: they depend on tables, variables and reductions.
+pub fn partials(b: &mut Builder, y: Value, op: &Op) -> Vec<(usize, Slope)> {
+    use Slope::{MinusOne, One, Times, Unless, Where};
+    match *op {
+        Op::Convert(x) if b.ty(x).is_real() => vec![(0, One)],
+        Op::Unary(op, x) => Vec::from_iter(unary(b, op, x, y).map(|slope| (0, slope))),
+        Op::Binary(Binary::Add, ..) => vec![(0, One), (1, One)],
+        Op::Binary(Binary::Sub, ..) => vec![(0, One), (1, MinusOne)],
+        Op::Binary(Binary::Mul | Binary::Scale, p, q) => vec![(0, Times(q)), (1, Times(p))],
+        Op::Binary(Binary::Div, _, q) => {
+            let minus_y = b.unary(Unary::Neg, y);
+            vec![(0, Times(over(b, 1.0, q))), (1, Times(b.binary(Binary::Div, minus_y, q)))]
+        }
+        Op::MulAdd(p, q, _) => vec![(0, Times(q)), (1, Times(p)), (2, One)],
+        Op::Select(condition, ..) => vec![(1, Where(condition)), (2, Unless(condition))],
+        _ => Vec::new(),
+    }
+}
+
+fn unary(b: &mut Builder, op: Unary, x: Value, y: Value) -> Option<Slope> {
+    let ty = b.ty(y);
+    Some(match op {
+        Unary::Neg => Slope::MinusOne,
+        Unary::Exp => Slope::Times(y),
+        Unary::Log => Slope::Times(over(b, 1.0, x)),
+        Unary::Abs => {
+            let [zero, one, minus_one] = [0.0, 1.0, -1.0].map(|n| b.real_as(ty, n));
+            let (above, below) =
+                (b.compare(Comparison::Lt, zero, x), b.compare(Comparison::Lt, x, zero));
+            let otherwise = b.select(below, minus_one, zero);
+            Slope::Times(b.select(above, one, otherwise))
+        }
+        Unary::Sqrt => {
+            let (zero, slope) = (b.real_as(ty, 0.0), over(b, 0.5, y));
+            let at_zero = b.compare(Comparison::Eq, y, zero);
+            Slope::Times(b.select(at_zero, zero, slope))
+        }
+        // The logistic function, as e^(−softplus(−x)): neither that nor its own slope overflows.
+        Unary::Softplus => {
+            let steps = [Unary::Neg, Unary::Softplus, Unary::Neg, Unary::Exp];
+            Slope::Times(steps.into_iter().fold(x, |x, step| b.unary(step, x)))
+        }
+        Unary::Output => {
+            let (size, infinity) = (b.unary(Unary::Abs, y), b.real_as(ty, f64::INFINITY));
+            Slope::Where(b.compare(Comparison::Lt, size, infinity))
+        }
+        Unary::Not | Unary::Pow2 | Unary::Exponent | Unary::Mantissa => return None,
+    })
+}
+
+/// Whether no operation in the function can have an infinite slope.
+pub fn are_bounded(function: &Function) -> bool {
+    let mut bounded = true;
+    function.walk(|stmt| match stmt {
+        Stmt::Let(value, op) if function[*value].is_real() => {
+            bounded &= !matches!(
+                op,
+                Op::Unary(Unary::Exp | Unary::Log | Unary::Sqrt, _)
+                    | Op::Binary(Binary::Mul | Binary::Scale | Binary::Div, ..)
+                    | Op::MulAdd(..)
+            )
+        }
+        _ => {}
+    });
+    bounded
+}
+
+/// `n / x`
+pub fn over(b: &mut Builder, n: f64, x: Value) -> Value {
+    let n = b.real_as(b.ty(x), n);
+    b.binary(Binary::Div, n, x)
+}

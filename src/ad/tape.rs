@@ -1,0 +1,247 @@
+//! What the forward stage saves, and where: the weights of flat maxima, the levels of the others,
+//! and whatever else would take a loop or a whole table to work out again.
+//!
+//! A tape stays in proportion to the function's own tables, so nothing is saved inside a reduction
+//! or in a loop that stores nothing. A save that backward does not load is dead code.
+
+use std::mem::take;
+
+use ltlc_runtime::abi::MAX_RANK;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::weights::Balance;
+use crate::analysis::Bounds;
+use crate::ir::{Binary, Block, Builder, Extent, For, Function, Op, Smoothing, Stmt, Table};
+use crate::ir::{TableKind, Unary, Value, walk};
+
+#[derive(Default)]
+pub struct Tape {
+    /// The load that gives a saved value back. Its index is defined before the value is.
+    loads: FxHashMap<Value, Op>,
+    /// The candidates that are not constant, with their saved weights, by the reduction's result.
+    weights: FxHashMap<Value, Vec<(Value, Value)>>,
+    tables: FxHashSet<Table>,
+}
+
+impl Tape {
+    pub fn load(&self, value: Value) -> Option<&Op> {
+        self.loads.get(&value)
+    }
+
+    pub fn weights(&self, result: Value) -> Option<&[(Value, Value)]> {
+        self.weights.get(&result).map(Vec::as_slice)
+    }
+
+    pub fn owns(&self, table: Table) -> bool {
+        self.tables.contains(&table)
+    }
+}
+
+/// Adds the saving stores to the function's one stage.
+pub fn record(function: &mut Function) -> Tape {
+    let bounds = Bounds::of(function);
+    let stage = function.stages.remove(0);
+    let mut recorder = Recorder {
+        b: Builder::new(function),
+        bounds,
+        loops: Vec::new(),
+        constants: FxHashSet::default(),
+        varying: FxHashSet::default(),
+        tape: Tape::default(),
+    };
+    recorder.block(stage);
+    let (stage, tape) = (recorder.b.finish(), recorder.tape);
+    function.stages.push(stage);
+    tape
+}
+
+struct Recorder<'f> {
+    b: Builder<'f>,
+    bounds: Bounds,
+    /// Those around the current statement, the innermost last.
+    loops: Vec<Loop>,
+    constants: FxHashSet<Value>,
+    /// The values that may change from one iteration of a loop to the next.
+    varying: FxHashSet<Value>,
+    tape: Tape,
+}
+
+struct Loop {
+    /// The counter, less its least value.
+    offset: Value,
+    /// `None` if they have no bound, or if the loop stores nothing.
+    trips: Option<Extent>,
+    lanes: bool,
+    has_fixed_start: bool,
+}
+
+/// A cell that no other execution of a statement shares.
+#[derive(Clone)]
+struct Place {
+    kind: TableKind,
+    axes: Vec<(Value, Extent)>,
+}
+
+/// A store that follows a statement in its block, at an index which is known before the statement.
+type Anchor = (Table, Vec<Value>);
+
+impl Recorder<'_> {
+    fn block(&mut self, block: Block) {
+        let anchors = anchors(&block);
+        // A save at an anchor's index waits for the anchor, whose checks make that index safe.
+        let mut waiting = Block::new();
+        for (mut stmt, anchor) in block.into_iter().zip(anchors) {
+            self.classify(&stmt);
+            match &mut stmt {
+                Stmt::For(range) => range.body = self.loop_body(range),
+                Stmt::If(branch) => {
+                    for inner in [&mut branch.then, &mut branch.otherwise] {
+                        self.b.open();
+                        self.block(take(inner));
+                        *inner = self.b.close();
+                    }
+                }
+                Stmt::Reduce(_) | Stmt::Let(_, Op::Read(_) | Op::Unary(Unary::Output, _))
+                    if let Some(place) = self.place(anchor.clone()) =>
+                {
+                    let stores = self.save(stmt, &place);
+                    match place.kind {
+                        TableKind::Saved => stores.into_iter().for_each(|store| self.b.push(store)),
+                        _ => waiting.extend(stores),
+                    }
+                    continue;
+                }
+                _ => {}
+            }
+            let is_store = matches!(stmt, Stmt::Store { .. });
+            self.b.push(stmt);
+            if is_store {
+                waiting.drain(..).for_each(|store| self.b.push(store));
+            }
+        }
+    }
+
+    fn classify(&mut self, stmt: &Stmt) {
+        if let Stmt::Let(value, Op::Const(_)) = stmt {
+            self.constants.insert(*value);
+        }
+        let varies = match stmt {
+            Stmt::For(_) => true,
+            Stmt::Let(_, Op::Read(_)) | Stmt::If(_) | Stmt::Reduce(_) => !self.loops.is_empty(),
+            _ => stmt.operands().iter().any(|operand| self.varying.contains(operand)),
+        };
+        if varies {
+            self.varying.extend(stmt.results());
+        }
+    }
+
+    fn loop_body(&mut self, range: &mut For) -> Block {
+        let mut stores = false;
+        walk(&range.body, &mut |stmt| stores |= matches!(stmt, Stmt::Store { .. }));
+        self.b.open();
+        self.loops.push(Loop {
+            offset: self.b.binary(Binary::Sub, range.counter, range.start),
+            trips: self.bounds.trips(range.counter).filter(|_| stores),
+            lanes: range.lanes,
+            has_fixed_start: !self.varying.contains(&range.start),
+        });
+        self.block(take(&mut range.body));
+        self.loops.pop();
+        self.b.close()
+    }
+
+    /// Loops that share out one range, as the levels of a graph do, would waste most of a tape with
+    /// an axis for each. There it is shaped like the table that they assign.
+    fn place(&self, anchor: Option<Anchor>) -> Option<Place> {
+        let is_box = self.loops.iter().all(|each| each.has_fixed_start && each.trips.is_some());
+        match anchor {
+            Some((table, index)) if !is_box => {
+                let axes = index.into_iter().zip(self.b.function[table].shape.clone()).collect();
+                Some(Place { kind: TableKind::Assigned, axes })
+            }
+            _ if self.loops.len() >= MAX_RANK => None,
+            _ => {
+                let mut loops = Vec::from_iter(&self.loops);
+                loops.sort_by_key(|each| each.lanes);
+                let axes = loops.into_iter().map(|each| Some((each.offset, each.trips.clone()?)));
+                Some(Place { kind: TableKind::Saved, axes: axes.collect::<Option<_>>()? })
+            }
+        }
+    }
+
+    /// Writes the statement, and gives the stores that save it.
+    fn save(&mut self, stmt: Stmt, place: &Place) -> Block {
+        let (results, mut stores) = (stmt.results(), Block::new());
+        let flat = match &stmt {
+            // A hard maximum has only its winner to save, which is less than its weights.
+            Stmt::Reduce(reduce) if reduce.max.smoothing != Smoothing::Hard => {
+                let balance = Balance { max: reduce.max, level: reduce.level };
+                reduce.flat_candidates().map(|candidates| (balance, candidates))
+            }
+            _ => None,
+        };
+        self.b.push(stmt);
+        for (name, value) in ["saved", "top", "rest"].into_iter().zip(results.iter().copied()) {
+            let table = self.table(name, value, place);
+            stores.push(self.store(table, place, value));
+        }
+        if let Some((balance, mut candidates)) = flat {
+            candidates.retain(|candidate| !self.constants.contains(candidate));
+            let weights = self.save_weights(balance, &candidates, place.clone(), &mut stores);
+            self.tape.weights.insert(results[0], candidates.into_iter().zip(weights).collect());
+        }
+        stores
+    }
+
+    /// The weights share a table, in which the lanes of one weight lie side by side.
+    fn save_weights(
+        &mut self,
+        balance: Balance,
+        candidates: &[Value],
+        mut place: Place,
+        stores: &mut Block,
+    ) -> Vec<Value> {
+        let has_lanes = self.loops.iter().any(|each| each.lanes);
+        let axis = place.axes.len().saturating_sub(usize::from(has_lanes));
+        let mut table = None;
+        let save = |(position, &candidate)| {
+            let position = self.b.int(position);
+            let weight = balance.weigh(&mut self.b, candidate, position);
+            place.axes.insert(axis, (position, Extent::Const(candidates.len() as i64)));
+            let table = *table.get_or_insert_with(|| self.table("weights", weight, &place));
+            stores.push(self.store(table, &place, weight));
+            place.axes.remove(axis);
+            weight
+        };
+        (0..).zip(candidates).map(save).collect()
+    }
+
+    fn table(&mut self, name: &str, value: Value, place: &Place) -> Table {
+        let (ty, shape) = (self.b.ty(value), place.axes.iter().map(|axis| axis.1.clone()));
+        let table = self.b.function.new_table(name, place.kind.clone(), ty, shape.collect());
+        self.tape.tables.insert(table);
+        table
+    }
+
+    fn store(&mut self, table: Table, place: &Place, value: Value) -> Stmt {
+        let index = Vec::from_iter(place.axes.iter().map(|axis| axis.0));
+        self.tape.loads.insert(value, Op::Load(table, index.clone()));
+        Stmt::Store { table, index, value }
+    }
+}
+
+/// For each statement, the next store if it can be the anchor. No two executions of a store share
+/// a cell, and so neither do two of the statement.
+fn anchors(block: &[Stmt]) -> Vec<Option<Anchor>> {
+    let mut next: Option<Anchor> = None;
+    let anchor = |stmt: &Stmt| {
+        if let Stmt::Store { table, index, .. } = stmt {
+            next = Some((*table, index.clone()));
+        }
+        next.take_if(|(_, index)| stmt.results().iter().any(|result| index.contains(result)));
+        next.clone()
+    };
+    let mut anchors: Vec<_> = block.iter().rev().map(anchor).collect();
+    anchors.reverse();
+    anchors
+}

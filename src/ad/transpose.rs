@@ -1,0 +1,274 @@
+//! The backward stage. Each block is replayed, and then its statements are transposed, last first:
+//! a load becomes an addition to the adjoint table, and a store becomes a load from it.
+//!
+//! What a block adds to the adjoints of outer values leaves it as a sum over its loop, or as a
+//! result of its `if`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rustc_hash::FxHashMap;
+
+use super::replay::replay;
+use super::slopes::{Slope, add, partials};
+use super::tape::Tape;
+use super::weights::{Balance, iteration};
+use super::{long_sums, twins};
+use crate::ir::{Binary, Block, Builder, For, Function, If, Level, Merge, Op, Reduce, Renamer};
+use crate::ir::{Stmt, Table, TableKind, Type, Value, Var};
+
+pub fn run(function: &mut Function, tape: &Tape) {
+    let mut tables = function.used_tables();
+    tables.retain(|&table| function[table].ty.is_real() && !tape.owns(table));
+    let long_sums = long_sums::find(function);
+    let forward = function.stages.remove(0);
+    let mut b = Builder::new(function);
+    let (mut adjoint_tables, mut gradients) = (FxHashMap::default(), Vec::new());
+    for table in tables {
+        let mut adjoint = twins::adjoint(b.function, table);
+        if long_sums.contains(&table) && b.function[adjoint].ty != Type::REAL {
+            let wide = twins::twin(b.function, table, "sum", TableKind::Accumulator, Type::REAL);
+            let narrow = std::mem::replace(&mut adjoint, wide);
+            gradients.extend(
+                (b.function[narrow].kind != TableKind::Accumulator).then_some((wide, narrow)),
+            );
+        }
+        adjoint_tables.insert(table, adjoint);
+        if b.function[adjoint].kind == TableKind::Accumulator {
+            b.push(Stmt::Fill(adjoint, 0.0));
+        }
+    }
+    let mut transposer = Transposer {
+        b,
+        tape,
+        names: Renamer::default(),
+        adjoint_tables,
+        adjoints: Adjoints::new(),
+        outer: Vec::new(),
+    };
+    transposer.block(&forward, None);
+    let mut b = transposer.b;
+    gradients
+        .into_iter()
+        .for_each(|(sums, gradient)| long_sums::flush(&mut b, sums, gradient, &[]));
+    let backward = b.finish();
+    function.stages = vec![forward, backward];
+}
+
+/// A real of the forward stage, other than a cell.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Primal {
+    Value(Value),
+    Var(Var),
+}
+
+/// What one block has added to each adjoint so far.
+type Adjoints = BTreeMap<Primal, Value>;
+
+/// The reduction that a block offers to, in the backward stage's values.
+#[derive(Clone, Copy)]
+struct Taker {
+    balance: Balance,
+    adjoint: Value,
+    position: Value,
+}
+
+struct Transposer<'a> {
+    b: Builder<'a>,
+    tape: &'a Tape,
+    /// From forward values to their replays.
+    names: Renamer,
+    adjoint_tables: FxHashMap<Table, Table>,
+    adjoints: Adjoints,
+    /// Those of the blocks around the current one.
+    outer: Vec<Adjoints>,
+}
+
+impl Transposer<'_> {
+    fn adjoint_type(&self, primal: Primal) -> Type {
+        self.b.function.slope_type(match primal {
+            Primal::Value(value) => self.b.ty(value),
+            Primal::Var(var) => self.b.function[var].ty,
+        })
+    }
+
+    fn add(&mut self, primal: Primal, term: Value) {
+        let term = self.b.convert(self.adjoint_type(primal), term);
+        let sum = add(&mut self.b, self.adjoints.get(&primal).copied(), term);
+        self.adjoints.insert(primal, sum);
+    }
+
+    /// A value's adjoint, which is complete once its definition is reached. `None` is zero.
+    fn take(&mut self, value: Value) -> Option<Value> {
+        self.adjoints.remove(&Primal::Value(value))
+    }
+
+    /// An inner block, and what it adds to the adjoints of outer values.
+    fn nested(&mut self, write: impl FnOnce(&mut Self)) -> (Block, Adjoints) {
+        self.b.open();
+        self.outer.push(std::mem::take(&mut self.adjoints));
+        write(self);
+        let added = std::mem::replace(&mut self.adjoints, self.outer.pop().unwrap_or_default());
+        (self.b.close(), added)
+    }
+
+    fn block(&mut self, block: &[Stmt], taker: Option<Taker>) {
+        replay(&mut self.b, self.tape, &mut self.names, block);
+        for stmt in block.iter().rev() {
+            match stmt {
+                Stmt::Let(value, op) if let Some(adjoint) = self.take(*value) => {
+                    self.op(*value, op, adjoint)
+                }
+                Stmt::Store { table, index, value }
+                    if let Some(&adjoints) = self.adjoint_tables.get(table) =>
+                {
+                    let adjoint = self.b.load(adjoints, &self.names.all(index));
+                    self.add(Primal::Value(*value), adjoint);
+                }
+                Stmt::Update(var, value) => self.term(*var, *value),
+                Stmt::Declare(var, initial) => {
+                    self.term(*var, *initial);
+                    self.adjoints.remove(&Primal::Var(*var));
+                }
+                Stmt::For(range) => self.for_loop(range, taker),
+                Stmt::If(branch) => self.branch(branch, taker),
+                Stmt::Reduce(reduce) if let Some(adjoint) = self.take(reduce.result) => {
+                    self.reduce(reduce, adjoint)
+                }
+                Stmt::Offer(candidate) if let Some(taker) = taker => self.offer(*candidate, taker),
+                _ => {}
+            }
+        }
+    }
+
+    /// A forward operation on replayed operands.
+    fn replayed(&self, op: &Op) -> Op {
+        let mut op = op.clone();
+        op.operands_mut().into_iter().for_each(|operand| *operand = self.names.get(*operand));
+        op
+    }
+
+    fn op(&mut self, value: Value, op: &Op, adjoint: Value) {
+        match self.replayed(op) {
+            Op::Load(table, index) => {
+                let table = self.adjoint_tables[&table];
+                let value = self.b.convert(self.b.function[table].ty, adjoint);
+                self.b.push(Stmt::Accumulate { table, index, value });
+            }
+            Op::Read(var) if self.b.function[var].combine == Binary::Add => {
+                self.add(Primal::Var(var), adjoint)
+            }
+            replayed => {
+                let operands = op.operands();
+                for (position, slope) in partials(&mut self.b, self.names.get(value), &replayed) {
+                    self.pass_on(operands[position], slope, Binary::Scale, adjoint);
+                }
+            }
+        }
+    }
+
+    fn pass_on(&mut self, operand: Value, slope: Slope, product: Binary, adjoint: Value) {
+        let primal = Primal::Value(operand);
+        let ty = self.adjoint_type(primal);
+        let term = slope.apply(&mut self.b, product, adjoint, ty);
+        self.add(primal, term);
+    }
+
+    /// A term of a running sum has the adjoints of all the reads after it.
+    fn term(&mut self, var: Var, value: Value) {
+        let blocks = self.outer.iter().chain([&self.adjoints]);
+        let reads: Vec<_> = blocks.filter_map(|all| all.get(&Primal::Var(var)).copied()).collect();
+        reads.into_iter().for_each(|adjoint| self.add(Primal::Value(value), adjoint));
+    }
+
+    fn for_loop(&mut self, range: &For, taker: Option<Taker>) {
+        let counter = self.b.function.new_value(Type::Int);
+        self.names.bind(range.counter, counter);
+        let (start, end) = (self.names.get(range.start), self.names.get(range.end));
+        let replayed = For { counter, start, end, body: Block::new(), ..*range };
+        let (mut body, added) = self.nested(|this| {
+            let position = iteration(&mut this.b, &replayed);
+            this.block(&range.body, taker.map(|taker| Taker { position, ..taker }));
+        });
+        // A long sum of `f32` would lose its later terms.
+        let zero = self.b.real(0.0);
+        let mut sums = Vec::new();
+        for (primal, term) in added {
+            let sum = self.b.declare(Binary::Add, zero);
+            let (update, ()) = self.b.block(|b| {
+                let term = b.convert(Type::REAL, term);
+                b.update(sum, term);
+            });
+            body.extend(update);
+            sums.push((primal, sum));
+        }
+        let reversed = if range.independent { range.reversed } else { !range.reversed };
+        self.b.push(Stmt::For(For { body, reversed, ..replayed }));
+        for (primal, sum) in sums {
+            let sum = self.b.read(sum);
+            self.add(primal, sum);
+        }
+    }
+
+    fn branch(&mut self, branch: &If, taker: Option<Taker>) {
+        let seed = |merge: &Merge| Some((*merge, self.take(merge.result)?));
+        let seeds: Vec<_> = branch.merges.iter().filter_map(seed).collect();
+        let mut arm = |block: &[Stmt], merged: fn(&Merge) -> Value| {
+            self.nested(|this| {
+                seeds
+                    .iter()
+                    .for_each(|(merge, seed)| this.add(Primal::Value(merged(merge)), *seed));
+                this.block(block, taker);
+            })
+        };
+        let (then, first) = arm(&branch.then, |merge| merge.then);
+        let (otherwise, second) = arm(&branch.otherwise, |merge| merge.otherwise);
+        let primals: BTreeSet<_> = first.keys().chain(second.keys()).copied().collect();
+        let merge = |primal: &Primal| {
+            let ty = self.adjoint_type(*primal);
+            let [then, otherwise] = [&first, &second]
+                .map(|added| added.get(primal).copied().unwrap_or_else(|| self.b.real_as(ty, 0.0)));
+            Merge { result: self.b.function.new_value(ty), then, otherwise }
+        };
+        let merges: Vec<_> = primals.iter().map(merge).collect();
+        let condition = self.names.get(branch.condition);
+        self.b.push(Stmt::If(If { condition, then, otherwise, merges: merges.clone() }));
+        primals.into_iter().zip(merges).for_each(|(primal, merge)| self.add(primal, merge.result));
+    }
+
+    fn reduce(&mut self, reduce: &Reduce, adjoint: Value) {
+        let tape = self.tape;
+        if let Some(weights) = tape.weights(reduce.result) {
+            for &(candidate, weight) in weights {
+                let load = tape.load(weight).expect("the tape lists only weights that it saves");
+                let weight = self.b.op(self.b.ty(weight), self.replayed(load));
+                self.share(candidate, weight, adjoint);
+            }
+            return;
+        }
+        let [top, rest] = [reduce.level.top, reduce.level.rest].map(|part| self.names.get(part));
+        let balance = Balance { max: reduce.max, level: Level { top, rest } };
+        let taker =
+            |b: &mut Builder, position| Taker { balance, adjoint, position: b.int(position) };
+        match reduce.flat_candidates() {
+            Some(candidates) => (0..).zip(candidates).for_each(|(position, candidate)| {
+                let taker = taker(&mut self.b, position);
+                self.offer(candidate, taker);
+            }),
+            None => {
+                let taker = taker(&mut self.b, 0);
+                self.block(&reduce.body, Some(taker));
+            }
+        }
+    }
+
+    fn offer(&mut self, candidate: Value, taker: Taker) {
+        let weight = taker.balance.weigh(&mut self.b, self.names.get(candidate), taker.position);
+        self.share(candidate, weight, taker.adjoint);
+    }
+
+    /// Gives a candidate its share of a reduction's adjoint.
+    fn share(&mut self, candidate: Value, weight: Value, adjoint: Value) {
+        let product = if self.b.function.slopes.tame { Binary::Mul } else { Binary::Scale };
+        self.pass_on(candidate, Slope::Times(weight), product, adjoint);
+    }
+}
