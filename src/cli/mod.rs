@@ -3,9 +3,20 @@
 //! It lives in the library so that the Python package can install it too. Each subcommand is a
 //! module with its `Args` and its `main`.
 
+mod bench;
+mod check;
+mod compile;
+mod engine;
 mod example;
 mod files;
 mod formats;
+mod inputs;
+mod job;
+mod library;
+mod logits;
+mod run;
+mod source;
+mod summary;
 mod terminal;
 
 use std::ffi::OsString;
@@ -22,6 +33,14 @@ const FAILURE: u8 = 2;
 #[command(name = "ltlc", bin_name = "ltlc", version)]
 #[command(after_help = "Exit status: 0 success, 1 `verify` found violations, 2 any error.")]
 enum Command {
+    /// Print a file's errors and warnings, and the signature of each kernel
+    Check(check::Args),
+    /// Compile a kernel and evaluate it
+    Run(run::Args),
+    /// Write a shared library and its C header
+    Compile(compile::Args),
+    /// Time the compiler, and a warm call
+    Bench(bench::Args),
     /// List the cookbook, or print one of its programs
     Example(example::Args),
     /// Print a script that completes ltlc's arguments in a shell
@@ -48,6 +67,10 @@ pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
 
 fn dispatch(command: Command) -> Result<u8, Error> {
     match command {
+        Command::Check(args) => check::main(args)?,
+        Command::Run(args) => run::main(args)?,
+        Command::Compile(args) => compile::main(args)?,
+        Command::Bench(args) => bench::main(args)?,
         Command::Example(args) => example::main(args)?,
         Command::Completions { shell } => {
             let mut script = Vec::new();

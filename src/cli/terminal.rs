@@ -35,14 +35,18 @@ pub fn json_number(value: impl Into<f64> + Into<Value> + Copy) -> Value {
     }
 }
 
-/// Six significant digits.
 pub fn short_number(value: f64) -> String {
+    rounded(value, 6)
+}
+
+/// To this many significant digits.
+pub fn rounded(value: f64, digits: usize) -> String {
     if value == 0.0 || !value.is_finite() {
         (value + 0.0).to_string().to_lowercase()
-    } else if (1e-4..1e6).contains(&value.abs()) {
-        format!("{value:.*}", (5 - value.abs().log10().floor() as i32) as usize)
+    } else if (1e-4..10f64.powi(digits as i32)).contains(&value.abs()) {
+        format!("{value:.*}", (digits as i32 - 1 - value.abs().log10().floor() as i32) as usize)
     } else {
-        format!("{value:.5e}")
+        format!("{value:.*e}", digits - 1)
     }
 }
 

@@ -61,14 +61,20 @@ impl<T: Copy> Array<T> {
 
     /// Axis `k` of the result is axis `axes[k]` of this array.
     pub fn permuted(&self, axes: &[usize]) -> Array<T> {
-        let shape: Vec<usize> = axes.iter().map(|&axis| self.shape[axis]).collect();
-        if self.values.is_empty() {
-            return Array { shape, values: Vec::new() };
-        }
+        self.gathered(axes.iter().map(|&axis| self.shape[axis]).collect(), axes)
+    }
+
+    /// The start of each axis, up to `shape`.
+    pub fn cropped(&self, shape: Vec<usize>) -> Array<T> {
+        self.gathered(shape, &Vec::from_iter(0..self.shape.len()))
+    }
+
+    fn gathered(&self, shape: Vec<usize>, axes: &[usize]) -> Array<T> {
         let stride = |&axis: &usize| self.shape[axis + 1..].iter().product();
-        let strides: Vec<usize> = axes.iter().map(stride).collect();
-        let mut values = Vec::with_capacity(self.values.len());
-        gather(&self.values, &shape, &strides, &mut values);
+        let mut values = Vec::with_capacity(shape.iter().product());
+        if !shape.contains(&0) {
+            gather(&self.values, &shape, &Vec::from_iter(axes.iter().map(stride)), &mut values);
+        }
         Array { shape, values }
     }
 

@@ -1,0 +1,37 @@
+//! `ltlc check`: a file's errors and warnings, and the signature of each kernel.
+
+use serde_json::json;
+
+use super::inputs::declarations;
+use super::source::{Source, settings};
+use super::terminal::{BOLD, print, print_json};
+use crate::{Error, Signature};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    source: Source,
+}
+
+pub fn main(args: Args) -> Result<(), Error> {
+    let program = args.source.load()?;
+    let kernels = args.source.chosen(program.signatures())?;
+    if args.json {
+        print_json(&json!({ "kernels": kernels }))
+    } else {
+        print(String::from_iter(kernels.iter().map(described)))
+    }
+}
+
+fn described(signature: &Signature) -> String {
+    format!(
+        "{BOLD}{}{BOLD:#}({}) -> ({})\n  {}\n",
+        signature.name,
+        declarations(&signature.inputs, signature),
+        declarations(&signature.outputs, signature),
+        settings(signature).join(", "),
+    )
+}

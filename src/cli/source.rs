@@ -1,0 +1,134 @@
+//! The source file on the command line, and the flags that override it.
+
+use std::path::PathBuf;
+
+use super::terminal::{counted, misuse, report};
+use crate::diag::{code, list};
+use crate::{Compat, Error, KernelKind, Options, Program, Scores, Signature, Smoothing};
+
+const OVERRIDES: &str = "Overrides of the file";
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Source {
+    /// A .ltl file of rules, dynamic programs and graphs
+    pub file: PathBuf,
+    /// The kernel, where the file has several; that of its rules is `rules`
+    #[arg(long, value_name = "NAME")]
+    kernel: Option<String>,
+    /// The atoms, in the order of the logits' rows: one `INDEX NAME` or `NAME` a line
+    #[arg(long, value_name = "MAP", help_heading = OVERRIDES)]
+    pub atoms: Option<PathBuf>,
+    /// The sharpness of rules; `inf` for the exact min and max
+    #[arg(long, value_name = "G", allow_negative_numbers = true, help_heading = OVERRIDES)]
+    pub gamma: Option<f64>,
+    /// What the logits stand for
+    #[arg(long, value_name = "S", help_heading = OVERRIDES,
+        value_parser = choice!("logits" => Scores::Logits, "softmax" => Scores::Softmax))]
+    pub scores: Option<Scores>,
+    /// Give the numbers of the DTL paper's evaluator
+    #[arg(long, help_heading = OVERRIDES,
+        value_parser = choice!("dtl" => Compat::Dtl, "none" => Compat::None))]
+    pub compat: Option<Compat>,
+    /// Only this rule; repeatable
+    #[arg(long = "rule", value_name = "NAME", help_heading = OVERRIDES)]
+    pub rules: Vec<String>,
+    /// How a dp or graph smooths its maxima
+    #[arg(long, value_name = "S", help_heading = OVERRIDES, value_parser =
+        choice!("soft" => Smoothing::Soft, "sparse" => Smoothing::Sparse, "hard" => Smoothing::Hard))]
+    pub smoothing: Option<Smoothing>,
+    /// The temperature of a dp or graph
+    #[arg(long, value_name = "T", allow_negative_numbers = true, help_heading = OVERRIDES)]
+    pub temperature: Option<f64>,
+    /// Skip the optimisation passes
+    #[arg(long)]
+    no_opt: bool,
+    /// Skip one optimisation pass, to measure it; repeatable
+    #[arg(long, value_name = "PASS", hide = true)]
+    without: Vec<String>,
+}
+
+/// A parser of a few words, for an enum that knows nothing of clap.
+macro_rules! choice {
+    ($($word:literal => $value:expr),*) => {
+        clap::builder::TypedValueParser::map(
+            clap::builder::PossibleValuesParser::new([$($word),*]),
+            |word| match word.as_str() {
+                $($word => $value,)*
+                _ => unreachable!("clap admits only these words"),
+            },
+        )
+    };
+}
+use choice;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Dtype {
+    F32,
+    F64,
+}
+
+impl Source {
+    /// Checks the file, and prints its warnings.
+    pub fn load(&self) -> Result<Program, Error> {
+        let options = Options {
+            atoms: self.atoms.as_ref().map(crate::read_atoms).transpose()?,
+            gamma: self.gamma,
+            scores: self.scores,
+            compat: self.compat,
+            rules: self.rules.clone(),
+            smoothing: self.smoothing,
+            temperature: self.temperature,
+            optimise: !self.no_opt,
+            skipped_passes: self.without.clone(),
+        };
+        let program = options.load(&self.file)?;
+        program.warnings().iter().for_each(report);
+        program.check_options(&self.chosen(program.signatures())?)?;
+        Ok(program)
+    }
+
+    /// The kernel that `--kernel` names, or else all.
+    pub fn chosen(&self, kernels: &[Signature]) -> Result<Vec<Signature>, Error> {
+        let Some(name) = &self.kernel else { return Ok(kernels.to_vec()) };
+        let unknown = || misuse(format!("no kernel is named `{name}`; choose {}", names(kernels)));
+        Ok(vec![kernels.iter().find(|kernel| kernel.name == *name).ok_or_else(unknown)?.clone()])
+    }
+}
+
+/// The kernel of a command that takes just one.
+pub fn only_kernel(kernels: Vec<Signature>) -> Result<Signature, Error> {
+    match <[Signature; 1]>::try_from(kernels) {
+        Ok([kernel]) => Ok(kernel),
+        Err(kernels) => Err(misuse(format!(
+            "there are several kernels; choose {} with `--kernel`",
+            names(&kernels)
+        ))),
+    }
+}
+
+fn names(kernels: &[Signature]) -> String {
+    list(&Vec::from_iter(kernels.iter().map(|kernel| code(&kernel.name))), "or")
+}
+
+/// A kernel's choices, as a source file would make them.
+pub fn settings(signature: &Signature) -> Vec<String> {
+    let (parameter, is_hard) = (signature.parameter, signature.smoothing == Smoothing::Hard);
+    let settings = if signature.kind == KernelKind::Rules {
+        vec![
+            Some(counted(signature.rules.len(), "rule")),
+            Some(counted(signature.atoms.len(), "atom")),
+            Some(format!("gamma {}", if is_hard { f64::INFINITY } else { parameter })),
+            (signature.scores != Scores::Logits).then(|| setting("scores", signature.scores)),
+            (signature.compat != Compat::None).then(|| setting("compat", signature.compat)),
+        ]
+    } else {
+        let temperature = (!is_hard).then(|| format!("temperature {parameter}"));
+        vec![Some(setting("smoothing", signature.smoothing)), temperature]
+    };
+    settings.into_iter().flatten().collect()
+}
+
+pub fn setting(name: &str, choice: impl std::fmt::Debug) -> String {
+    format!("{name} {choice:?}").to_lowercase()
+}
