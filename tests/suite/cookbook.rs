@@ -9,9 +9,11 @@ use crate::support::{checkout, error_of};
 #[test]
 fn the_folder_the_library_and_the_manual_list_the_same_programs() {
     let files = std::fs::read_dir(checkout("examples/cookbook")).unwrap();
-    let mut files: Vec<_> = files.map(|file| file.unwrap().file_name().into_string().unwrap()).collect();
+    let mut files: Vec<_> =
+        files.map(|file| file.unwrap().file_name().into_string().unwrap()).collect();
     files.sort();
-    let built_in: Vec<_> = cookbook::all().iter().map(|example| format!("{}.ltl", example.name())).collect();
+    let built_in: Vec<_> =
+        cookbook::all().iter().map(|example| format!("{}.ltl", example.name())).collect();
     assert_eq!(files, built_in);
 
     let manual = std::fs::read_to_string(checkout("docs/cookbook.md")).unwrap();
@@ -30,7 +32,8 @@ fn the_folder_the_library_and_the_manual_list_the_same_programs() {
 /// Five items in which every size is 4.
 fn sample_inputs(signature: &Signature, rng: &mut Rng) -> Vec<Tensor> {
     let input = |port: &ltlc::Port| {
-        let axes = port.shape.iter().map(|axis| (axis.size.map_or(0, |_| 4) + axis.offset) as usize);
+        let axes =
+            port.shape.iter().map(|axis| (axis.size.map_or(0, |_| 4) + axis.offset) as usize);
         let shape: Vec<_> = (!port.shared).then_some(5).into_iter().chain(axes).collect();
         let ints: &[f64] = match port.name.as_str() {
             _ if !port.int => return Tensor::random(&shape, rng),
@@ -70,18 +73,27 @@ fn a_step_down_the_gradient_lowers_the_loss_of_the_example_rules() {
         let kernel = program.jit::<f64>("rules").unwrap();
         let logits = Tensor::random(&[kernel.signature().atoms.len(), 30], &mut Rng::with_seed(2));
         let run = |data: &[f64]| {
-            let result = kernel.call().input("logits", View::new(data, &logits.shape).unwrap()).gradient_of("loss").unwrap();
-            (result.outputs.get("loss").unwrap()[0], result.gradients.get("logits").unwrap().to_vec())
+            let result = kernel
+                .call()
+                .input("logits", View::new(data, &logits.shape).unwrap())
+                .gradient_of("loss")
+                .unwrap();
+            (
+                result.outputs.get("loss").unwrap()[0],
+                result.gradients.get("logits").unwrap().to_vec(),
+            )
         };
         let (before, gradient) = run(&logits.data);
-        let moved: Vec<_> = logits.data.iter().zip(gradient).map(|(x, slope)| x - 0.01 * slope).collect();
+        let moved: Vec<_> =
+            logits.data.iter().zip(gradient).map(|(x, slope)| x - 0.01 * slope).collect();
         assert!(run(&moved).0 < before, "{name}");
     }
 }
 
 /// Every list of `length` digits below `base`.
 fn tuples(base: usize, length: usize) -> impl Iterator<Item = Vec<usize>> {
-    let digits = move |n: usize| (0..length as u32).map(|place| n / base.pow(place) % base).collect();
+    let digits =
+        move |n: usize| (0..length as u32).map(|place| n / base.pow(place) % base).collect();
     (0..base.pow(length as u32)).map(digits)
 }
 
@@ -94,8 +106,10 @@ fn assert_example_chooses_among(name: &str, inputs: &[Tensor], structures: &[Vec
 #[test]
 fn knapsack_chooses_among_the_subsets_that_fit() {
     let (weights, capacity) = ([3, 1, 4, 0, 5, 9, 2, 12], 10);
-    let subsets = tuples(2, weights.len()).map(|takes| (0..weights.len()).filter(|&item| takes[item] == 1).collect());
-    let fits = |subset: &Vec<usize>| subset.iter().map(|&item| weights[item]).sum::<i32>() <= capacity;
+    let subsets = tuples(2, weights.len())
+        .map(|takes| (0..weights.len()).filter(|&item| takes[item] == 1).collect());
+    let fits =
+        |subset: &Vec<usize>| subset.iter().map(|&item| weights[item]).sum::<i32>() <= capacity;
     let worth = Tensor::random(&[weights.len()], &mut Rng::with_seed(3)).map(|x| x + 0.8);
     let inputs = [worth, Tensor::vector(weights.map(f64::from)), Tensor::scalar(capacity.into())];
     assert_example_chooses_among("knapsack", &inputs, &subsets.filter(fits).collect::<Vec<_>>());
@@ -106,18 +120,26 @@ fn eisner_chooses_among_the_projective_trees() {
     const N: usize = 6;
     // Word d has the head `heads[d - 1]`.
     let is_projective_tree = |heads: &Vec<usize>| {
-        let ancestors = |word| std::iter::successors(Some(word), |&word: &usize| Some(heads[word.checked_sub(1)?])).take(N);
+        let ancestors = |word| {
+            std::iter::successors(Some(word), |&word: &usize| Some(heads[word.checked_sub(1)?]))
+                .take(N)
+        };
         (1..N).all(|word| {
             let head = heads[word - 1];
             let mut between = word.min(head) + 1..word.max(head);
-            ancestors(word).any(|above| above == 0) && between.all(|inner| ancestors(inner).any(|above| above == head))
+            ancestors(word).any(|above| above == 0)
+                && between.all(|inner| ancestors(inner).any(|above| above == head))
         })
     };
     let arcs = |heads: Vec<usize>| (1..N).map(|word| heads[word - 1] * N + word).collect();
     let trees: Vec<_> = tuples(N, N - 1).filter(is_projective_tree).map(arcs).collect();
     // C(3n, n) / (2n + 1) for n = 5 words.
     assert_eq!(trees.len(), 273);
-    assert_example_chooses_among("eisner", &[Tensor::random(&[N, N], &mut Rng::with_seed(4))], &trees);
+    assert_example_chooses_among(
+        "eisner",
+        &[Tensor::random(&[N, N], &mut Rng::with_seed(4))],
+        &trees,
+    );
 }
 
 #[test]
@@ -152,7 +174,11 @@ fn crf_chooses_among_the_state_sequences() {
     };
     let shapes: [&[usize]; 4] = [&[frames, states], &[states, states], &[states], &[states]];
     let inputs = shapes.map(|shape| Tensor::random(shape, &mut rng));
-    assert_example_chooses_among("crf", &inputs, &tuples(states, frames).map(parts).collect::<Vec<_>>());
+    assert_example_chooses_among(
+        "crf",
+        &inputs,
+        &tuples(states, frames).map(parts).collect::<Vec<_>>(),
+    );
 }
 
 #[test]

@@ -23,7 +23,10 @@ fn names() {
     refused("unknown_name", &dp("return y[0]"));
     refused("misspelt_name", &dp("table best[N] = 0; return bset[0]"));
     refused("ended_name", &dp("for i in 0..N { let y = x[i] }; return y"));
-    refused("hidden_name", &dp("let total = 0.0; for i in 0..N { let total = total + x[i] }; return total"));
+    refused(
+        "hidden_name",
+        &dp("let total = 0.0; for i in 0..N { let total = total + x[i] }; return total"),
+    );
     refused("hidden_input", &dp("return sum(x[k] for k in 0..N)"));
     refused("size_as_input", "dp f(x: [n], n: int) { return x[0] }");
     refused("unknown_function", &dp("return tanh(x[0])"));
@@ -49,7 +52,12 @@ fn types_and_shapes() {
     refused("too_many_axes", "dp f(x: [A, A, A, A, A, A, A, A, A]) { return 0 }");
     refused("huge_axis", "dp f(x: [N + 3000000000]) { return 0 }");
     refused("shape_from_data", "dp f(n: int[1]) {\n  table v[n[0]] = 0\n  return 0\n}");
-    refused("shape_too_long", &dp("let a = N + N + N + N + N + N + N + N; let b = a * a * a * a * a; table v[b + b + b + b] = 0; return 0"));
+    refused(
+        "shape_too_long",
+        &dp(
+            "let a = N + N + N + N + N + N + N + N; let b = a * a * a * a * a; table v[b + b + b + b] = 0; return 0",
+        ),
+    );
     refused("fill_from_data", &dp("table v[N] = x[0]; return v[0]"));
 }
 
@@ -63,15 +71,24 @@ fn statements_and_settings() {
     refused("late_setting", &dp("let y = x[0]; smoothing hard; return y"));
     refused("setting_twice", &dp("temperature 1; temperature 2; return x[0]"));
     refused("zero_temperature", &dp("temperature 0; return x[0]"));
-    refused("one_error_each", &dp("let a = y; let b = a + 1; table v[N / 2] = 0; v[0] = b; return x[0, 0]"));
+    refused(
+        "one_error_each",
+        &dp("let a = y; let b = a + 1; table v[N / 2] = 0; v[0] = b; return x[0, 0]"),
+    );
 }
 
 #[test]
 fn programs_that_are_wrong_at_all_large_sizes() {
     refused("past_the_end", &dp("return sum(x[i] for i in 0..=N)"));
-    refused("before_the_start", &dp("table v[N] = 0; for i in 0..N { v[i] = x[i] + v[i - 1] }; return 0"));
+    refused(
+        "before_the_start",
+        &dp("table v[N] = 0; for i in 0..N { v[i] = x[i] + v[i - 1] }; return 0"),
+    );
     refused("assigned_twice", &dp("table v[1] = 0; for i in 0..N { v[0] = x[i] }; return v[0]"));
-    refused("assigned_after_read", &dp("table v[N + 1] = 0; for i in 0..N { v[i] = x[i] + v[i + 1] }; return v[0]"));
+    refused(
+        "assigned_after_read",
+        &dp("table v[N + 1] = 0; for i in 0..N { v[i] = x[i] + v[i + 1] }; return v[0]"),
+    );
     refused("divided_by_zero", &dp("return x[N % 0]"));
     refused("overflowed", &dp("return 9223372036854775807 + 1"));
 }
@@ -101,7 +118,8 @@ fn checks_that_fail_as_the_kernel_runs() {
         ("no_candidates", "return x[max(i for i in 0..N if i > k)]"),
     ] {
         let source = dp(statements);
-        let [interpreted, compiled] = engines(&Program::from_source(&source).unwrap()).map(|kernel| call(&kernel, &inputs, 1.0).unwrap_err());
+        let [interpreted, compiled] = engines(&Program::from_source(&source).unwrap())
+            .map(|kernel| call(&kernel, &inputs, 1.0).unwrap_err());
         assert_eq!((&interpreted, compiled.kind()), (&compiled, ErrorKind::Check));
         insta::assert_snapshot!(format!("running_{name}"), compiled.to_string(), &source);
     }

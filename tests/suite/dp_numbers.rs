@@ -13,7 +13,8 @@ const INF: f64 = f64::INFINITY;
 fn assert_gives(body: &str, value: f64, gradient: [f64; 3]) {
     let program = Program::from_source(&format!("dp f(x: [N], k: int) {{ {body} }}")).unwrap();
     for kernel in engines(&program) {
-        let got = call(&kernel, &[Tensor::vector([2.0, -3.0, 0.0]), Tensor::scalar(7.0)], 1.0).unwrap();
+        let got =
+            call(&kernel, &[Tensor::vector([2.0, -3.0, 0.0]), Tensor::scalar(7.0)], 1.0).unwrap();
         let errors = [error_of(&got.value, &[value], 1.0), error_of(&got.gradient, &gradient, 1.0)];
         assert!(errors.iter().all(|&error| error < 1e-12), "{body}: {got:?}");
     }
@@ -22,7 +23,11 @@ fn assert_gives(body: &str, value: f64, gradient: [f64; 3]) {
 #[test]
 fn integers_round_down_and_turn_into_reals_only_where_needed() {
     assert_gives("return -k // 2 + 10 * (-k % 3) + 100 * (k % -2) + k / 2", -80.5, [0.0; 3]);
-    assert_gives("return x[abs(6 - k)] + max(1, k) + min(i for i in 2..k) + k ^ 0", 7.0, [0.0, 1.0, 0.0]);
+    assert_gives(
+        "return x[abs(6 - k)] + max(1, k) + min(i for i in 2..k) + k ^ 0",
+        7.0,
+        [0.0, 1.0, 0.0],
+    );
     assert_gives("return max(0, 0, x[0] if k > 9) + sum(i for i in 0..0)", 2f64.ln(), [0.0; 3]);
     assert_gives("return logsumexp(0, 0) + 2 ^ -2", 2f64.ln() + 0.25, [0.0; 3]);
     assert_gives("return (-2) ^ 63 // (2 ^ 62)", -2.0, [0.0; 3]);
@@ -36,8 +41,16 @@ fn powers_and_functions_have_their_slopes() {
 
 #[test]
 fn only_what_is_needed_is_evaluated() {
-    assert_gives("return if k < N and x[k] > 0 or k >= N or 1 // (k - 7) > 0 then x[0] else x[k]", 2.0, [1.0, 0.0, 0.0]);
-    assert_gives("return sum(x[k] if k < N, x[1]) + (if x[1] > 0 then log(x[1]) else 0)", -3.0, [0.0, 1.0, 0.0]);
+    assert_gives(
+        "return if k < N and x[k] > 0 or k >= N or 1 // (k - 7) > 0 then x[0] else x[k]",
+        2.0,
+        [1.0, 0.0, 0.0],
+    );
+    assert_gives(
+        "return sum(x[k] if k < N, x[1]) + (if x[1] > 0 then log(x[1]) else 0)",
+        -3.0,
+        [0.0, 1.0, 0.0],
+    );
 }
 
 #[test]
@@ -49,7 +62,11 @@ fn a_shape_may_use_names_and_a_name_may_be_that_of_a_function() {
 #[test]
 fn a_hard_tie_goes_to_the_first_candidate_in_loop_order() {
     assert_gives("return hardmax(x[0] - 2, x[1] + 3, x[2])", 0.0, [1.0, 0.0, 0.0]);
-    assert_gives("return hardmin(x[i] + 2 * i for i in rev(0..N) if i != 1, x[1] + 5)", 2.0, [1.0, 0.0, 0.0]);
+    assert_gives(
+        "return hardmin(x[i] + 2 * i for i in rev(0..N) if i != 1, x[1] + 5)",
+        2.0,
+        [1.0, 0.0, 0.0],
+    );
     assert_gives("return hardmax(x[i] + i for i in rev(0..N))", 2.0, [0.0, 0.0, 1.0]);
 }
 
@@ -61,8 +78,12 @@ fn exact(name: &str, smoothing: Smoothing, calls: &[(Vec<Tensor>, f64)]) -> Vec<
     let check = |(at, (inputs, temperature)): (usize, &(Vec<Tensor>, f64))| {
         let context = format!("{name}, call {at}, temperature {temperature:e}");
         let exact = call(&interpreter, inputs, *temperature).unwrap();
-        call(&double, inputs, *temperature).unwrap().assert_near::<f64>(&exact, smoothing, &context);
-        call(&single, inputs, *temperature).unwrap().assert_near::<f32>(&exact, smoothing, &context);
+        call(&double, inputs, *temperature)
+            .unwrap()
+            .assert_near::<f64>(&exact, smoothing, &context);
+        call(&single, inputs, *temperature)
+            .unwrap()
+            .assert_near::<f32>(&exact, smoothing, &context);
         exact
     };
     calls.iter().enumerate().map(check).collect()
@@ -97,7 +118,9 @@ fn nan_spoils_its_own_item_and_no_other() {
         let clean = Tensor::random(shape, &mut Rng::with_seed(3));
         for smoothing in SMOOTHINGS {
             let program = example(name, smoothing);
-            let expected = call(&program.interpret::<f64>(name).unwrap(), std::slice::from_ref(&clean), 1.0).unwrap();
+            let expected =
+                call(&program.interpret::<f64>(name).unwrap(), std::slice::from_ref(&clean), 1.0)
+                    .unwrap();
             let kernel = program.jit::<f32>(name).unwrap();
             for at in (0..clean.data.len()).step_by(5) {
                 let (mut spoilt, item) = (clean.clone(), at / 12);
@@ -117,16 +140,35 @@ fn nan_spoils_its_own_item_and_no_other() {
 #[test]
 fn any_temperature_and_any_size_of_score_work() {
     let mut rng = Rng::with_seed(4);
-    let scales = [(1.0, 1e-3), (1.0, 1e-12), (1.0, 1e-30), (1.0, 1e-200), (1.0, 50.0), (1.0, 1e4), (1.0, 1e30)];
-    let large = [(2f64.powi(20), 1.0), (2f64.powi(100), 1.0), (2f64.powi(100), 1e30), (2f64.powi(-100), 1.0)];
+    let scales = [
+        (1.0, 1e-3),
+        (1.0, 1e-12),
+        (1.0, 1e-30),
+        (1.0, 1e-200),
+        (1.0, 50.0),
+        (1.0, 1e4),
+        (1.0, 1e30),
+    ];
+    let large = [
+        (2f64.powi(20), 1.0),
+        (2f64.powi(100), 1.0),
+        (2f64.powi(100), 1e30),
+        (2f64.powi(-100), 1.0),
+    ];
     for (name, shape) in [("dtw", &[5, 4, 6][..]), ("dtw", &[9, 8]), ("viterbi", &[5, 4, 3, 3])] {
         let scores = Tensor::random(shape, &mut rng);
-        let scaled = |&(scale, temperature): &(f64, f64)| (vec![scores.clone().map(|x| x * scale)], temperature);
+        let scaled = |&(scale, temperature): &(f64, f64)| {
+            (vec![scores.clone().map(|x| x * scale)], temperature)
+        };
         let calls: Vec<_> = scales.iter().chain(&large).map(scaled).collect();
         let best = exact(name, Smoothing::Hard, &calls).remove(0);
         for smoothing in [Smoothing::Soft, Smoothing::Sparse] {
             let got = exact(name, smoothing, &calls);
-            assert!(got.iter().flat_map(|got| got.value.iter().chain(&got.gradient)).all(|x| x.is_finite()));
+            assert!(
+                got.iter()
+                    .flat_map(|got| got.value.iter().chain(&got.gradient))
+                    .all(|x| x.is_finite())
+            );
             got[2].assert_near::<f64>(&best, smoothing, "nearly hard");
         }
     }
@@ -151,7 +193,9 @@ fn soft_dtw(cost: &[f64], columns: usize, gamma: f64) -> f64 {
         for (j, cost) in costs.iter().enumerate() {
             let (a, b, c) = (above[j], above[j + 1], row[j]);
             let least = a.min(b).min(c);
-            let total = ((least - a) / gamma).exp() + ((least - b) / gamma).exp() + ((least - c) / gamma).exp();
+            let total = ((least - a) / gamma).exp()
+                + ((least - b) / gamma).exp()
+                + ((least - c) / gamma).exp();
             row.push(cost + least - gamma * total.ln());
         }
         above = row;
@@ -175,7 +219,11 @@ fn precision_holds_over_20000_frames() {
     let crf = shapes.map(|shape| Tensor::random(shape, &mut rng));
     for smoothing in SMOOTHINGS {
         let marginals = long("crf", smoothing, &crf, 1.0).gradient;
-        assert!(marginals[..4 * T * 3].chunks(3).all(|frame| (frame.iter().sum::<f64>() - 1.0).abs() < 1e-9));
+        assert!(
+            marginals[..4 * T * 3]
+                .chunks(3)
+                .all(|frame| (frame.iter().sum::<f64>() - 1.0).abs() < 1e-9)
+        );
     }
     let target: Vec<_> = (0..12).map(|_| f64::from(rng.u8(1..5))).collect();
     let logp = Tensor::random(&[T, 5], &mut rng).map(|x| x - 1.0);
@@ -186,7 +234,8 @@ fn precision_holds_over_20000_frames() {
 fn a_long_sum_keeps_its_small_terms() {
     let source = "dp f(x: [N], shared g: real) { return sum(g * x[i] for i in 0..N) + logsumexp(x[i] - 16 for i in 1..N, x[0] - 1) }";
     let program = Program::from_source(source).unwrap();
-    let inputs = [Tensor::vector([&[1.0][..], &[f64::from(1e-4f32); 19_999]].concat()), Tensor::scalar(1.0)];
+    let inputs =
+        [Tensor::vector([&[1.0][..], &[f64::from(1e-4f32); 19_999]].concat()), Tensor::scalar(1.0)];
     let exact = call(&program.interpret::<f64>("f").unwrap(), &inputs, 1.0).unwrap();
     let got = call(&program.jit::<f32>("f").unwrap(), &inputs, 1.0).unwrap();
     got.assert_near::<f32>(&exact, Smoothing::Soft, "a long sum");

@@ -24,13 +24,20 @@ fn paths(edges: &[(usize, usize)], to: usize) -> Vec<Vec<usize>> {
         return vec![Vec::new()];
     }
     let last_edges = edges.iter().enumerate().filter(|(_, edge)| edge.1 == to);
-    last_edges.flat_map(|(at, edge)| paths(edges, edge.0).into_iter().map(move |path| [path, vec![at]].concat())).collect()
+    last_edges
+        .flat_map(|(at, edge)| {
+            paths(edges, edge.0).into_iter().map(move |path| [path, vec![at]].concat())
+        })
+        .collect()
 }
 
 fn graph(edges: &[(usize, usize)], smoothing: Smoothing) -> Program {
     // The names say nothing of the order.
-    let name = |node: usize| [format!("{}", 99 - node), format!("n{node}"), format!("\"node {node}\"")][node % 3].clone();
-    let lines: String = edges.iter().map(|&(from, to)| format!("{} -> {}\n", name(from), name(to))).collect();
+    let name = |node: usize| {
+        [format!("{}", 99 - node), format!("n{node}"), format!("\"node {node}\"")][node % 3].clone()
+    };
+    let lines: String =
+        edges.iter().map(|&(from, to)| format!("{} -> {}\n", name(from), name(to))).collect();
     Options::default().smoothing(smoothing).parse(&format!("graph g {{\n{lines}}}")).unwrap()
 }
 
@@ -85,7 +92,9 @@ fn load(edges: impl AsRef<[u8]>) -> Result<Program, String> {
 #[test]
 fn a_file_of_edges_reads_the_same_however_it_was_saved() {
     let theta = [Tensor::vector([0.5, -0.25, 1.0, 0.125])];
-    let run = |edges: &str| call(&load(edges).unwrap().interpret::<f64>("g").unwrap(), &theta, 1.0).unwrap().gradient;
+    let run = |edges: &str| {
+        call(&load(edges).unwrap().interpret::<f64>("g").unwrap(), &theta, 1.0).unwrap().gradient
+    };
     let clean = run("a b\na c\nb c\nc d\n");
     for saved in [
         "\u{feff}a,b\r\na,c\r\nb,c\r\nc,d\r\n,\r\n",
@@ -118,13 +127,16 @@ fn a_bad_file_of_edges_is_refused_at_its_line() {
 fn a_long_graph_needs_no_deep_stack_and_no_more_code() {
     let ladder = |rungs: usize| {
         let mut edges = String::new();
-        (0..rungs).rev().for_each(|node| writeln!(edges, "{node} {0}\n{node} {0}", node + 1).unwrap());
+        (0..rungs)
+            .rev()
+            .for_each(|node| writeln!(edges, "{node} {0}\n{node} {0}", node + 1).unwrap());
         load(edges).unwrap()
     };
     let (rungs, long) = (100_000, ladder(100_000));
     let lines = |program: &Program| program.emit::<f32>("g", "opt").unwrap().lines().count();
     assert_eq!(lines(&long), lines(&ladder(1_000)));
-    let got = call(&long.jit::<f32>("g").unwrap(), &[Tensor::vector(vec![0.0; 2 * rungs])], 1.0).unwrap();
+    let got =
+        call(&long.jit::<f32>("g").unwrap(), &[Tensor::vector(vec![0.0; 2 * rungs])], 1.0).unwrap();
     assert!((got.value[0] / (rungs as f64 * 2f64.ln()) - 1.0).abs() < 1e-5, "{:?}", got.value);
     assert!(got.gradient.iter().all(|share| (share - 0.5).abs() < 5e-4));
 }

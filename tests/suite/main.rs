@@ -1,8 +1,14 @@
 //! The integration tests, as modules of one binary so that the compiler is linked once.
 #![allow(dead_code, unused_imports)]
 
-mod support;
 mod atoms_file;
+mod cookbook;
 mod diagnostics;
+mod dp_errors;
+mod dp_numbers;
+mod graphs;
 mod language;
 mod limits;
+mod random_dp;
+mod support;
+mod ltlf_formulas;

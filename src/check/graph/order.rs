@@ -35,7 +35,7 @@ impl<'s> Edges<'s> {
         for ends in edges {
             let ends = ends?;
             if graph.edge_count() == limits::EDGES {
-                return Err(too_many(ends[1].span));
+                return Err(limits::too_many_edges(ends[1].span));
             }
             let [parent, child] =
                 ends.map(|name| *nodes.entry(name.text).or_insert_with(|| graph.add_node(name)));
@@ -123,9 +123,4 @@ impl<'s> Edges<'s> {
         let more = (nodes.len() > MOST_NAMED).then(|| format!("{} more", nodes.len() - MOST_NAMED));
         named.chain(more).collect()
     }
-}
-
-fn too_many(span: Span) -> Diagnostic {
-    let message = format!("the graph has more than the limit of {} edges", limits::EDGES);
-    Diagnostic::error(span, message).hint("pass a larger one as data: see `ltlc example dag`")
 }

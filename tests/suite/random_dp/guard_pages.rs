@@ -7,9 +7,8 @@ use fastrand::Rng;
 use ltlc::{ErrorKind, Kernel, Real};
 use ltlc_runtime::abi::{Args, Buffer, Entry, Memory, Role, Status};
 
-use super::batch::{Batch, Job, integers};
-use super::generator::tree::{Dp, Holds};
-use super::{Case, Verdict, compare, for_cases};
+use super::for_cases;
+use crate::support::random_dp::{Batch, Case, Dp, Holds, Job, Verdict, compare, integers};
 
 /// Wide enough that a slip of many rows still lands in it.
 const FENCE: usize = 1 << 20;
@@ -29,7 +28,8 @@ impl<E: Copy> Fenced<E> {
             let bytes = size_of_val(elements);
             let usable = bytes.next_multiple_of(libc::sysconf(libc::_SC_PAGESIZE) as usize);
             let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
-            let mapping = libc::mmap(ptr::null_mut(), usable + 2 * FENCE, libc::PROT_NONE, flags, -1, 0);
+            let mapping =
+                libc::mmap(ptr::null_mut(), usable + 2 * FENCE, libc::PROT_NONE, flags, -1, 0);
             assert_ne!(mapping, libc::MAP_FAILED);
             let mapping = mapping.cast::<u8>();
             let data = mapping.add(FENCE + if rng.bool() { 0 } else { usable - bytes }).cast();
@@ -47,7 +47,10 @@ impl<E: Copy> Fenced<E> {
 
     fn allow(&self, access: i32) {
         // SAFETY: these pages are the middle of our own mapping.
-        assert_eq!(unsafe { libc::mprotect(self.mapping.add(FENCE).cast(), self.usable, access) }, 0);
+        assert_eq!(
+            unsafe { libc::mprotect(self.mapping.add(FENCE).cast(), self.usable, access) },
+            0
+        );
     }
 
     fn elements(&self) -> &[E] {
@@ -83,10 +86,15 @@ impl Layout {
             step = step.max(strides[axis].abs() * shape[axis] as i64);
         }
         let offsets = shape.iter().zip(&strides).fold(vec![0], |rows, (&length, stride)| {
-            rows.iter().flat_map(|row| (0..length as i64).map(move |at| row + at * stride)).collect()
+            rows.iter()
+                .flat_map(|row| (0..length as i64).map(move |at| row + at * stride))
+                .collect()
         });
         let lowest = offsets.iter().min().unwrap();
-        Layout { strides, places: offsets.iter().map(|offset| (offset - lowest) as usize).collect() }
+        Layout {
+            strides,
+            places: offsets.iter().map(|offset| (offset - lowest) as usize).collect(),
+        }
     }
 
     /// Memory that holds `data`, with NaN in the gaps. Where elements share a place the first wins,
@@ -116,17 +124,21 @@ impl<T: Real> Memories<T> {
 
     fn add<E>(&mut self, role: Role, data: *mut E, layout: &Layout) {
         let strides = self.ints(&layout.strides);
-        self.buffers[role as usize].push(Buffer { data: data.wrapping_add(layout.places[0]).cast(), strides });
+        self.buffers[role as usize]
+            .push(Buffer { data: data.wrapping_add(layout.places[0]).cast(), strides });
     }
 
     fn add_ints(&mut self, shape: &[usize], data: &mut [f64]) {
         let layout = Layout::random(shape, true, &mut self.rng);
         // A repeating layout can make padding live, and then its value matters.
-        data.iter_mut().filter(|x| x.is_nan() && layout.strides.contains(&0)).for_each(|x| *x = 0.0);
+        data.iter_mut()
+            .filter(|x| x.is_nan() && layout.strides.contains(&0))
+            .for_each(|x| *x = 0.0);
         let memory = self.ints(&integers(&layout.scatter(data)));
         self.add(Role::Input, memory, &layout);
         for role in [Role::Gradient, Role::Direction, Role::Hvp] {
-            self.buffers[role as usize].push(Buffer { data: ptr::null_mut(), strides: ptr::null() });
+            self.buffers[role as usize]
+                .push(Buffer { data: ptr::null_mut(), strides: ptr::null() });
         }
     }
 
@@ -150,7 +162,13 @@ impl<T: Real> Memories<T> {
 
     /// Lays `batch` out, and changes it to what the layouts make of it.
     fn new(dp: &Dp, batch: &mut Batch, rng: Rng) -> Memories<T> {
-        let mut this = Memories { rng, buffers: Default::default(), ints: Vec::new(), read: Vec::new(), written: Vec::new() };
+        let mut this = Memories {
+            rng,
+            buffers: Default::default(),
+            ints: Vec::new(),
+            read: Vec::new(),
+            written: Vec::new(),
+        };
         for (at, input) in dp.inputs.iter().enumerate() {
             let shape = batch.shape(input);
             if input.holds != Holds::Reals {
@@ -173,7 +191,9 @@ impl<T: Real> Memories<T> {
     fn run(&mut self, kernel: &Kernel<T>, batch: &Batch, entries: &[Entry]) -> Status {
         let sizes = self.ints(&batch.sizes.each_ref().map(|size| size.padded as i64));
         let lengths = batch.sizes.each_ref().map(|size| match &size.lengths {
-            Some(lengths) => self.ints(&Vec::from_iter(lengths.iter().map(|&n| n as i64))).cast_const(),
+            Some(lengths) => {
+                self.ints(&Vec::from_iter(lengths.iter().map(|&n| n as i64))).cast_const()
+            }
             None => ptr::null(),
         });
         let mut args = Args {
@@ -192,7 +212,10 @@ impl<T: Real> Memories<T> {
         };
         let mut needs = Memory::default();
         // SAFETY: `args` points at the buffers that `new` laid out for this program and batch.
-        assert_eq!(unsafe { kernel.backend().query(entries[0], &args, &mut needs) }.unwrap(), Status::OK);
+        assert_eq!(
+            unsafe { kernel.backend().query(entries[0], &args, &mut needs) }.unwrap(),
+            Status::OK
+        );
         let mut garbage = |bytes| Fenced::new(&vec![0xf7_u8; bytes as usize], &mut self.rng);
         let tape = garbage(needs.tape_bytes);
         for &entry in entries {
@@ -212,7 +235,18 @@ impl<T: Real> Memories<T> {
 
 /// Puts a few integers far out of range. A count stays small, since loops run up to it.
 fn make_hostile(dp: &Dp, batch: &mut Batch, rng: &mut Rng) {
-    let far = [-1.0, 6.0, 64.0, -1e6, 2f64.powi(31), 2f64.powi(32), -(2f64.powi(32)), 2f64.powi(61), 1e19, -1e19];
+    let far = [
+        -1.0,
+        6.0,
+        64.0,
+        -1e6,
+        2f64.powi(31),
+        2f64.powi(32),
+        -(2f64.powi(32)),
+        2f64.powi(61),
+        1e19,
+        -1e19,
+    ];
     for (input, data) in dp.inputs.iter().zip(&mut batch.inputs) {
         let choices = match input.holds {
             Holds::Reals => continue,
@@ -245,15 +279,25 @@ fn stays_inside<T: Real>(case @ Case { dp, seed, .. }: &Case) -> Verdict {
         let mut memories = Memories::<T>::new(dp, &mut batch, rng.fork());
         let status = memories.run(&kernel, &batch, entries);
         match batch.run(dp, &interpreter, Job::Value) {
-            Err(error) if error.kind() == ErrorKind::Check && status == Status::CHECK_FAILED => continue,
+            Err(error) if error.kind() == ErrorKind::Check && status == Status::CHECK_FAILED => {
+                continue;
+            }
             Ok(_) if status == Status::OK => {}
-            other => return Err(format!("round {round}: {status:?}, but the interpreter gave {other:?}").into()),
+            other => {
+                return Err(format!(
+                    "round {round}: {status:?}, but the interpreter gave {other:?}"
+                )
+                .into());
+            }
         }
         let expected = batch.run(dp, &kernel, job)?;
         let spoilt = expected["value"].iter().any(|value| value.is_nan());
         for (name, layout, memory) in &memories.written {
-            let Some(expected) = expected.get(name).filter(|_| !spoilt || name == "value") else { continue };
-            let got: Vec<_> = layout.places.iter().map(|&place| memory.elements()[place].to_f64()).collect();
+            let Some(expected) = expected.get(name).filter(|_| !spoilt || name == "value") else {
+                continue;
+            };
+            let got: Vec<_> =
+                layout.places.iter().map(|&place| memory.elements()[place].to_f64()).collect();
             compare(&format!("round {round}: {name}"), &got, expected, 1e-3)?;
         }
     }
@@ -261,7 +305,6 @@ fn stays_inside<T: Real>(case @ Case { dp, seed, .. }: &Case) -> Verdict {
 }
 
 fn in_either_precision(case: &Case) -> Verdict {
-    println!("LTLC_SEED={}", case.seed);
     if case.seed % 2 == 0 { stays_inside::<f32>(case) } else { stays_inside::<f64>(case) }
 }
 

@@ -3,9 +3,8 @@
 use fastrand::Rng;
 use ltlc::{Error, Kernel, Options, Program, Real, Smoothing, View, cookbook};
 
-use super::error_of;
-
-pub const SMOOTHINGS: [Smoothing; 3] = [Smoothing::Soft, Smoothing::Sparse, Smoothing::Hard];
+pub use super::numbers::SMOOTHINGS;
+use super::numbers::{error_bounds, error_of};
 
 /// An input's shape and its entries, which are whole if the kernel wants integers.
 #[derive(Clone, Debug)]
@@ -48,17 +47,17 @@ impl Results {
     /// Insists on the precision clause for results that were computed in `T`.
     #[track_caller]
     pub fn assert_near<T: Real>(&self, exact: &Results, smoothing: Smoothing, context: &str) {
-        let (of_values, of_derivatives) = match (T::NAME, smoothing) {
-            ("f64", _) => (1e-9, 1e-9),
-            (_, Smoothing::Sparse) => (1e-5, 1e-2),
-            _ => (1e-5, 1e-3),
-        };
+        let (of_values, of_derivatives) = error_bounds::<T>(smoothing);
         for (name, error, bound) in [
             ("value", error_of(&self.value, &exact.value, 1.0), of_values),
             ("gradient", error_of(&self.gradient, &exact.gradient, 1e-3), of_derivatives),
             ("hvp", error_of(&self.hvp, &exact.hvp, 1.0), of_derivatives),
         ] {
-            assert!(error <= bound, "{context}, {smoothing:?}, {}: the {name} is off by {error:e}", T::NAME);
+            assert!(
+                error <= bound,
+                "{context}, {smoothing:?}, {}: the {name} is off by {error:e}",
+                T::NAME
+            );
         }
     }
 }
@@ -76,16 +75,24 @@ pub fn engines(program: &Program) -> [Kernel<f64>; 2] {
 
 /// Calls `kernel` with `inputs` in the order of its signature. The value and the gradient come
 /// from a forward and a backward pass.
-pub fn call<T: Real>(kernel: &Kernel<T>, inputs: &[Tensor], temperature: f64) -> Result<Results, Error> {
+pub fn call<T: Real>(
+    kernel: &Kernel<T>,
+    inputs: &[Tensor],
+    temperature: f64,
+) -> Result<Results, Error> {
     let narrow = |input: &Tensor| input.data.iter().map(|&x| T::from_f64(x)).collect::<Vec<_>>();
     let mut rng = Rng::with_seed(0);
     let reals: Vec<_> = inputs.iter().map(narrow).collect();
-    let steps: Vec<_> = inputs.iter().map(|input| narrow(&Tensor::random(&input.shape, &mut rng))).collect();
-    let ints: Vec<Vec<_>> = inputs.iter().map(|input| input.data.iter().map(|&x| x as i64).collect()).collect();
+    let steps: Vec<_> =
+        inputs.iter().map(|input| narrow(&Tensor::random(&input.shape, &mut rng))).collect();
+    let ints: Vec<Vec<_>> =
+        inputs.iter().map(|input| input.data.iter().map(|&x| x as i64).collect()).collect();
 
     let mut call = kernel.call().temperature(temperature);
     let mut directions = Vec::new();
-    for (at, (port, Tensor { shape, .. })) in kernel.signature().inputs.iter().zip(inputs).enumerate() {
+    for (at, (port, Tensor { shape, .. })) in
+        kernel.signature().inputs.iter().zip(inputs).enumerate()
+    {
         if port.int {
             call = call.int_input(&port.name, View::new(&ints[at], shape)?);
         } else {
@@ -93,7 +100,9 @@ pub fn call<T: Real>(kernel: &Kernel<T>, inputs: &[Tensor], temperature: f64) ->
             directions.push((port.name.as_str(), View::new(&steps[at], shape)?));
         }
     }
-    let joined = |arrays: &ltlc::Arrays<T>| arrays.iter().flat_map(|(_, array)| array.iter().map(|x| x.to_f64())).collect();
+    let joined = |arrays: &ltlc::Arrays<T>| {
+        arrays.iter().flat_map(|(_, array)| array.iter().map(|x| x.to_f64())).collect()
+    };
     let one = T::from_f64(1.0);
     let cotangents = [("value", View::scalar(&one))];
     let pass = call.forward()?;
@@ -109,10 +118,13 @@ pub fn assert_chooses_among(program: &Program, inputs: &[Tensor], structures: &[
     let signature = &program.signatures()[0];
     let reals = inputs.iter().zip(&signature.inputs).filter(|(_, port)| !port.int);
     let parts: Vec<f64> = reals.flat_map(|(input, _)| input.data.clone()).collect();
-    let scores: Vec<f64> = structures.iter().map(|structure| structure.iter().map(|&at| parts[at]).sum()).collect();
+    let scores: Vec<f64> =
+        structures.iter().map(|structure| structure.iter().map(|&at| parts[at]).sum()).collect();
     let best = scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);
     let value = match signature.smoothing {
-        Smoothing::Soft => TEMPERATURE * scores.iter().map(|score| (score / TEMPERATURE).exp()).sum::<f64>().ln(),
+        Smoothing::Soft => {
+            TEMPERATURE * scores.iter().map(|score| (score / TEMPERATURE).exp()).sum::<f64>().ln()
+        }
         _ => best,
     };
     let mut marginals = vec![0.0; parts.len()];

@@ -1,13 +1,17 @@
 //! What the tests share: outside data, the command, and files in a temporary folder.
 
 mod command;
+pub mod dp;
 mod folder;
+pub mod numbers;
+pub mod random_dp;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 pub use command::{Run, command, ltlc};
 pub use folder::Folder;
+pub use numbers::error_of;
 
 /// A path in the checkout.
 pub fn checkout(path: &str) -> PathBuf {

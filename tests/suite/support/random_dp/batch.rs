@@ -3,8 +3,8 @@
 use fastrand::Rng;
 use ltlc::{Arrays, Error, Kernel, Real, Smoothing, View};
 
-use super::reference::{Item, Outcome, evaluate};
 use super::generator::tree::{Bound, Dp, Holds, Input};
+use super::reference::{Item, Outcome, evaluate};
 use super::{Numbers, SMOOTHINGS};
 
 /// Arrays are padded, in C order, and in the order of the program's inputs. Padding is NaN, or a
@@ -39,7 +39,8 @@ impl Batch {
     pub fn any(dp: &Dp, rng: &mut Rng) -> Batch {
         let count = rng.usize(1..=9);
         let mut size = |name, ragged: bool| {
-            let padded = if name == "K" { rng.usize(1..=5) } else { rng.usize(1..=6).max(rng.usize(1..=4)) };
+            let padded =
+                if name == "K" { rng.usize(1..=5) } else { rng.usize(1..=6).max(rng.usize(1..=4)) };
             let ragged = ragged && rng.u8(..5) > 0;
             let length = |_| rng.usize(..=padded).max(rng.usize(..=padded));
             Size { name, padded, lengths: ragged.then(|| (0..count).map(length).collect()) }
@@ -47,8 +48,13 @@ impl Batch {
         let sizes = [size("N", true), size("M", true), size("K", false)];
         let cotangents = (0..count).map(|_| random_real(rng)).collect();
         let temperature = rng.choice([1.0, 1.0, 0.5, 0.3, 2.0]).unwrap();
-        let mut batch = Batch { sizes, inputs: Vec::new(), directions: Vec::new(), cotangents, temperature };
-        batch.inputs = dp.inputs.iter().map(|input| vec![f64::NAN; batch.shape(input).iter().product()]).collect();
+        let mut batch =
+            Batch { sizes, inputs: Vec::new(), directions: Vec::new(), cotangents, temperature };
+        batch.inputs = dp
+            .inputs
+            .iter()
+            .map(|input| vec![f64::NAN; batch.shape(input).iter().product()])
+            .collect();
         batch.directions = batch.inputs.clone();
         (0..count).for_each(|item| batch.draw(dp, item, rng));
         batch
@@ -61,7 +67,8 @@ impl Batch {
         for item in 0..batch.count() {
             let value = (0..4).find_map(|_| {
                 batch.draw(dp, item, rng);
-                let mut outcomes = SMOOTHINGS.iter().map(|&smoothing| batch.outcome(dp, item, smoothing));
+                let mut outcomes =
+                    SMOOTHINGS.iter().map(|&smoothing| batch.outcome(dp, item, smoothing));
                 outcomes.try_fold(0.0, |_, outcome| is_tame(&outcome).then_some(outcome.value))
             })?;
             finite += usize::from(value.is_finite());
@@ -75,7 +82,9 @@ impl Batch {
 
     /// Draws one item afresh, and the shared inputs with the first.
     fn draw(&mut self, dp: &Dp, item: usize, rng: &mut Rng) {
-        for (at, input) in dp.inputs.iter().enumerate().filter(|(_, input)| !input.shared || item == 0) {
+        for (at, input) in
+            dp.inputs.iter().enumerate().filter(|(_, input)| !input.shared || item == 0)
+        {
             for cell in self.cells(input, item) {
                 self.directions[at][cell] = random_real(rng);
                 self.inputs[at][cell] = match input.holds {
@@ -111,7 +120,8 @@ impl Batch {
 
     /// What the language says of one item.
     pub fn outcome(&self, dp: &Dp, item: usize, smoothing: Smoothing) -> Outcome {
-        let length = |size: &Size| (size.name, self.length(Bound::of(size.name), Some(item)) as f64);
+        let length =
+            |size: &Size| (size.name, self.length(Bound::of(size.name), Some(item)) as f64);
         let mut one = Item { scalars: self.sizes.iter().map(length).collect(), arrays: Vec::new() };
         for (input, data) in dp.inputs.iter().zip(&self.inputs) {
             let cells: Vec<_> = self.cells(input, item).iter().map(|&cell| data[cell]).collect();
@@ -130,7 +140,8 @@ impl Batch {
     /// The batch whose reals are `step` further along its directions.
     pub fn moved(&self, dp: &Dp, step: f64) -> Batch {
         let mut moved = self.clone();
-        for (at, _) in dp.inputs.iter().enumerate().filter(|(_, input)| input.holds == Holds::Reals) {
+        for (at, _) in dp.inputs.iter().enumerate().filter(|(_, input)| input.holds == Holds::Reals)
+        {
             moved.inputs[at].iter_mut().zip(&self.directions[at]).for_each(|(x, d)| *x += step * d);
         }
         moved
@@ -165,7 +176,8 @@ impl Batch {
         let mut numbers = Numbers::new();
         let mut keep = |prefix: &str, arrays: &Arrays<T>| {
             for (name, array) in arrays.iter() {
-                numbers.insert(format!("{prefix}{name}"), array.iter().map(|x| x.to_f64()).collect());
+                numbers
+                    .insert(format!("{prefix}{name}"), array.iter().map(|x| x.to_f64()).collect());
             }
         };
         match job {
@@ -199,5 +211,8 @@ pub const JOBS: [Job; 3] = [Job::Value, Job::Gradient, Job::SecondOrder];
 
 pub fn integers(data: &[f64]) -> Vec<i64> {
     let padding = [i64::MAX, 1 << 40, i64::MIN].into_iter().cycle();
-    data.iter().zip(padding).map(|(&x, padding)| if x.is_nan() { padding } else { x as i64 }).collect()
+    data.iter()
+        .zip(padding)
+        .map(|(&x, padding)| if x.is_nan() { padding } else { x as i64 })
+        .collect()
 }

@@ -47,7 +47,13 @@ struct Machine<'p> {
 
 pub fn evaluate(dp: &Dp, item: &Item, smoothing: Smoothing, temperature: f64) -> Outcome {
     let outcome = Outcome { value: 0.0, margin: f64::INFINITY, largest: 0.0, faults: Vec::new() };
-    let mut machine = Machine { smoothing, temperature, names: item.scalars.clone(), arrays: HashMap::new(), outcome };
+    let mut machine = Machine {
+        smoothing,
+        temperature,
+        names: item.scalars.clone(),
+        arrays: HashMap::new(),
+        outcome,
+    };
     for (name, cells) in &item.arrays {
         let input = dp.inputs.iter().find(|input| input.name == *name).unwrap();
         let cells = cells.iter().map(|&x| (x, State::Assigned)).collect();
@@ -71,18 +77,23 @@ impl<'p> Machine<'p> {
             match statement {
                 Statement::Table(name, shape, fill) => {
                     let shape = self.shape(shape);
-                    let cells = vec![(*fill, State::Untouched); shape.iter().product::<i64>() as usize];
+                    let cells =
+                        vec![(*fill, State::Untouched); shape.iter().product::<i64>() as usize];
                     self.arrays.insert(name, Array { shape, cells });
                 }
                 Statement::Let(name, value) => {
                     let value = self.expr(value);
                     self.names.push((name, value));
                 }
-                Statement::For(each, body) => self.nest(std::slice::from_ref(each), &mut |this| this.run(body)),
+                Statement::For(each, body) => {
+                    self.nest(std::slice::from_ref(each), &mut |this| this.run(body))
+                }
                 Statement::Assign(name, index, value) => {
                     let (index, value) = (self.index(index), self.expr(value));
                     let cell = self.cell(name, &index);
-                    let fault = match cell.map(|cell| std::mem::replace(cell, (value, State::Assigned)).1) {
+                    let fault = match cell
+                        .map(|cell| std::mem::replace(cell, (value, State::Assigned)).1)
+                    {
                         Some(State::Read) => Fault::AssignedAfterRead,
                         Some(State::Assigned) => Fault::AssignedTwice,
                         _ => continue,
@@ -113,7 +124,9 @@ impl<'p> Machine<'p> {
     fn cell(&mut self, name: &str, index: &[i64]) -> Option<&mut (f64, State)> {
         let array = self.arrays.get_mut(name).unwrap();
         let mut axes = index.iter().zip(&array.shape);
-        let offset = axes.try_fold(0, |offset, (&at, &length)| (0..length).contains(&at).then(|| offset * length + at));
+        let offset = axes.try_fold(0, |offset, (&at, &length)| {
+            (0..length).contains(&at).then(|| offset * length + at)
+        });
         if offset.is_none() {
             self.outcome.faults.push((Fault::OutOfRange, format!("{name}{index:?}")));
         }
@@ -234,9 +247,14 @@ impl<'p> Machine<'p> {
     fn max(&mut self, values: &[f64], smoothing: Smoothing, temperature: f64) -> f64 {
         let top = values[0];
         match smoothing {
-            Smoothing::Soft => top + temperature * values.iter().map(|x| ((x - top) / temperature).exp()).sum::<f64>().ln(),
+            Smoothing::Soft => {
+                top + temperature
+                    * values.iter().map(|x| ((x - top) / temperature).exp()).sum::<f64>().ln()
+            }
             Smoothing::Sparse => {
-                let cut_of = |count: usize| (values[..count].iter().sum::<f64>() - temperature) / count as f64;
+                let cut_of = |count: usize| {
+                    (values[..count].iter().sum::<f64>() - temperature) / count as f64
+                };
                 let cut = (1..=values.len()).map(cut_of).fold(-f64::INFINITY, f64::max);
                 values.iter().for_each(|x| self.kink(x - cut));
                 let weighted = values.iter().map(|x| (x, (x - cut).max(0.0) / temperature));

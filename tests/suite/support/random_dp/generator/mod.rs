@@ -85,7 +85,8 @@ pub struct Generator {
 }
 
 pub fn program(mut dice: Dice, fault: Option<Fault>) -> Dp {
-    let input = |name, shared, holds, shape: &[Bound]| Input { name, shared, holds, shape: shape.to_vec() };
+    let input =
+        |name, shared, holds, shape: &[Bound]| Input { name, shared, holds, shape: shape.to_vec() };
     let inputs = vec![
         input("x", false, Holds::Reals, &[N]),
         input("c", false, Holds::Reals, &[N, M]),
@@ -98,7 +99,8 @@ pub fn program(mut dice: Dice, fault: Option<Fault>) -> Dp {
         input("q", false, Holds::Classes, &[M]),
         input("k", dice.one_in(2), Holds::Count, &[]),
     ];
-    let mut this = Generator { dice, fault, inputs, finished: Vec::new(), scope: Scope::default(), names: 0 };
+    let mut this =
+        Generator { dice, fault, inputs, finished: Vec::new(), scope: Scope::default(), names: 0 };
     let mut statements = Vec::new();
     for _ in 0..this.dice.pick(&[0, 1, 1, 1, 1, 1, 2, 2, 2, 3]) {
         this.lets(&mut statements);
@@ -130,11 +132,30 @@ impl Generator {
     pub fn extent(&mut self) -> Bound {
         let doubled = Bound { scale: 2, ..M }.plus(1);
         let (two, three) = (Bound::number(2), Bound::number(3));
-        self.dice.pick(&[N, N, N.plus(1), N.plus(1), M, M.plus(1), K, K, two, three, COUNT.plus(1), doubled])
+        self.dice.pick(&[
+            N,
+            N,
+            N.plus(1),
+            N.plus(1),
+            M,
+            M.plus(1),
+            K,
+            K,
+            two,
+            three,
+            COUNT.plus(1),
+            doubled,
+        ])
     }
 
     /// A loop over `start..end`, whose counter comes into scope, known to be in `least..below`.
-    pub fn counter(&mut self, start: Expr, end: Expr, least: Option<i64>, below: Option<Bound>) -> (Loop, Index) {
+    pub fn counter(
+        &mut self,
+        start: Expr,
+        end: Expr,
+        least: Option<i64>,
+        below: Option<Bound>,
+    ) -> (Loop, Index) {
         let name = self.name("i");
         let index = Index { expr: Expr::Name(name.clone()), least, below };
         self.scope.ints.push(index.clone());
@@ -181,10 +202,13 @@ impl Generator {
     }
 
     fn sweep(&mut self, statements: &mut Vec<Statement>) {
-        let shape: Vec<_> = (0..self.dice.pick(&[1, 1, 2, 2, 2, 2, 2, 3])).map(|_| self.extent()).collect();
-        let (reduction, unreached) = self.dice.pick(&[("max", -f64::INFINITY), ("min", f64::INFINITY)]);
+        let shape: Vec<_> =
+            (0..self.dice.pick(&[1, 1, 2, 2, 2, 2, 2, 3])).map(|_| self.extent()).collect();
+        let (reduction, unreached) =
+            self.dice.pick(&[("max", -f64::INFINITY), ("min", f64::INFINITY)]);
         let count = 1 + usize::from(self.dice.one_in(4));
-        let tables: Vec<_> = (0..count).map(|_| Array { name: self.name("v"), shape: shape.clone() }).collect();
+        let tables: Vec<_> =
+            (0..count).map(|_| Array { name: self.name("v"), shape: shape.clone() }).collect();
         for table in &tables {
             let fill = self.dice.pick(&[0.0, 0.5, unreached, unreached]);
             statements.push(Statement::Table(table.name.clone(), shape.clone(), fill));
@@ -209,7 +233,12 @@ impl Generator {
     }
 
     /// The loops over the axes that `sweep` has not entered, from `first` on.
-    fn loops(&mut self, mut sweep: Sweep, mut first: i64, reduction: &'static str) -> Vec<Statement> {
+    fn loops(
+        &mut self,
+        mut sweep: Sweep,
+        mut first: i64,
+        reduction: &'static str,
+    ) -> Vec<Statement> {
         let Some(&extent) = sweep.tables[0].shape.get(sweep.at.len()) else {
             self.scope.sweep = sweep;
             return self.cells(reduction);
@@ -234,11 +263,13 @@ impl Generator {
         let mut statements = Vec::new();
         for table in self.scope.sweep.tables.clone() {
             self.lets(&mut statements);
-            let mut index: Vec<_> = self.scope.sweep.at.iter().map(|(at, _)| at.expr.clone()).collect();
+            let mut index: Vec<_> =
+                self.scope.sweep.at.iter().map(|(at, _)| at.expr.clone()).collect();
             if self.slips(Fault::AssignedTwice) {
                 let axis = self.dice.below(index.len());
                 let (at, data) = (index[axis].clone(), self.int(1).apply("abs"));
-                let folded = [at.clone().op("//", Expr::Int(2)), Expr::Int(0), at.extreme("min", data)];
+                let folded =
+                    [at.clone().op("//", Expr::Int(2)), Expr::Int(0), at.extreme("min", data)];
                 index[axis] = self.dice.pick(&folded);
             }
             let value = match self.dice.below(6) {

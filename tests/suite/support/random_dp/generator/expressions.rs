@@ -1,7 +1,7 @@
 //! Dice in; expressions out. An access comes with the guards that keep it legal.
 
-use super::{Array, Fault, Generator, Index, K};
 use super::tree::{Bound, Candidate, Expr, Holds, Loop};
+use super::{Array, Fault, Generator, Index, K};
 
 /// The conditions under which an expression may be evaluated, in the order to test them.
 type Guards = Vec<Expr>;
@@ -17,7 +17,8 @@ fn guarded(guards: Guards, value: Expr, otherwise: Expr) -> Expr {
     }
 }
 
-const REDUCTIONS: [&str; 9] = ["max", "min", "max", "min", "sum", "sum", "logsumexp", "hardmax", "hardmin"];
+const REDUCTIONS: [&str; 9] =
+    ["max", "min", "max", "min", "sum", "sum", "logsumexp", "hardmax", "hardmin"];
 
 impl Generator {
     /// A counter or a name; the latest are the likeliest.
@@ -42,7 +43,9 @@ impl Generator {
                 guarded(guards, value, Expr::Int(1))
             }
             6 => self.int(inner).op(self.dice.pick(&["+", "-", "*"]), self.int(0)),
-            7 => self.int(inner).op(self.dice.pick(&["%", "//"]), Expr::Int(self.dice.pick(&[2, 3, -2]))),
+            7 => self
+                .int(inner)
+                .op(self.dice.pick(&["%", "//"]), Expr::Int(self.dice.pick(&[2, 3, -2]))),
             8 => self.int(inner).op(self.dice.pick(&["%", "//"]), self.int(0).apply("abs").plus(1)),
             9 => self.condition(inner).choose(self.int(inner), self.int(0)),
             10 => self.int(inner).extreme(self.dice.pick(&["max", "min", "hardmax"]), self.int(0)),
@@ -64,10 +67,16 @@ impl Generator {
         let inner = depth.saturating_sub(1);
         match self.dice.below(if depth == 0 { 4 } else { 8 }) {
             2 if !self.scope.conditions.is_empty() => self.dice.pick(&self.scope.conditions),
-            3 | 4 => self.real(inner).op(self.dice.pick(&["<", ">", "<=", ">="]), Expr::Real(0.125)),
-            5 | 6 => self.condition(inner).op(self.dice.pick(&["and", "or"]), self.condition(inner)),
+            3 | 4 => {
+                self.real(inner).op(self.dice.pick(&["<", ">", "<=", ">="]), Expr::Real(0.125))
+            }
+            5 | 6 => {
+                self.condition(inner).op(self.dice.pick(&["and", "or"]), self.condition(inner))
+            }
             7 => self.condition(inner).apply("not"),
-            _ => self.int(depth).op(self.dice.pick(&["<", "!=", "==", "<=", ">", ">="]), self.int(0)),
+            _ => {
+                self.int(depth).op(self.dice.pick(&["<", "!=", "==", "<=", ">", ">="]), self.int(0))
+            }
         }
     }
 
@@ -80,12 +89,24 @@ impl Generator {
             1 if !self.scope.reals.is_empty() => self.dice.pick(&self.scope.reals),
             1..=4 => {
                 let mut guards = Guards::new();
-                let value = if self.dice.one_in(4) { self.table_cell(&mut guards) } else { self.input_cell(&mut guards) };
-                guarded(guards, value, self.dice.pick(&[Expr::Int(0), Expr::Real(-0.5), Expr::Name("g".into())]))
+                let value = if self.dice.one_in(4) {
+                    self.table_cell(&mut guards)
+                } else {
+                    self.input_cell(&mut guards)
+                };
+                guarded(
+                    guards,
+                    value,
+                    self.dice.pick(&[Expr::Int(0), Expr::Real(-0.5), Expr::Name("g".into())]),
+                )
             }
             5..=7 => self.real(inner).op(self.dice.pick(&["+", "+", "-", "*"]), self.real(inner)),
-            8 => Expr::Real(self.dice.pick(&[0.5, 0.9, -0.25])).op(self.dice.pick(&["*", "+"]), self.real(inner)),
-            9 => self.int(inner).op("/", Expr::Int(4)).op(self.dice.pick(&["+", "*"]), self.real(inner)),
+            8 => Expr::Real(self.dice.pick(&[0.5, 0.9, -0.25]))
+                .op(self.dice.pick(&["*", "+"]), self.real(inner)),
+            9 => self
+                .int(inner)
+                .op("/", Expr::Int(4))
+                .op(self.dice.pick(&["+", "*"]), self.real(inner)),
             10 => self.condition(inner).choose(self.real(inner), self.real(inner)),
             11 | 12 => {
                 let x = self.real(inner);
@@ -109,16 +130,21 @@ impl Generator {
 
     pub fn reduction(&mut self, name: &'static str, depth: usize) -> Expr {
         let count = self.dice.pick(&[1, 1, 2, 2, 3, 3, 4]);
-        let mut candidates: Vec<_> = (0..count).map(|_| self.scoped(|this| this.candidate(depth - 1))).collect();
+        let mut candidates: Vec<_> =
+            (0..count).map(|_| self.scoped(|this| this.candidate(depth - 1))).collect();
         if self.dice.one_in(3) {
             let value = if self.dice.one_in(2) { self.real(0) } else { Expr::Int(0) };
-            candidates.insert(self.dice.below(count + 1), Candidate { value, loops: Vec::new(), guard: None });
+            candidates.insert(
+                self.dice.below(count + 1),
+                Candidate { value, loops: Vec::new(), guard: None },
+            );
         }
         Expr::Reduce { name, int: false, candidates }
     }
 
     fn candidate(&mut self, depth: usize) -> Candidate {
-        let loops = (0..self.dice.pick(&[0, 0, 0, 0, 0, 1, 1, 1, 2])).map(|_| self.inner_loop()).collect();
+        let loops =
+            (0..self.dice.pick(&[0, 0, 0, 0, 0, 1, 1, 1, 2])).map(|_| self.inner_loop()).collect();
         let mut guards = Guards::new();
         if self.dice.one_in(6) {
             guards.push(self.condition(depth));
@@ -137,7 +163,11 @@ impl Generator {
     fn inner_loop(&mut self) -> Loop {
         let sweep = self.scope.sweep.clone();
         if sweep.at.is_empty() || !self.dice.one_in(2) {
-            let extent = if sweep.at.is_empty() { self.extent() } else { self.dice.pick(&sweep.tables[0].shape) };
+            let extent = if sweep.at.is_empty() {
+                self.extent()
+            } else {
+                self.dice.pick(&sweep.tables[0].shape)
+            };
             return self.range(0, extent).0;
         }
         let axis = self.dice.below(sweep.at.len());
@@ -158,7 +188,11 @@ impl Generator {
         let input = self.inputs.iter().find(|input| input.holds == holds).unwrap().clone();
         let at = self.fitting(input.shape[0]);
         let expr = Expr::Cell(input.name.into(), vec![self.fit(at, input.shape[0], guards)]);
-        if holds == Holds::Ints { Index::unknown(expr) } else { Index { expr, least: Some(0), below: Some(K) } }
+        if holds == Holds::Ints {
+            Index::unknown(expr)
+        } else {
+            Index { expr, least: Some(0), below: Some(K) }
+        }
     }
 
     /// A counter that runs along `extent` if there is one, shifted as a user would.
@@ -179,10 +213,16 @@ impl Generator {
             8 => self.fitting(extent).plus(self.dice.pick(&[-1, 1])),
             9 | 10 => self.data(guards),
             11 => Index::unknown(self.int(1)),
-            12 => Index { expr: extent.plus(-1).expr(), least: Some(extent.offset - 1), below: Some(extent) },
-            13 if Bound::number(1).within(extent) || extent == K => {
-                Index { expr: self.int(1).op("%", extent.expr()), least: Some(0), below: Some(extent) }
-            }
+            12 => Index {
+                expr: extent.plus(-1).expr(),
+                least: Some(extent.offset - 1),
+                below: Some(extent),
+            },
+            13 if Bound::number(1).within(extent) || extent == K => Index {
+                expr: self.int(1).op("%", extent.expr()),
+                least: Some(0),
+                below: Some(extent),
+            },
             _ => self.fitting(extent),
         }
     }
@@ -213,8 +253,16 @@ impl Generator {
         let mut inputs = self.inputs.clone();
         inputs.retain(|input| input.holds == Holds::Reals && !input.shape.is_empty());
         let pair = [self.dice.pick(&inputs), self.dice.pick(&inputs)];
-        let runs = |axis: &Bound| self.scope.ints.iter().any(|index| index.below.is_some_and(|below| below.name == axis.name));
-        let input = pair.into_iter().min_by_key(|input| input.shape.iter().filter(|axis| !runs(axis)).count()).unwrap();
+        let runs = |axis: &Bound| {
+            self.scope
+                .ints
+                .iter()
+                .any(|index| index.below.is_some_and(|below| below.name == axis.name))
+        };
+        let input = pair
+            .into_iter()
+            .min_by_key(|input| input.shape.iter().filter(|axis| !runs(axis)).count())
+            .unwrap();
         self.cell(&Array { name: input.name.into(), shape: input.shape }, Vec::new(), guards)
     }
 
@@ -268,9 +316,14 @@ impl Generator {
         self.scoped(|this| {
             let (mut loops, mut guards) = (Vec::new(), Guards::new());
             let index = table.shape.iter().map(|&extent| match this.dice.below(4) {
-                2 => Index { expr: extent.plus(-1).expr(), least: Some(extent.offset - 1), below: Some(extent) },
+                2 => Index {
+                    expr: extent.plus(-1).expr(),
+                    least: Some(extent.offset - 1),
+                    below: Some(extent),
+                },
                 _ => {
-                    let (each, counter) = this.counter(Expr::Int(0), extent.expr(), Some(0), Some(extent));
+                    let (each, counter) =
+                        this.counter(Expr::Int(0), extent.expr(), Some(0), Some(extent));
                     loops.push(each);
                     counter
                 }

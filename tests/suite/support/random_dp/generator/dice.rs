@@ -9,8 +9,17 @@ pub struct Dice {
 
 impl Dice {
     pub fn new(seed: u64) -> Dice {
-        let mut rng = fastrand::Rng::with_seed(seed);
-        Dice { rolls: (0..600).map(|_| rng.u16(..)).collect(), used: 0 }
+        let mut bytes = [0; 1200];
+        fastrand::Rng::with_seed(seed).fill(&mut bytes);
+        Dice::from_bytes(&bytes)
+    }
+
+    /// Dice that a fuzzer loads: two bytes a roll.
+    pub fn from_bytes(bytes: &[u8]) -> Dice {
+        Dice {
+            rolls: bytes.as_chunks().0.iter().map(|&roll| u16::from_le_bytes(roll)).collect(),
+            used: 0,
+        }
     }
 
     pub fn below(&mut self, n: usize) -> usize {

@@ -51,7 +51,8 @@ impl Bound {
 
     /// Whether it is at most `other`, whatever the sizes.
     pub fn within(self, other: Bound) -> bool {
-        let grows_no_faster = self.scale == 0 || self.name == other.name && self.scale <= other.scale;
+        let grows_no_faster =
+            self.scale == 0 || self.name == other.name && self.scale <= other.scale;
         grows_no_faster && self.offset <= other.offset
     }
 
@@ -93,7 +94,11 @@ pub enum Expr {
     Binary(Box<Expr>, &'static str, Box<Expr>),
     If(Box<[Expr; 3]>),
     /// `int` is the static type, which decides whether `max` and `min` are smoothed.
-    Reduce { name: &'static str, int: bool, candidates: Vec<Candidate> },
+    Reduce {
+        name: &'static str,
+        int: bool,
+        candidates: Vec<Candidate>,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -157,7 +162,13 @@ impl Display for Expr {
             Expr::Unary(function, operand) => write!(f, "{function}({operand})"),
             Expr::Binary(a, operator, b) => write!(f, "{} {operator} {}", a.tight(), b.tight()),
             Expr::If(parts) => {
-                write!(f, "if {} then {} else {}", parts[0].tight(), parts[1].tight(), parts[2].tight())
+                write!(
+                    f,
+                    "if {} then {} else {}",
+                    parts[0].tight(),
+                    parts[1].tight(),
+                    parts[2].tight()
+                )
             }
             Expr::Reduce { name, candidates, .. } => write!(f, "{name}({})", commas(candidates)),
         }
@@ -176,7 +187,12 @@ impl Display for Loop {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let dots = if self.inclusive { "..=" } else { ".." };
         let range = format!("{}{dots}{}", self.start.tight(), self.end.tight());
-        write!(f, "{} in {}", self.name, if self.reversed { format!("rev({range})") } else { range })
+        write!(
+            f,
+            "{} in {}",
+            self.name,
+            if self.reversed { format!("rev({range})") } else { range }
+        )
     }
 }
 
@@ -196,9 +212,15 @@ impl Display for Input {
 fn block(f: &mut fmt::Formatter, statements: &[Statement], indent: &str) -> fmt::Result {
     statements.iter().try_for_each(|statement| match statement {
         Statement::Table(name, shape, fill) => {
-            writeln!(f, "{indent}table {name}[{}] = {fill}", commas(shape.iter().map(|axis| axis.expr())))
+            writeln!(
+                f,
+                "{indent}table {name}[{}] = {fill}",
+                commas(shape.iter().map(|axis| axis.expr()))
+            )
         }
-        Statement::Assign(name, index, value) => writeln!(f, "{indent}{name}[{}] = {value}", commas(index)),
+        Statement::Assign(name, index, value) => {
+            writeln!(f, "{indent}{name}[{}] = {value}", commas(index))
+        }
         Statement::Let(name, value) => writeln!(f, "{indent}let {name} = {value}"),
         Statement::For(each, body) => {
             writeln!(f, "{indent}for {each} {{")?;
