@@ -35,6 +35,12 @@ impl<T: Real> Kernel<T> {
     pub fn signature(&self) -> &Signature {
         &self.0.signature
     }
+
+    /// The bare ABI, for tests that lay out every buffer themselves.
+    #[doc(hidden)]
+    pub fn backend(&self) -> &dyn Backend {
+        &*self.0.backend
+    }
 }
 
 impl<T: Real> fmt::Debug for Kernel<T> {

@@ -13,7 +13,9 @@ use crate::support::{Folder, Run, error_of, shared};
 
 fn formula_files(path: &Path) -> Vec<PathBuf> {
     if !path.is_dir() {
-        return Vec::from_iter(path.extension().is_some_and(|end| end == "ltlf").then(|| path.into()));
+        return Vec::from_iter(
+            path.extension().is_some_and(|end| end == "ltlf").then(|| path.into()),
+        );
     }
     let entries = fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path());
     BTreeSet::from_iter(entries).iter().flat_map(|entry| formula_files(entry)).collect()

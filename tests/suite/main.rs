@@ -9,6 +9,6 @@ mod dp_numbers;
 mod graphs;
 mod language;
 mod limits;
+mod ltlf_formulas;
 mod random_dp;
 mod support;
-mod ltlf_formulas;
