@@ -1,0 +1,169 @@
+//! Sweeps over the candidates of a reduction: from registers, from a buffer, or worked out again.
+
+use super::replay::{self, Loops, map_offers, offers_alone};
+use super::{Expander, Number};
+use crate::ir::{
+    Binary, Block, Builder, Extent, Float, Op, Reduce, Stmt, TableKind, Type, Unary, Value, walk,
+};
+
+/// A sum of up to this many terms loses nothing that matters in `f32`.
+const SHORT_SUM: i64 = 128;
+
+pub enum Candidates {
+    Flat(Vec<Number>),
+    /// The bodies that offer them on the next sweep and on the ones after it.
+    Looped { next: Block, later: Block },
+}
+
+/// A maximum, minimum or sum over the candidates, in the given format.
+pub type Total = (Binary, Float);
+
+fn identity((combine, _): Total) -> f64 {
+    match combine {
+        Binary::Max => f64::NEG_INFINITY,
+        Binary::Min => f64::INFINITY,
+        _ => 0.0,
+    }
+}
+
+/// Whether a candidate costs more to work out than to store and load.
+fn is_costly(body: &[Stmt]) -> bool {
+    let mut costly = false;
+    walk(body, &mut |stmt| {
+        costly |= match stmt {
+            Stmt::For(_) => !stmt.offers(),
+            Stmt::Let(_, Op::Unary(op, _)) => matches!(op, Unary::Exp | Unary::Log | Unary::Sqrt),
+            _ => matches!(stmt, Stmt::Reduce(_)),
+        }
+    });
+    costly
+}
+
+fn has_looped_reduction(body: &[Stmt]) -> bool {
+    let mut found = false;
+    walk(body, &mut |stmt| found |= matches!(stmt, Stmt::Reduce(it) if it.flat_candidates().is_none()));
+    found
+}
+
+impl Expander {
+    pub(super) fn candidates(&mut self, b: &mut Builder, reduce: &Reduce) -> Candidates {
+        match reduce.flat_candidates() {
+            Some(all) => Candidates::Flat(all.iter().map(|&it| self.offered(b, it)).collect()),
+            None => self.looped(b, reduce.body.clone(), is_costly(&reduce.body)),
+        }
+    }
+
+    /// The candidates of `body`, buffered if that is wanted and the shapes bound their number.
+    /// A nest of loops could need a buffer larger than any table, so it gets one only where the
+    /// work would otherwise double with each level of reductions.
+    fn looped(&mut self, b: &mut Builder, body: Block, buffers: bool) -> Candidates {
+        let nests = replay::nests(&body);
+        let is_modest = nests.iter().all(|nest| nest.len() <= 1) || has_looped_reduction(&body);
+        let Some(shapes) = self.shapes(&nests).filter(|_| buffers && is_modest) else {
+            return Candidates::Looped { later: offers_alone(&body), next: body };
+        };
+        let index = |b: &mut Builder, loops: Loops| {
+            Vec::from_iter(loops.iter().map(|&(counter, start)| b.binary(Binary::Sub, counter, start)))
+        };
+        let (kind, mut tables) = (TableKind::Buffer { per_lane: self.in_lanes }, Vec::new());
+        let next = map_offers(b, &body, &[], &mut |b, candidate, loops| {
+            let shape = shapes[tables.len()].clone();
+            let table = b.function.new_table("candidates", kind.clone(), b.ty(candidate), shape);
+            let index = index(b, loops);
+            b.store(table, &index, candidate);
+            b.push(Stmt::Offer(candidate));
+            tables.push(table);
+        });
+        tables.reverse();
+        let later = map_offers(b, &body, &[], &mut |b, _, loops| {
+            let index = index(b, loops);
+            let candidate = tables.pop().map(|table| b.load(table, &index));
+            candidate.into_iter().for_each(|candidate| b.push(Stmt::Offer(candidate)));
+        });
+        Candidates::Looped { next, later: offers_alone(&later) }
+    }
+
+    fn shapes(&self, nests: &[Vec<Value>]) -> Option<Vec<Vec<Extent>>> {
+        let shape = |nest: &Vec<Value>| nest.iter().map(|&it| self.bounds.trips(it)).collect();
+        nests.iter().map(shape).collect()
+    }
+
+    /// A function of each plain candidate, which many sweeps will read.
+    pub(super) fn mapped(
+        &mut self,
+        b: &mut Builder,
+        candidates: Candidates,
+        function: impl Fn(&mut Builder, Value) -> Value,
+    ) -> Candidates {
+        match candidates {
+            Candidates::Flat(all) => {
+                Candidates::Flat(all.iter().map(|x| Number::Plain(function(b, x.plain()))).collect())
+            }
+            Candidates::Looped { next, .. } => {
+                let body = map_offers(b, &next, &[], &mut |b, candidate, _| {
+                    let mapped = function(b, candidate);
+                    b.push(Stmt::Offer(mapped));
+                });
+                self.looped(b, body, true)
+            }
+        }
+    }
+
+    /// The format in which to add up one term for each candidate, if the terms are in `float`.
+    pub(super) fn sum_format(&self, candidates: &Candidates, float: Float) -> Float {
+        let Candidates::Looped { next, .. } = candidates else { return float };
+        let is_short = |shape: &Vec<Extent>| match shape[..] {
+            [] | [Extent::Const(..=SHORT_SUM)] => true,
+            [_] => self.arithmetic.counted_sums,
+            _ => false,
+        };
+        let shapes = self.shapes(&replay::nests(next));
+        if shapes.is_some_and(|shapes| shapes.iter().all(is_short)) { float } else { Float::F64 }
+    }
+
+    /// Calls `visit` on each candidate, in order.
+    pub(super) fn sweep(
+        &mut self,
+        b: &mut Builder,
+        candidates: &mut Candidates,
+        visit: &mut dyn FnMut(&mut Builder, Number),
+    ) {
+        match candidates {
+            Candidates::Flat(all) => all.iter().for_each(|&candidate| visit(b, candidate)),
+            Candidates::Looped { next, later } => {
+                self.splice(b, &std::mem::replace(next, later.clone()), visit)
+            }
+        }
+    }
+
+    /// One sweep that combines the terms of each candidate. A NaN term may spoil a maximum or not.
+    pub(super) fn totals<const N: usize>(
+        &mut self,
+        b: &mut Builder,
+        candidates: &mut Candidates,
+        totals: [Total; N],
+        mut terms: impl FnMut(&mut Builder, Number) -> [Value; N],
+    ) -> [Value; N] {
+        let mut terms = |b: &mut Builder, candidate| -> [Value; N] {
+            let terms = terms(b, candidate);
+            std::array::from_fn(|n| b.convert(Type::Real(totals[n].1), terms[n]))
+        };
+        if let Candidates::Flat(all) = candidates
+            && let [first, others @ ..] = &all[..]
+        {
+            return others.iter().fold(terms(b, *first), |so_far, &candidate| {
+                let terms = terms(b, candidate);
+                std::array::from_fn(|n| b.binary(totals[n].0, terms[n], so_far[n]))
+            });
+        }
+        let vars = totals.map(|total| {
+            let start = b.real_as(Type::Real(total.1), identity(total));
+            b.declare(total.0, start)
+        });
+        self.sweep(b, candidates, &mut |b, candidate| {
+            let terms = terms(b, candidate);
+            vars.iter().zip(terms).for_each(|(&var, term)| b.update(var, term));
+        });
+        vars.map(|var| b.read(var))
+    }
+}

@@ -1,0 +1,277 @@
+//! Expansion: typed Core goes in, and what comes out has only the loops and arithmetic that a
+//! processor has. Reductions become sweeps, a real in the exp domain becomes two floats,
+//! exponentials and logarithms become polynomials, and claims become a table of states.
+
+mod candidates;
+mod maths;
+mod maxima;
+mod pair;
+mod replay;
+
+use rustc_hash::FxHashMap;
+
+use self::pair::Pair;
+use super::formats::Arithmetic;
+use crate::analysis::Bounds;
+use crate::ir::{
+    Access, Binary, Block, Builder, Comparison, Constant, Domain, For, Function, If, Merge, Op,
+    Stmt, Table, TableInfo, TableKind, Type, Unary, Value, Var,
+};
+
+/// What has happened to a claimed cell. It starts at 0.
+const READ: i64 = 1;
+const WRITTEN: i64 = 2;
+
+pub fn run(function: &mut Function, arithmetic: Arithmetic) {
+    let mut expander = Expander {
+        arithmetic,
+        bounds: Bounds::of(function),
+        numbers: FxHashMap::default(),
+        vars: FxHashMap::default(),
+        halves: FxHashMap::default(),
+        states: FxHashMap::default(),
+        fills: Block::new(),
+        in_lanes: false,
+    };
+    for stage in std::mem::take(&mut function.stages) {
+        let mut b = Builder::new(function);
+        expander.splice(&mut b, &stage, &mut |_, _| {});
+        let stage = std::mem::take(&mut expander.fills).into_iter().chain(b.finish()).collect();
+        function.stages.push(stage);
+    }
+}
+
+/// What a value has become.
+#[derive(Clone, Copy)]
+enum Number {
+    Plain(Value),
+    Pair(Pair),
+}
+
+impl Number {
+    fn plain(self) -> Value {
+        match self {
+            Number::Plain(value) => value,
+            Number::Pair(_) => unreachable!("the verifier allows no pair here"),
+        }
+    }
+
+    fn pair(self) -> Pair {
+        match self {
+            Number::Pair(pair) => pair,
+            Number::Plain(_) => unreachable!("the verifier allows only a pair here"),
+        }
+    }
+
+    /// One of two numbers, where `choose` picks between two plain values.
+    fn either(self, other: Number, mut choose: impl FnMut(Value, Value) -> Value) -> Number {
+        let Number::Pair(x) = self else { return Number::Plain(choose(self.plain(), other.plain())) };
+        let y = other.pair();
+        let (mantissa, exponent) = (choose(x.mantissa, y.mantissa), choose(x.exponent, y.exponent));
+        Number::Pair(Pair { mantissa, exponent, spread: x.spread.max(y.spread) })
+    }
+}
+
+/// What takes the candidates of the innermost reduction.
+type Sink<'a> = &'a mut dyn FnMut(&mut Builder, Number);
+
+/// A block may be expanded several times, so every name that it defines is new each time.
+struct Expander {
+    arithmetic: Arithmetic,
+    bounds: Bounds,
+    numbers: FxHashMap<Value, Number>,
+    vars: FxHashMap<Var, Var>,
+    /// The mantissas and the exponents of each table in the exp domain.
+    halves: FxHashMap<Table, [Table; 2]>,
+    states: FxHashMap<Table, Table>,
+    /// What the stage must start with, for its tables of states.
+    fills: Block,
+    in_lanes: bool,
+}
+
+impl Expander {
+    /// A value that expansion itself made stands for itself.
+    fn number(&self, value: Value) -> Number {
+        self.numbers.get(&value).copied().unwrap_or(Number::Plain(value))
+    }
+
+    fn plain(&self, value: Value) -> Value {
+        self.number(value).plain()
+    }
+
+    fn index(&self, index: &[Value]) -> Vec<Value> {
+        index.iter().map(|&value| self.plain(value)).collect()
+    }
+
+    fn offered(&self, b: &mut Builder, candidate: Value) -> Number {
+        match self.number(candidate) {
+            Number::Pair(pair) => Number::Pair(pair.usable(b)),
+            plain => plain,
+        }
+    }
+
+    fn block(&mut self, b: &mut Builder, block: &[Stmt], sink: Sink) -> Block {
+        b.block(|b| self.splice(b, block, sink)).0
+    }
+
+    fn splice(&mut self, b: &mut Builder, block: &[Stmt], sink: Sink) {
+        block.iter().for_each(|stmt| self.stmt(b, stmt, sink));
+    }
+
+    fn stmt(&mut self, b: &mut Builder, stmt: &Stmt, sink: Sink) {
+        match *stmt {
+            Stmt::Let(value, ref op) => {
+                let number = match b.ty(value) {
+                    Type::Exp(domain) => self.exp_op(b, domain, op),
+                    ty => Number::Plain(self.plain_op(b, ty, op)),
+                };
+                self.numbers.insert(value, number);
+            }
+            Stmt::Fill(table, x) if let Type::Exp(domain) = b.function[table].ty => {
+                self.fill(b, table, x, domain)
+            }
+            Stmt::Store { table, ref index, value } if let Number::Pair(pair) = self.number(value) => {
+                self.store(b, table, &self.index(index), pair)
+            }
+            Stmt::Declare(var, initial) => {
+                self.vars.insert(var, b.declare(b.function[var].combine, self.plain(initial)));
+            }
+            Stmt::Update(var, value) => b.update(self.vars[&var], self.plain(value)),
+            Stmt::For(ref range) => {
+                let counter = b.function.new_value(Type::Int);
+                self.numbers.insert(range.counter, Number::Plain(counter));
+                let (start, end, outer) = (self.plain(range.start), self.plain(range.end), self.in_lanes);
+                self.in_lanes |= range.lanes;
+                let body = self.block(b, &range.body, sink);
+                self.in_lanes = outer;
+                b.push(Stmt::For(For { counter, start, end, body, ..*range }));
+            }
+            Stmt::If(ref branch) => self.branch(b, branch, sink),
+            Stmt::Reduce(ref reduce) => {
+                let numbers = self.reduce(b, reduce);
+                self.numbers.extend(stmt.results().into_iter().zip(numbers));
+            }
+            Stmt::Offer(candidate) => {
+                let candidate = self.offered(b, candidate);
+                sink(b, candidate)
+            }
+            Stmt::Claim { table, ref index, access } => self.claim(b, table, &self.index(index), access),
+            _ => {
+                let mut stmt = stmt.clone();
+                stmt.operands_mut().into_iter().for_each(|operand| *operand = self.plain(*operand));
+                b.push(stmt);
+            }
+        }
+    }
+
+    fn branch(&mut self, b: &mut Builder, branch: &If, sink: Sink) {
+        let then = self.block(b, &branch.then, sink);
+        let otherwise = self.block(b, &branch.otherwise, sink);
+        let mut merges = Vec::new();
+        for merge in &branch.merges {
+            let merged = self.number(merge.then).either(self.number(merge.otherwise), |then, otherwise| {
+                let result = b.function.new_value(b.ty(then));
+                merges.push(Merge { result, then, otherwise });
+                result
+            });
+            self.numbers.insert(merge.result, merged);
+        }
+        b.push(Stmt::If(If { condition: self.plain(branch.condition), then, otherwise, merges }));
+    }
+
+    fn plain_op(&self, b: &mut Builder, ty: Type, op: &Op) -> Value {
+        let precision = self.arithmetic.precision;
+        let value = match *op {
+            Op::Read(var) => b.read(self.vars[&var]),
+            Op::Unary(Unary::Output, x) => self.plain(x),
+            Op::Unary(Unary::Exp, x) => maths::exp(b, self.plain(x)),
+            Op::Unary(Unary::Log, x) => maths::log(b, self.plain(x)),
+            Op::Unary(Unary::Softplus, x) => maths::softplus(b, self.plain(x), precision),
+            Op::Binary(Binary::Scale, x, y) => maths::scale(b, self.plain(x), self.plain(y)),
+            Op::Weight { max, candidate, level } => self.weight(b, max, candidate, level),
+            Op::Convert(x) if let Type::Exp(domain) = b.ty(x) => {
+                self.number(x).pair().to_real(b, domain, precision)
+            }
+            _ => {
+                let mut op = op.clone();
+                op.operands_mut().into_iter().for_each(|operand| *operand = self.plain(*operand));
+                b.op(ty, op)
+            }
+        };
+        b.convert(ty, value)
+    }
+
+    fn exp_op(&mut self, b: &mut Builder, domain: Domain, op: &Op) -> Number {
+        let precision = self.arithmetic.precision;
+        Number::Pair(match *op {
+            Op::Const(Constant::Real(bits)) => Pair::constant(b, f64::from_bits(bits), domain, precision),
+            Op::Load(table, ref index) => {
+                Pair::stored(self.halves(b, table).map(|half| b.load(half, &self.index(index))))
+            }
+            Op::Unary(Unary::Neg, x) => self.number(x).pair(),
+            Op::Binary(Binary::Add, x, y) => self.number(x).pair().times(b, self.number(y).pair()),
+            Op::Select(condition, x, y) => {
+                let condition = self.plain(condition);
+                return self.number(x).either(self.number(y), |x, y| b.select(condition, x, y));
+            }
+            Op::Convert(x) => match self.number(x) {
+                Number::Plain(x) => Pair::of_real(b, x, domain, precision),
+                Number::Pair(pair) if b.ty(x) == Type::Exp(domain) => pair,
+                Number::Pair(pair) => pair.reciprocal(b),
+            },
+            _ => unreachable!("the exp domain has no {op:?}"),
+        })
+    }
+
+    fn halves(&mut self, b: &mut Builder, table: Table) -> [Table; 2] {
+        *self.halves.entry(table).or_insert_with(|| {
+            let TableInfo { name, kind, ty, shape } = b.function[table].clone();
+            let ty = b.function.slope_type(ty);
+            ["mantissa", "exponent"].map(|half| {
+                b.function.new_table(format!("{name}_{half}"), kind.clone(), ty, shape.clone())
+            })
+        })
+    }
+
+    fn store(&mut self, b: &mut Builder, table: Table, index: &[Value], pair: Pair) {
+        let parts = pair.within(b, 1).parts();
+        self.halves(b, table).into_iter().zip(parts).for_each(|(half, x)| b.store(half, index, x));
+    }
+
+    /// A pair that depends on the temperature is stored cell by cell.
+    fn fill(&mut self, b: &mut Builder, table: Table, x: f64, domain: Domain) {
+        if let Some(parts) = pair::exact_parts(x, domain) {
+            let halves = self.halves(b, table);
+            return halves.into_iter().zip(parts).for_each(|(half, x)| b.push(Stmt::Fill(half, x)));
+        }
+        let (pair, zero) = (Pair::constant(b, x, domain, self.arithmetic.precision), b.int(0));
+        let ranges = Vec::from_iter(b.function[table].shape.clone().iter().map(|extent| {
+            let end = b.extent(extent);
+            b.range(zero, end)
+        }));
+        let index = Vec::from_iter(ranges.iter().map(|range| range.counter));
+        let (cell, ()) = b.block(|b| self.store(b, table, &index, pair));
+        let nest = ranges.into_iter().rfold(cell, |body, range| vec![Stmt::For(For { body, ..range })]);
+        nest.into_iter().for_each(|stmt| b.push(stmt));
+    }
+
+    fn claim(&mut self, b: &mut Builder, table: Table, index: &[Value], access: Access) {
+        let states = *self.states.entry(table).or_insert_with(|| {
+            let TableInfo { name, shape, .. } = b.function[table].clone();
+            let kind = TableKind::Buffer { per_lane: false };
+            let states = b.function.new_table(format!("{name}_state"), kind, Type::Int, shape);
+            self.fills.push(Stmt::Fill(states, 0.0));
+            states
+        });
+        let state = b.load(states, index);
+        if let Access::Write { twice, after_read } = access {
+            for (site, earlier) in [(twice, WRITTEN), (after_read, READ)] {
+                let earlier = b.int(earlier);
+                let holds = b.compare(Comparison::Ne, state, earlier);
+                b.push(Stmt::Check { holds, site, shown: index.to_vec() });
+            }
+        }
+        let state = b.with_int(Binary::Max, state, if access == Access::Read { READ } else { WRITTEN });
+        b.store(states, index, state);
+    }
+}

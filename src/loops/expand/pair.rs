@@ -1,0 +1,117 @@
+//! Arithmetic in the exp domain, on a mantissa and an exponent that are both floats.
+//!
+//! The mantissa is always positive and finite, so 0 and ∞ have an infinite exponent.
+
+use std::f64::consts::LOG2_E;
+
+use super::maths::{self, float};
+use crate::ir::Binary::{Add, Div, Max, Min, Mul, Sub};
+use crate::ir::{Builder, Domain, Float, Type, Unary, Value};
+
+/// A mantissa that may lie further from 1 than this many octaves is normalised before it is used.
+/// A product of two then fits `f32`, and a term that underflows in a sum is truly negligible.
+const MOST_SPREAD: u32 = 40;
+
+/// mantissa · 2^exponent
+#[derive(Clone, Copy)]
+pub struct Pair {
+    pub mantissa: Value,
+    pub exponent: Value,
+    /// The mantissa is within this many octaves of 1.
+    pub spread: u32,
+}
+
+/// The mantissa and the exponent of a constant, if they are the same at any temperature.
+pub fn exact_parts(x: f64, domain: Domain) -> Option<[f64; 2]> {
+    (x == 0.0 || x.is_infinite()).then_some([1.0, if domain.negated { 0.0 - x } else { x }])
+}
+
+impl Pair {
+    /// The pair that a table holds.
+    pub fn stored([mantissa, exponent]: [Value; 2]) -> Pair {
+        Pair { mantissa, exponent, spread: 1 }
+    }
+
+    pub fn parts(self) -> [Value; 2] {
+        [self.mantissa, self.exponent]
+    }
+
+    pub fn constant(b: &mut Builder, x: f64, domain: Domain, precision: Float) -> Pair {
+        match exact_parts(x, domain) {
+            Some(parts) => Pair::stored(parts.map(|part| b.real_as(Type::Real(domain.float), part))),
+            None => {
+                let x = b.real(x);
+                Pair::of_real(b, x, domain, precision)
+            }
+        }
+    }
+
+    /// The exponent is split off in x's own format or better, and only the fraction is rounded.
+    pub fn of_real(b: &mut Builder, x: Value, domain: Domain, precision: Float) -> Pair {
+        let ty = Type::Real(float(b, x).max(precision));
+        let x = b.convert(ty, x);
+        let tau = b.temperature(domain.temperature);
+        let rate = b.real(if domain.negated { -LOG2_E } else { LOG2_E });
+        let rate = b.binary(Div, rate, tau);
+        let high = b.convert(ty, rate);
+
+        let power = b.binary(Mul, x, high);
+        let exponent = maths::round(b, power);
+        let negated = b.unary(Unary::Neg, exponent);
+        let mut fraction = b.mul_add(x, high, negated);
+        if ty != Type::REAL {
+            let rounded = b.convert(Type::REAL, high);
+            let low = b.binary(Sub, rate, rounded);
+            let low = b.convert(ty, low);
+            fraction = b.mul_add(x, low, fraction);
+        }
+        // The fraction of an infinite or enormous x is noise, which must not reach the mantissa.
+        let fraction = b.convert(Type::Real(precision), fraction);
+        let fraction = b.with_real(Max, fraction, -0.75);
+        let fraction = b.with_real(Min, fraction, 0.75);
+        let parts = [maths::exp2_of_fraction(b, fraction), exponent];
+        Pair::stored(parts.map(|part| b.convert(Type::Real(domain.float), part)))
+    }
+
+    pub fn to_real(self, b: &mut Builder, domain: Domain, precision: Float) -> Value {
+        let (octaves, rest) = maths::split_log(b, self.mantissa, precision);
+        let octaves = b.binary(Add, octaves, self.exponent);
+        let log = maths::join_log(b, Type::REAL, (octaves, rest));
+        let tau = b.temperature(domain.temperature);
+        let unit = if domain.negated { b.unary(Unary::Neg, tau) } else { tau };
+        b.binary(Mul, log, unit)
+    }
+
+    /// The same number with a spread of at most `spread`, which is at least 1.
+    pub fn within(self, b: &mut Builder, spread: u32) -> Pair {
+        if self.spread <= spread {
+            return self;
+        }
+        let octaves = b.unary(Unary::Exponent, self.mantissa);
+        let mantissa = b.unary(Unary::Mantissa, self.mantissa);
+        Pair::stored([mantissa, b.binary(Add, self.exponent, octaves)])
+    }
+
+    pub fn usable(self, b: &mut Builder) -> Pair {
+        self.within(b, MOST_SPREAD)
+    }
+
+    pub fn times(self, b: &mut Builder, other: Pair) -> Pair {
+        let (x, y) = (self.usable(b), other.usable(b));
+        let mantissa = b.binary(Mul, x.mantissa, y.mantissa);
+        Pair { mantissa, exponent: b.binary(Add, x.exponent, y.exponent), spread: x.spread + y.spread }
+    }
+
+    pub fn reciprocal(self, b: &mut Builder) -> Pair {
+        let one = b.real_as(b.ty(self.mantissa), 1.0);
+        let mantissa = b.binary(Div, one, self.mantissa);
+        Pair { mantissa, exponent: b.unary(Unary::Neg, self.exponent), ..self }
+    }
+
+    /// The number over 2^`top`, for a usable pair. It is 0 if `top` is infinite.
+    pub fn share(self, b: &mut Builder, top: Value) -> Value {
+        let below = b.binary(Sub, self.exponent, top);
+        let scale = maths::pow2(b, below);
+        b.binary(Mul, self.mantissa, scale)
+    }
+}

@@ -1,0 +1,73 @@
+//! Which reals are held in the exp domain.
+//!
+//! A real is *exponential* if it comes from a soft maximum through sums and copies, so that its
+//! plain form would cost a logarithm. A soft maximum with such a candidate takes them all in the
+//! exp domain, and that demand runs back through the exponential reals that feed it.
+
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashMap;
+
+use super::flow::{Flow, Link, Node};
+use crate::ir::{Function, Max, Smoothing, TableKind, Temperature};
+
+/// How many operations may lie between a table and a use that wants it in the exp domain.
+const REACH: u32 = 4;
+
+/// The temperature of each node in the exp domain, and whether it is negated there.
+pub type Domains = FxHashMap<Node, (Temperature, bool)>;
+
+pub fn choose(function: &Function, flow: &Flow) -> Domains {
+    let domains = demanded(flow, &[]);
+    // A table that is only ever read to be exponentiated is better exponentiated as it is stored.
+    let own = function.all_tables().filter(|&table| function[table].kind == TableKind::Assigned);
+    let plain = own.map(|table| flow.table(table)).filter(|node| !domains.contains_key(node));
+    let early = plain.filter_map(|node| Some((node, only_use(flow, &domains, node, REACH)?.0)));
+    demanded(flow, &Vec::from_iter(early))
+}
+
+/// `early` tables count as exponential.
+fn demanded(flow: &Flow, early: &[(Node, Temperature)]) -> Domains {
+    let mut domains = Domains::default();
+    for temperature in [Temperature::Call, Temperature::One] {
+        let soft = Max { smoothing: Smoothing::Soft, temperature };
+        let reductions = || flow.reductions.iter().filter(|reduction| reduction.max == soft);
+        let tables = early.iter().filter(|table| table.1 == temperature).map(|table| table.0);
+        let seeds = reductions().map(|reduction| reduction.result).chain(tables);
+        let exponential = flow.downstream(seeds, |link| link.in_exp_domain().is_some());
+
+        let mut pending = VecDeque::new();
+        for reduction in reductions() {
+            let candidates = || flow.sources(reduction.top).map(|(candidate, _)| candidate);
+            if candidates().any(|candidate| exponential[candidate.index()]) {
+                domains.extend([reduction.result, reduction.top].map(|n| (n, (temperature, false))));
+                pending.extend(candidates().map(|candidate| (candidate, false)));
+            }
+        }
+        while let Some((node, negated)) = pending.pop_front() {
+            let is_result = flow.sources(node).all(|(_, link)| link == Link::Smooth);
+            if exponential[node.index()] && !is_result && !domains.contains_key(&node) {
+                domains.insert(node, (temperature, negated));
+                let operands = flow.sources(node);
+                pending.extend(operands.filter_map(|(from, link)| Some((from, negated ^ link.in_exp_domain()?))));
+            }
+        }
+    }
+    domains
+}
+
+/// The one domain into which every use of a plain node converts it.
+fn only_use(flow: &Flow, domains: &Domains, node: Node, reach: u32) -> Option<(Temperature, bool)> {
+    let mut wanted = flow.uses(node).map(|(user, link)| {
+        let (temperature, negated) = match (domains.get(&user), link) {
+            (Some(&domain), _) => domain,
+            (None, Link::Copy { .. }) if flow.is_value(user) => {
+                only_use(flow, domains, user, reach.checked_sub(1)?)?
+            }
+            _ => return None,
+        };
+        Some((temperature, negated ^ (link.in_exp_domain() == Some(true))))
+    });
+    let first = wanted.next()??;
+    wanted.all(|other| other == Some(first)).then_some(first)
+}

@@ -1,0 +1,242 @@
+//! Which reals flow into which, and through what kind of operation.
+
+use petgraph::algo::kosaraju_scc;
+use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::visit::EdgeRef;
+use petgraph::{Incoming, Outgoing};
+use rustc_hash::FxHashMap;
+
+use crate::ir::{Binary, Constant, Float, Function, Max, Op, Smoothing, Stmt, Table, Unary, Value, Var};
+
+/// A constant factor up to this leaves a rounding error about as small as it was.
+const MODEST_FACTOR: f64 = 16.0;
+
+/// A value, a table or a variable.
+pub type Node = NodeIndex;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Link {
+    /// The result is this operand or another, perhaps negated: a load, a store, a branch.
+    Copy { negates: bool },
+    /// A term of a sum or a difference.
+    Add { negates: bool },
+    /// Like `Copy`, but chosen by comparing, which needs plain numbers.
+    Pick,
+    /// A candidate of a soft or sparse maximum.
+    Smooth,
+    /// A term of a running sum, which is `long` if its loops have no fixed length.
+    Sum { long: bool },
+    /// An operation whose slope is small.
+    Gentle,
+    /// A factor.
+    Product,
+    /// An operation whose slope has no bound.
+    Steep,
+    /// An operand of a comparison.
+    Test,
+}
+
+impl Link {
+    /// If the exp domain has this operation, whether it changes the sign.
+    pub fn in_exp_domain(self) -> Option<bool> {
+        match self {
+            Link::Copy { negates } | Link::Add { negates } => Some(negates),
+            _ => None,
+        }
+    }
+}
+
+pub struct Reduction {
+    pub max: Max,
+    pub result: Node,
+    /// Every candidate has a link to it.
+    pub top: Node,
+}
+
+pub struct Flow {
+    graph: DiGraph<(), Link>,
+    first_table: usize,
+    first_var: usize,
+    constants: FxHashMap<Value, f64>,
+    /// The sources whose numbers `f32` may not hold.
+    inexact: Vec<Node>,
+    pub reductions: Vec<Reduction>,
+}
+
+/// Where a statement stands.
+#[derive(Clone, Copy, Default)]
+struct Context {
+    /// The link from an offer to the result, and the two nodes of the reduction.
+    offers: Option<(Link, Node, Node)>,
+    in_long_loop: bool,
+}
+
+impl Flow {
+    pub fn of(function: &Function) -> Flow {
+        let first_table = function.values.len();
+        let first_var = first_table + function.tables.len();
+        let mut graph = DiGraph::new();
+        (0..first_var + function.vars.len()).for_each(|_| _ = graph.add_node(()));
+        let (constants, inexact, reductions) = Default::default();
+        let mut flow = Flow { graph, first_table, first_var, constants, inexact, reductions };
+        function.stages.iter().for_each(|stage| flow.block(function, stage, Context::default()));
+        flow
+    }
+
+    pub fn value(&self, value: Value) -> Node {
+        Node::new(value.index())
+    }
+
+    pub fn table(&self, table: Table) -> Node {
+        Node::new(self.first_table + table.index())
+    }
+
+    pub fn var(&self, var: Var) -> Node {
+        Node::new(self.first_var + var.index())
+    }
+
+    pub fn is_value(&self, node: Node) -> bool {
+        node.index() < self.first_table
+    }
+
+    pub fn sources(&self, node: Node) -> impl Iterator<Item = (Node, Link)> {
+        self.graph.edges_directed(node, Incoming).map(|edge| (edge.source(), *edge.weight()))
+    }
+
+    pub fn uses(&self, node: Node) -> impl Iterator<Item = (Node, Link)> {
+        self.graph.edges_directed(node, Outgoing).map(|edge| (edge.target(), *edge.weight()))
+    }
+
+    pub fn links(&self) -> impl Iterator<Item = (Node, Link, Node)> {
+        self.graph.edge_references().map(|edge| (edge.source(), *edge.weight(), edge.target()))
+    }
+
+    /// For each node, whether one of `seeds` reaches it along links that `passes` accepts.
+    pub fn downstream(
+        &self,
+        seeds: impl IntoIterator<Item = Node>,
+        passes: impl Fn(Link) -> bool,
+    ) -> Vec<bool> {
+        let mut reached = vec![false; self.graph.node_count()];
+        let mut pending = Vec::from_iter(seeds);
+        while let Some(node) = pending.pop() {
+            if !std::mem::replace(&mut reached[node.index()], true) {
+                pending.extend(self.uses(node).filter(|&(_, link)| passes(link)).map(|to| to.0));
+            }
+        }
+        reached
+    }
+
+    /// For each node, whether it can hold anything but copies of inputs and of `f32` constants.
+    pub fn computed(&self) -> Vec<bool> {
+        let rounds = |link| !matches!(link, Link::Copy { .. } | Link::Pick | Link::Test);
+        let results = self.links().filter(|&(_, link, _)| rounds(link)).map(|(_, _, to)| to);
+        self.downstream(results.chain(self.inexact.iter().copied()), |_| true)
+    }
+
+    /// For each node, a number that it shares with the nodes on a cycle with it.
+    pub fn cycles(&self) -> Vec<usize> {
+        let mut cycles = vec![0; self.graph.node_count()];
+        for (number, nodes) in kosaraju_scc(&self.graph).into_iter().enumerate() {
+            nodes.into_iter().for_each(|node| cycles[node.index()] = number);
+        }
+        cycles
+    }
+
+    fn link(&mut self, from: Value, to: Node, link: Link) {
+        self.graph.add_edge(self.value(from), to, link);
+    }
+
+    fn constant(&mut self, node: Node, x: f64) {
+        if Float::F32.round(x) != x && !x.is_nan() {
+            self.inexact.push(node);
+        }
+    }
+
+    fn block(&mut self, function: &Function, block: &[Stmt], outer: Context) {
+        const COPY: Link = Link::Copy { negates: false };
+        for stmt in block {
+            let mut context = outer;
+            match *stmt {
+                Stmt::Let(value, ref op) => self.op(function, value, op),
+                Stmt::Fill(table, x) => self.constant(self.table(table), x),
+                Stmt::Store { table, value, .. } if function[value].is_real() => {
+                    self.link(value, self.table(table), COPY)
+                }
+                Stmt::Declare(var, value) | Stmt::Update(var, value) if function[value].is_real() => {
+                    let sum = Link::Sum { long: outer.in_long_loop };
+                    let is_sum = function[var].combine == Binary::Add;
+                    self.link(value, self.var(var), if is_sum { sum } else { Link::Pick });
+                }
+                Stmt::For(ref range) => {
+                    let is_fixed = |bound| self.constants.contains_key(&bound);
+                    context.in_long_loop |= !is_fixed(range.start) || !is_fixed(range.end);
+                }
+                Stmt::If(ref branch) => {
+                    for merge in branch.merges.iter().filter(|it| function[it.result].is_real()) {
+                        self.link(merge.then, self.value(merge.result), COPY);
+                        self.link(merge.otherwise, self.value(merge.result), COPY);
+                    }
+                }
+                Stmt::Reduce(ref reduce) => {
+                    let (result, top) = (self.value(reduce.result), self.value(reduce.level.top));
+                    let is_hard = reduce.max.smoothing == Smoothing::Hard;
+                    context.offers = Some((if is_hard { Link::Pick } else { Link::Smooth }, result, top));
+                    self.reductions.push(Reduction { max: reduce.max, result, top });
+                    self.inexact.extend((!is_hard).then_some(result));
+                }
+                Stmt::Offer(candidate) if let Some((link, result, top)) = outer.offers => {
+                    self.link(candidate, result, link);
+                    self.link(candidate, top, Link::Pick);
+                }
+                _ => {}
+            }
+            stmt.blocks().into_iter().for_each(|inner| self.block(function, inner, context));
+        }
+    }
+
+    fn op(&mut self, function: &Function, value: Value, op: &Op) {
+        let node = self.value(value);
+        let is_modest = |x: Option<&f64>| x.is_some_and(|x| x.abs() <= MODEST_FACTOR);
+        let constant = |operand| self.constants.get(&operand);
+        let link = match *op {
+            Op::Const(Constant::Int(n)) => return _ = self.constants.insert(value, n as f64),
+            Op::Const(Constant::Real(bits)) => {
+                self.constants.insert(value, f64::from_bits(bits));
+                return self.constant(node, f64::from_bits(bits));
+            }
+            Op::Compare(..) => Link::Test,
+            _ if !function[value].is_real() => return,
+            Op::Load(table, _) => {
+                return _ = self.graph.add_edge(self.table(table), node, Link::Copy { negates: false });
+            }
+            Op::Read(var) => return _ = self.graph.add_edge(self.var(var), node, Link::Pick),
+            Op::Temperature | Op::Convert(_) => {
+                self.inexact.push(node);
+                Link::Pick
+            }
+            Op::Binary(Binary::Sub, a, b) => {
+                self.link(a, node, Link::Add { negates: false });
+                return self.link(b, node, Link::Add { negates: true });
+            }
+            Op::Select(..) => Link::Copy { negates: false },
+            Op::Unary(Unary::Neg, _) => Link::Copy { negates: true },
+            Op::Binary(Binary::Add, ..) => Link::Add { negates: false },
+            Op::Unary(Unary::Abs | Unary::Output, _) | Op::Binary(Binary::Min | Binary::Max, ..) => {
+                Link::Pick
+            }
+            Op::Unary(Unary::Softplus, _) => Link::Gentle,
+            Op::Binary(Binary::Mul, a, b) if is_modest(constant(a)) || is_modest(constant(b)) => {
+                Link::Gentle
+            }
+            Op::Binary(Binary::Div, _, b) if is_modest(constant(b).map(|x| x.recip()).as_ref()) => {
+                Link::Gentle
+            }
+            Op::Binary(Binary::Mul, ..) => Link::Product,
+            _ => Link::Steep,
+        };
+        for operand in op.operands().into_iter().filter(|&operand| function[operand].is_real()) {
+            self.link(operand, node, link);
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! The conditions under which the fast formats keep their precision. An item that breaks one is
+//! run again in plain `f64`.
+
+use std::f64::consts::LN_2;
+
+use rustc_hash::FxHashMap;
+
+use super::rounding::MOST_STEPS;
+use crate::ir::{
+    Binary, Block, Builder, Comparison, Constant, Domain, Extent, Float, Function, Op, Smoothing,
+    Stmt, Temperature, Type, Unary, Value, walk,
+};
+
+/// The largest exponent of a pair that `f32` can still round to a whole number.
+const MOST_EXPONENT: f64 = 4e6;
+/// Between this and its reciprocal, τ times any constant in use is a normal `f32`.
+const MOST_TEMPERATURE: f64 = 1e20;
+/// The roundings that even a kernel with no recurrence makes.
+const FIXED_STEPS: f64 = 30.0;
+
+pub struct Guards {
+    /// Whether pairs are multiplied. None may then be infinite, since 0 · ∞ would go unnoticed.
+    pub multiplies: bool,
+    pub ports: Float,
+    pub precision: Float,
+    /// How many roundings can add up in an output.
+    pub steps: Extent,
+}
+
+struct Inserter<'g> {
+    guards: &'g Guards,
+    /// Whether entries to the exp domain may underflow. That is cheapest, and serves masks such
+    /// as −1e9, but a result of −∞ is then no longer known to be exact.
+    underflows: bool,
+    /// The least output, or 1, that the rounding errors are small beside.
+    least_output: Value,
+    constants: FxHashMap<Value, f64>,
+}
+
+impl Guards {
+    pub fn insert(&self, function: &mut Function) {
+        let mut temperatures = Vec::new();
+        function.walk(|stmt| match stmt {
+            Stmt::Reduce(it) if it.max.smoothing != Smoothing::Hard => {
+                temperatures.push(it.max.temperature)
+            }
+            _ => {}
+        });
+        temperatures.sort_unstable();
+        temperatures.dedup();
+        if temperatures.is_empty() {
+            return;
+        }
+        let underflows = self.multiplies && !leaves_in_a_loop(function);
+        let stage = function.stages.remove(0);
+        let mut b = Builder::new(function);
+        let least_output = self.prologue(&mut b, &temperatures);
+        let constants = FxHashMap::default();
+        Inserter { guards: self, underflows, least_output, constants }.splice(&mut b, stage);
+        function.stages = vec![b.finish()];
+    }
+
+    /// Guards what is known before any input is read, and returns `least_output`.
+    fn prologue(&self, b: &mut Builder, temperatures: &[Temperature]) -> Value {
+        let mut hottest = b.real(0.0);
+        for &temperature in temperatures {
+            let tau = b.temperature(temperature);
+            let [least, most] = [MOST_TEMPERATURE.recip(), MOST_TEMPERATURE].map(|x| b.real(x));
+            guard(b, Comparison::Le, least, tau);
+            guard(b, Comparison::Le, tau, most);
+            hottest = b.binary(Binary::Max, tau, hottest);
+        }
+        let steps = b.extent(&self.steps);
+        if self.precision == Float::F32 {
+            let most = b.int(MOST_STEPS);
+            guard(b, Comparison::Le, steps, most);
+        }
+        // Each step errs by τ times this on average, and the precision clause allows that much.
+        let error = if self.precision == Float::F32 { 2e-8 } else { 2e-16 };
+        let allowed = if self.ports == Float::F32 { 1e-5 } else { 1e-9 };
+        let steps = b.convert(Type::REAL, steps);
+        let steps = b.with_real(Binary::Add, steps, FIXED_STEPS);
+        let per_step = b.with_real(Binary::Mul, hottest, error / allowed);
+        b.binary(Binary::Mul, steps, per_step)
+    }
+}
+
+fn guard(b: &mut Builder, comparison: Comparison, x: Value, y: Value) {
+    let holds = b.compare(comparison, x, y);
+    b.push(Stmt::Guard(holds));
+}
+
+/// Whether a loop turns pairs into plain reals. Some of those are likely to be infinite.
+fn leaves_in_a_loop(function: &Function) -> bool {
+    let mut found = false;
+    function.walk(|outer| {
+        let Stmt::For(range) = outer else { return };
+        walk(&range.body, &mut |stmt| {
+            found |= matches!(*stmt, Stmt::Let(_, Op::Convert(from)) if matches!(function[from], Type::Exp(_)));
+        });
+    });
+    found
+}
+
+impl Inserter<'_> {
+    fn splice(&mut self, b: &mut Builder, block: Block) {
+        for mut stmt in block {
+            for inner in stmt.blocks_mut() {
+                *inner = b.block(|b| self.splice(b, std::mem::take(inner))).0;
+            }
+            if !matches!(stmt, Stmt::Let(..) | Stmt::Fill(..)) {
+                b.push(stmt);
+                continue;
+            }
+            b.push(stmt.clone());
+            match stmt {
+                Stmt::Let(value, Op::Const(Constant::Real(bits))) => {
+                    self.constants.insert(value, f64::from_bits(bits));
+                }
+                Stmt::Let(to, Op::Convert(from)) => match (b.ty(from), b.ty(to)) {
+                    (Type::Real(_), Type::Exp(domain)) => self.entry(b, from, domain),
+                    (Type::Exp(domain), Type::Real(_)) => self.exit(b, to, domain),
+                    _ => {}
+                },
+                Stmt::Let(output, Op::Unary(Unary::Output, _)) => {
+                    let output = b.convert(Type::REAL, output);
+                    let size = b.unary(Unary::Abs, output);
+                    let size = b.with_real(Binary::Max, size, 1.0);
+                    guard(b, Comparison::Le, self.least_output, size);
+                }
+                Stmt::Fill(table, x) if let Type::Exp(domain) = b.function[table].ty => {
+                    let fill = b.real(x);
+                    self.constants.insert(fill, x);
+                    self.entry(b, fill, domain);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn entry(&self, b: &mut Builder, x: Value, domain: Domain) {
+        let zero = if domain.negated { f64::INFINITY } else { f64::NEG_INFINITY };
+        if self.constants.get(&x).is_some_and(|&x| x == 0.0 || x == zero) {
+            return;
+        }
+        let bound = bound(b, b.ty(x), domain);
+        match (self.underflows, domain.negated) {
+            (true, false) => guard(b, Comparison::Lt, x, bound),
+            (true, true) => {
+                let least = b.unary(Unary::Neg, bound);
+                guard(b, Comparison::Lt, least, x)
+            }
+            (false, _) => within(b, x, bound, self.guards.multiplies.then_some(zero)),
+        }
+    }
+
+    fn exit(&self, b: &mut Builder, x: Value, domain: Domain) {
+        let bound = bound(b, b.ty(x), domain);
+        if self.underflows {
+            let size = b.unary(Unary::Abs, x);
+            guard(b, Comparison::Lt, size, bound);
+        } else if self.guards.multiplies {
+            within(b, x, bound, None);
+        }
+    }
+}
+
+/// The size of the real whose pair has the largest exponent.
+fn bound(b: &mut Builder, ty: Type, domain: Domain) -> Value {
+    let tau = b.temperature(domain.temperature);
+    let bound = b.with_real(Binary::Mul, tau, MOST_EXPONENT * LN_2);
+    b.convert(ty, bound)
+}
+
+/// Guards that x is smaller than the bound, or else is the given infinity, or either if none is.
+fn within(b: &mut Builder, x: Value, bound: Value, infinity: Option<f64>) {
+    let size = b.unary(Unary::Abs, x);
+    let is_small = b.compare(Comparison::Lt, size, bound);
+    let allowed = b.real_as(b.ty(x), infinity.unwrap_or(f64::INFINITY));
+    let is_infinite = b.compare(Comparison::Eq, if infinity.is_some() { x } else { size }, allowed);
+    let holds = b.binary(Binary::Or, is_small, is_infinite);
+    b.push(Stmt::Guard(holds));
+}

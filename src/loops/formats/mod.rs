@@ -1,0 +1,62 @@
+//! Number formats: Core whose reals are all exact goes in, and each real comes out with a type.
+//!
+//! A copy of an `f32` input stays `f32`, what flows between soft maxima is a pair in the exp
+//! domain, and every other real is `f64`. Only the small corrections inside a smooth maximum, its
+//! weights and the adjoints are rounded to `f32`, behind guards.
+
+mod domains;
+mod flow;
+mod guards;
+mod retype;
+mod rounding;
+
+use self::flow::{Flow, Link, Node};
+use self::guards::Guards;
+use self::retype::Types;
+use self::rounding::Rounding;
+use super::Tier;
+use crate::ir::{Domain, Extent, Float, Function, Slopes, Type};
+
+/// How the operations that remain are to be worked out.
+#[derive(Clone, Copy, Debug)]
+pub struct Arithmetic {
+    /// The format of the exponentials and logarithms inside a smooth maximum.
+    pub precision: Float,
+    /// Whether a guard keeps τ moderate, so that 1/τ can stand in for a division.
+    pub moderate_temperature: bool,
+    /// Whether a guard counts the terms of each bounded sum, so that `precision` can hold it.
+    pub counted_sums: bool,
+}
+
+/// Types a function of one stage, whose ports hold `ports`.
+pub fn choose(function: &mut Function, ports: Float, tier: Tier) -> Arithmetic {
+    let flow = Flow::of(function);
+    let is_fast = tier == Tier::Fast;
+    let domains = if is_fast { domains::choose(function, &flow) } else { Default::default() };
+    let is_product = |link, to| matches!(link, Link::Add { .. }) && domains.contains_key(&to);
+    let multiplies = flow.links().any(|(_, link, to)| is_product(link, to));
+    let rounding = Rounding::of(function, &flow, multiplies);
+
+    let precision = if is_fast && rounding.allows_f32() { ports } else { Float::F64 };
+    // A scan that only adds pairs has a result that does not grow with its rounding errors.
+    let pairs = if multiplies { precision } else { Float::F64 };
+    let computed = flow.computed();
+    let plain = |node: Node| if computed[node.index()] { Float::F64 } else { ports };
+    let chosen = |node| match domains.get(&node) {
+        Some(&(temperature, negated)) => Type::Exp(Domain { float: pairs, temperature, negated }),
+        None => Type::Real(plain(node)),
+    };
+    function.slopes = Slopes {
+        float: if rounding.steep { Float::F64 } else { precision },
+        tame: is_fast && !rounding.magnified,
+    };
+    let inverts = !multiplies;
+    Types { flow: &flow, chosen: &chosen, plain: &plain, ports, precision, inverts }.apply(function);
+
+    let steps = rounding.steps.unwrap_or(Extent::Const(0));
+    let counted_sums = steps != Extent::Const(0);
+    if is_fast {
+        Guards { multiplies, ports, precision, steps }.insert(function);
+    }
+    Arithmetic { precision, moderate_temperature: is_fast, counted_sums }
+}

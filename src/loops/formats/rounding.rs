@@ -1,0 +1,67 @@
+//! How far a kernel can magnify and pile up the rounding of its smooth maxima.
+
+use super::flow::{Flow, Link};
+use crate::analysis::Bounds;
+use crate::ir::{Binary, Extent, Function, Smoothing, Stmt};
+
+/// The most roundings in a row that leave `f32` weights inside the precision clause.
+pub const MOST_STEPS: i64 = 1 << 15;
+
+pub struct Rounding {
+    /// A product or a steep function lies between a reduction and an output.
+    pub magnified: bool,
+    /// Some slope has no bound, so an adjoint too small for `f32` may still matter.
+    pub steep: bool,
+    /// How many roundings can add up on the way to an output. `None` if data decide that.
+    pub steps: Option<Extent>,
+}
+
+impl Rounding {
+    /// `multiplies` is whether any sum is a product in the exp domain.
+    pub fn of(function: &Function, flow: &Flow, multiplies: bool) -> Rounding {
+        let results = flow.reductions.iter().map(|reduction| reduction.result);
+        let (rounded, cycles) = (flow.downstream(results, |_| true), flow.cycles());
+        let after = || flow.links().filter(|(from, ..)| rounded[from.index()]);
+        let piles_up = multiplies
+            || flow.reductions.iter().any(|it| it.max.smoothing == Smoothing::Sparse)
+            || after().any(|(from, link, to)| match link {
+                Link::Sum { long: true } => true,
+                Link::Add { .. } | Link::Sum { .. } | Link::Gentle => {
+                    cycles[from.index()] == cycles[to.index()]
+                }
+                _ => false,
+            });
+        Rounding {
+            magnified: after().any(|(_, link, _)| matches!(link, Link::Product | Link::Steep)),
+            steep: flow.links().any(|(_, link, _)| link == Link::Steep),
+            steps: if piles_up { steps(function) } else { Some(Extent::Const(0)) },
+        }
+    }
+
+    /// Whether smooth maxima may be worked out in `f32`, as far as is known before a call.
+    pub fn allows_f32(&self) -> bool {
+        let is_short = |steps: &Extent| !matches!(steps, Extent::Const(n) if *n > MOST_STEPS);
+        !self.magnified && self.steps.as_ref().is_some_and(is_short)
+    }
+}
+
+/// The total length of the loops that carry a value from one iteration to the next.
+fn steps(function: &Function) -> Option<Extent> {
+    let bounds = Bounds::of(function);
+    let (mut lengths, mut is_bounded) = (Vec::new(), true);
+    function.walk(|stmt| {
+        let Stmt::For(range) = stmt else { return };
+        let sums = stmt.offers() || range.body.iter().any(|it| matches!(it, Stmt::Update(..)));
+        match bounds.trips(range.counter) {
+            _ if range.independent && !sums => {}
+            Some(trips) if !lengths.contains(&trips) => lengths.push(trips),
+            Some(_) => {}
+            // Such a sum is kept in `f64`.
+            None => is_bounded &= sums,
+        }
+    });
+    let add = |total: Extent, trips: Extent| {
+        total.apply(Binary::Add, trips.apply(Binary::Max, Extent::Const(0)))
+    };
+    is_bounded.then(|| lengths.into_iter().fold(Extent::Const(0), add))
+}
