@@ -20,7 +20,8 @@ impl Float {
         }
     }
 
-    fn smallest_exponent(self) -> f64 {
+    /// That of the smallest normal number.
+    pub fn smallest_exponent(self) -> f64 {
         f64::from(if self == Float::F32 { f32::MIN_EXP } else { f64::MIN_EXP } - 1)
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{
     Binary, Block, Comparison, Constant, Extent, For, Function, If, Level, Max, Merge, Op, Reduce,
-    Stmt, Table, Type, Unary, Value, Var, VarInfo,
+    Stmt, Table, Temperature, Type, Unary, Value, Var, VarInfo,
 };
 
 /// Appends statements to the innermost open block. Lowerings that keep state of their own nest
@@ -68,6 +68,13 @@ impl<'f> Builder<'f> {
         self.op(ty, Op::Const(Constant::real(x)))
     }
 
+    pub fn temperature(&mut self, temperature: Temperature) -> Value {
+        match temperature {
+            Temperature::Call => self.op(Type::REAL, Op::Temperature),
+            Temperature::One => self.real(1.0),
+        }
+    }
+
     pub fn size(&mut self, index: usize) -> Value {
         self.op(Type::Int, Op::Size(index))
     }
@@ -112,6 +119,11 @@ impl<'f> Builder<'f> {
     pub fn with_real(&mut self, op: Binary, a: Value, x: f64) -> Value {
         let x = self.real_as(self.ty(a), x);
         self.binary(op, a, x)
+    }
+
+    /// x · y + z
+    pub fn mul_add(&mut self, x: Value, y: Value, z: Value) -> Value {
+        self.op(self.ty(x), Op::MulAdd(x, y, z))
     }
 
     pub fn compare(&mut self, comparison: Comparison, a: Value, b: Value) -> Value {

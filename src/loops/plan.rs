@@ -1,6 +1,6 @@
 //! What the code generator takes: one variant of a kernel, with every choice made.
 
-use crate::ir::{Function, Table};
+use crate::ir::{Function, Stmt, Table, TableKind, walk};
 
 /// The choices that select code, beyond those of the kernel's signature and precision.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -80,6 +80,28 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// `cell_bytes` has the size of a cell of each table.
+    pub fn new(variant: Variant, function: Function, cell_bytes: &[u32]) -> Plan {
+        let (mut homes, mut guarded) = (vec![Home::Unused; function.tables.len()], false);
+        for (stage, block) in function.stages.iter().enumerate() {
+            walk(block, &mut |stmt| {
+                guarded |= matches!(stmt, Stmt::Guard(_));
+                let Some(table) = stmt.table().map(Table::index) else { return };
+                let (own, cell_bytes) = (&mut homes[table], cell_bytes[table]);
+                let scratch = Home::Scratch { stage, cell_bytes };
+                *own = if [Home::Unused, scratch].contains(own) { scratch } else { Home::Tape { cell_bytes } };
+            });
+        }
+        for table in function.used_tables() {
+            match function[table].kind {
+                TableKind::Port { .. } => homes[table.index()] = Home::Port,
+                TableKind::Constant(_) => homes[table.index()] = Home::Constant,
+                _ => {}
+            }
+        }
+        Plan { variant, function, homes, guarded }
+    }
+
     pub fn home(&self, table: Table) -> Home {
         self.homes[table.index()]
     }

@@ -1,0 +1,72 @@
+//! The passes from lowered Core to a plan, in order.
+
+use crate::analysis::mark_independent;
+use crate::ir::{Float, Function, verify};
+use crate::loops::{self, Order, Plan, Tier, Variant};
+use crate::opt::{self, Pass};
+use crate::{Options, ad};
+
+pub struct Pipeline<'a> {
+    pub options: &'a Options,
+    pub ports: Float,
+    /// Is shown the function after each stage, with the stage's name.
+    pub observe: &'a mut dyn FnMut(&'static str, &Function),
+}
+
+impl Pipeline<'_> {
+    /// What all the variants of a kernel start from.
+    pub fn optimise(&mut self, mut function: Function) -> Function {
+        self.finish("core", &function);
+        self.passes(&mut function, &[opt::PROVE]);
+        self.passes(&mut function, opt::RESTRUCTURE);
+        self.passes(&mut function, opt::LIGHTEN);
+        self.finish("opt", &function);
+        if self.options.optimise {
+            mark_independent(&mut function);
+        }
+        function
+    }
+
+    /// The function with lanes along its loops, for one item at a time.
+    pub fn schedule(&mut self, mut function: Function) -> Function {
+        if self.options.runs("lanes") {
+            loops::mark_lanes(&mut function);
+        }
+        self.finish("lanes", &function);
+        function
+    }
+
+    /// `function` is scheduled if the variant's lanes run along loops.
+    pub fn plan(&mut self, mut function: Function, variant: Variant) -> Plan {
+        let tier = if self.options.runs("formats") { variant.tier } else { Tier::Safe };
+        let arithmetic = loops::choose_formats(&mut function, self.ports, tier);
+        self.finish("formats", &function);
+        self.passes(&mut function, opt::SIMPLIFY);
+
+        match variant.order {
+            Order::Value => {}
+            Order::Gradient => ad::gradient(&mut function),
+            Order::Second => ad::second_order(&mut function),
+        }
+        self.passes(&mut function, opt::SIMPLIFY);
+        self.finish("ad", &function);
+
+        loops::expand(&mut function, arithmetic);
+        self.passes(&mut function, opt::SIMPLIFY);
+        self.finish("loops", &function);
+        let cell_bytes = loops::cell_bytes(&function, variant.lanes);
+        Plan::new(variant, function, &cell_bytes)
+    }
+
+    fn passes(&mut self, function: &mut Function, passes: &[Pass]) {
+        for pass in passes.iter().filter(|pass| self.options.runs(pass.name)) {
+            pass.apply(function);
+            (self.observe)(pass.name, function);
+        }
+    }
+
+    fn finish(&mut self, stage: &'static str, function: &Function) {
+        debug_assert_eq!(verify(function), Ok(()), "after `{stage}`:\n{function}");
+        (self.observe)(stage, function);
+    }
+}

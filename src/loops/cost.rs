@@ -1,0 +1,111 @@
+//! A rough count of the instructions that a block runs, by which schedules are compared.
+
+use ltlc_runtime::abi::LANES;
+
+use super::{Lanes, Shape, Variance};
+use crate::analysis::Bounds;
+use crate::ir::{Extent, For, Function, Op, Smoothing, Stmt, Table, TableKind, Type, Unary, Value};
+
+/// Sizes are not known yet, so each input is taken to have about this many cells.
+const TYPICAL_CELLS: f64 = 65536.0;
+const LONGEST_AXIS: f64 = 2048.0;
+/// For an `int` scalar, and for a loop whose length data decide.
+const TYPICAL_COUNT: i64 = 16;
+
+const WIDTH: f64 = LANES as f64;
+/// An access lane by lane, with its share of the backward pass.
+const GATHER: f64 = 3.0 * WIDTH;
+const EXPONENTIAL: f64 = 12.0;
+/// Starting a vector loop, and combining its lanes afterwards.
+const LANE_SETUP: f64 = 16.0;
+/// Lanes whose loops differ in length all wait for the longest, under masks.
+const RAGGED: f64 = 2.0;
+
+pub struct Estimator {
+    bounds: Bounds,
+    sizes: Vec<i64>,
+}
+
+/// A function, and how its values vary under the lanes that are marked in it.
+pub struct Scheduled<'a> {
+    pub estimator: &'a Estimator,
+    pub function: &'a Function,
+    pub lanes: Lanes,
+    pub variance: Variance,
+}
+
+impl Estimator {
+    pub fn of(function: &Function) -> Estimator {
+        let mut sizes = vec![LONGEST_AXIS as i64; function.sizes.len()];
+        for port in function.tables.iter().filter(|it| matches!(it.kind, TableKind::Port { .. })) {
+            let axes = Vec::from_iter(port.shape.iter().filter_map(size_of_axis));
+            let length = TYPICAL_CELLS.powf((axes.len() as f64).recip()) as i64;
+            axes.into_iter().for_each(|size| sizes[size] = sizes[size].min(length));
+        }
+        Estimator { bounds: Bounds::of(function), sizes }
+    }
+
+    pub fn trips(&self, range: &For) -> f64 {
+        let typical = |trips: Extent| trips.evaluate(&|size| self.sizes[size], &|_| TYPICAL_COUNT);
+        self.bounds.trips(range.counter).map_or(TYPICAL_COUNT.into(), typical).max(1) as f64
+    }
+
+    pub fn under<'a>(&'a self, function: &'a Function, lanes: Lanes) -> Scheduled<'a> {
+        Scheduled { estimator: self, function, lanes, variance: Variance::of(function, lanes) }
+    }
+}
+
+fn size_of_axis(extent: &Extent) -> Option<usize> {
+    match extent {
+        Extent::Size(size) => Some(*size),
+        Extent::Binary(_, size, _) => size_of_axis(size),
+        _ => None,
+    }
+}
+
+impl Scheduled<'_> {
+    /// The cost of the whole function, for each item.
+    pub fn total(&self) -> f64 {
+        let items = if self.lanes == Lanes::Loops { 1.0 } else { WIDTH };
+        self.function.stages.iter().map(|stage| self.block(stage)).sum::<f64>() / items
+    }
+
+    fn block(&self, block: &[Stmt]) -> f64 {
+        block.iter().map(|stmt| self.stmt(stmt)).sum()
+    }
+
+    pub fn stmt(&self, stmt: &Stmt) -> f64 {
+        let inner: f64 = stmt.blocks().into_iter().map(|block| self.block(block)).sum();
+        let shape = |value| self.variance.shape(value);
+        match *stmt {
+            Stmt::For(ref range) => {
+                let (trips, iteration) = (self.estimator.trips(range), inner + 2.0);
+                if range.lanes && self.lanes == Lanes::Loops {
+                    ((trips / WIDTH).floor() + trips % WIDTH) * iteration + LANE_SETUP
+                } else if shape(range.start).is_parallel_to(shape(range.end)) {
+                    trips * iteration
+                } else {
+                    trips * iteration * RAGGED
+                }
+            }
+            Stmt::Let(_, Op::Load(table, ref index)) | Stmt::Store { table, ref index, .. } => {
+                if self.is_gather(table, index) { GATHER } else { 2.0 }
+            }
+            Stmt::Let(value, _) if self.function[value] == Type::Int && shape(value) == Shape::Varying => WIDTH,
+            Stmt::Let(_, Op::Unary(Unary::Exp | Unary::Log | Unary::Softplus, _)) => EXPONENTIAL,
+            Stmt::Reduce(ref reduce) if reduce.max.smoothing != Smoothing::Hard => inner + EXPONENTIAL,
+            Stmt::Offer(_) => EXPONENTIAL,
+            _ => inner + 1.0,
+        }
+    }
+
+    fn is_gather(&self, table: Table, index: &[Value]) -> bool {
+        let mut shapes = Vec::from_iter(index.iter().map(|&value| self.variance.shape(value)));
+        if self.lanes == Lanes::Loops {
+            shapes.pop_if(|last| *last == Shape::Step(1));
+        } else if matches!(self.function[table].kind, TableKind::Port { shared: false, .. }) {
+            return true;
+        }
+        !shapes.into_iter().all(Shape::is_uniform)
+    }
+}
