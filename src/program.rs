@@ -13,9 +13,11 @@ use crate::logic::RuleSet;
 use crate::options::Options;
 use crate::{limits, syntax};
 
-/// Parsing, checking and lowering recurse over the nesting of a program, which a caller's own stack
-/// may be too small for. Only the pages that they touch cost memory.
-const STACK_BYTES: usize = 128 << 20;
+/// The compiler recurses over the nesting of a program, which a caller's own stack may be too small
+/// for. Only the pages that it touches cost memory.
+pub(crate) fn with_deep_stack<T>(work: impl FnOnce() -> T) -> T {
+    stacker::grow(128 << 20, work)
+}
 
 /// A source file that has passed its checks. Cloning it is cheap.
 ///
@@ -68,7 +70,7 @@ impl Program {
 
     fn new(source: &Source, folder: &Path, options: &Options) -> Result<Program, Error> {
         let mut diagnostics = Diagnostics::default();
-        let checked = stacker::grow(STACK_BYTES, || {
+        let checked = with_deep_stack(|| {
             let items = syntax::parse(source, &mut diagnostics)?;
             Some(check::kernels(&items, source, folder, options, &mut diagnostics))
         });
@@ -119,7 +121,7 @@ impl Program {
     pub(crate) fn lower(&self, kernel: &str) -> Result<(Signature, Function), Error> {
         let index = self.signatures().iter().position(|signature| signature.name == kernel);
         let index = index.ok_or_else(|| self.no_kernel(kernel))?;
-        let function = stacker::grow(STACK_BYTES, || match &self.0.kernels[index] {
+        let function = with_deep_stack(|| match &self.0.kernels[index] {
             Checked::Rules(_) => self.rule_set().map(|set| set.lower(self.options().runs("cse"))),
             Checked::Core(function) => Ok(function.clone()),
         })?;

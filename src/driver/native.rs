@@ -60,7 +60,8 @@ impl Program {
             }
         };
         let of_batch = with_deep_stack(|| {
-            let mut pipeline = Pipeline { options: self.options(), ports: Float::of::<T>(), observe };
+            let mut pipeline =
+                Pipeline { options: self.options(), ports: Float::of::<T>(), observe };
             let (batch, items) = (pipeline.optimise(lowered), Lanes::Items(Varying::NONE));
             let (function, order, lanes) = match stage {
                 "batch" => (batch, Order::Gradient, items),

@@ -1,6 +1,5 @@
 //! The passes from lowered Core to a plan, in order.
 
-use crate::analysis::mark_independent;
 use crate::ir::{Float, Function, verify};
 use crate::loops::{self, Order, Plan, Tier, Variant};
 use crate::opt::{self, Pass};
@@ -17,13 +16,8 @@ impl Pipeline<'_> {
     /// What all the variants of a kernel start from.
     pub fn optimise(&mut self, mut function: Function) -> Function {
         self.finish("core", &function);
-        self.passes(&mut function, &[opt::PROVE]);
         self.passes(&mut function, opt::RESTRUCTURE);
-        self.passes(&mut function, opt::LIGHTEN);
         self.finish("opt", &function);
-        if self.options.optimise {
-            mark_independent(&mut function);
-        }
         function
     }
 

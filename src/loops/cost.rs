@@ -89,11 +89,21 @@ impl Scheduled<'_> {
                 }
             }
             Stmt::Let(_, Op::Load(table, ref index)) | Stmt::Store { table, ref index, .. } => {
-                if self.is_gather(table, index) { GATHER } else { 2.0 }
+                if self.is_gather(table, index) {
+                    GATHER
+                } else {
+                    2.0
+                }
             }
-            Stmt::Let(value, _) if self.function[value] == Type::Int && shape(value) == Shape::Varying => WIDTH,
+            Stmt::Let(value, _)
+                if self.function[value] == Type::Int && shape(value) == Shape::Varying =>
+            {
+                WIDTH
+            }
             Stmt::Let(_, Op::Unary(Unary::Exp | Unary::Log | Unary::Softplus, _)) => EXPONENTIAL,
-            Stmt::Reduce(ref reduce) if reduce.max.smoothing != Smoothing::Hard => inner + EXPONENTIAL,
+            Stmt::Reduce(ref reduce) if reduce.max.smoothing != Smoothing::Hard => {
+                inner + EXPONENTIAL
+            }
             Stmt::Offer(_) => EXPONENTIAL,
             _ => inner + 1.0,
         }

@@ -22,7 +22,9 @@ pub fn mark(function: &mut Function) {
         set_marks(function, |counter| ranks.get(&counter) == Some(&tried));
         let scheduled = estimator.under(function, Lanes::Loops);
         function.walk(|stmt| match stmt {
-            Stmt::For(range) if range.lanes => _ = in_lanes.insert(range.counter, scheduled.stmt(stmt)),
+            Stmt::For(range) if range.lanes => {
+                _ = in_lanes.insert(range.counter, scheduled.stmt(stmt))
+            }
             _ => {}
         });
     }

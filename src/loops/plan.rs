@@ -89,7 +89,11 @@ impl Plan {
                 let Some(table) = stmt.table().map(Table::index) else { return };
                 let (own, cell_bytes) = (&mut homes[table], cell_bytes[table]);
                 let scratch = Home::Scratch { stage, cell_bytes };
-                *own = if [Home::Unused, scratch].contains(own) { scratch } else { Home::Tape { cell_bytes } };
+                *own = if [Home::Unused, scratch].contains(own) {
+                    scratch
+                } else {
+                    Home::Tape { cell_bytes }
+                };
             });
         }
         for table in function.used_tables() {

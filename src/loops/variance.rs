@@ -72,7 +72,8 @@ impl Variance {
         });
         let private = function.all_tables().map(|t| starts_private(function, t, lanes)).collect();
         let values = vec![Shape::UNIFORM; function.values.len()];
-        let found = Variance { values, vars: vec![false; function.vars.len()], private, write_once };
+        let found =
+            Variance { values, vars: vec![false; function.vars.len()], private, write_once };
         let declared = vec![Control::default(); function.vars.len()];
         let mut search = Search { function, lanes, constants, declared, found, changed: true };
         while std::mem::take(&mut search.changed) {
@@ -158,7 +159,8 @@ impl Search<'_> {
                     let varies = index.iter().chain([&value]).any(|&value| self.varies(value))
                         || (control.masks > 0 && !self.found.is_write_once(table));
                     let is_port = matches!(self.function[table].kind, TableKind::Port { .. });
-                    self.changed |= raise(&mut self.found.private[table.index()], varies && !is_port);
+                    self.changed |=
+                        raise(&mut self.found.private[table.index()], varies && !is_port);
                 }
                 Stmt::Declare(var, value) => {
                     self.declared[var.index()] = control;
@@ -168,6 +170,11 @@ impl Search<'_> {
                 Stmt::For(ref range) => self.for_loop(range, control),
                 Stmt::If(ref branch) => self.branch(branch, control),
                 Stmt::Repeat { ref body, .. } => self.block(body, control),
+                // The schedule asks before reductions are expanded.
+                Stmt::Reduce(ref reduce) => {
+                    self.block(&reduce.body, control);
+                    self.found.values[reduce.result.index()] = Shape::varying_if(control.wide);
+                }
                 _ => {}
             }
         }

@@ -12,7 +12,10 @@ const SHORT_SUM: i64 = 128;
 pub enum Candidates {
     Flat(Vec<Number>),
     /// The bodies that offer them on the next sweep and on the ones after it.
-    Looped { next: Block, later: Block },
+    Looped {
+        next: Block,
+        later: Block,
+    },
 }
 
 /// A maximum, minimum or sum over the candidates, in the given format.
@@ -41,7 +44,9 @@ fn is_costly(body: &[Stmt]) -> bool {
 
 fn has_looped_reduction(body: &[Stmt]) -> bool {
     let mut found = false;
-    walk(body, &mut |stmt| found |= matches!(stmt, Stmt::Reduce(it) if it.flat_candidates().is_none()));
+    walk(body, &mut |stmt| {
+        found |= matches!(stmt, Stmt::Reduce(it) if it.flat_candidates().is_none())
+    });
     found
 }
 
@@ -63,7 +68,9 @@ impl Expander {
             return Candidates::Looped { later: offers_alone(&body), next: body };
         };
         let index = |b: &mut Builder, loops: Loops| {
-            Vec::from_iter(loops.iter().map(|&(counter, start)| b.binary(Binary::Sub, counter, start)))
+            Vec::from_iter(
+                loops.iter().map(|&(counter, start)| b.binary(Binary::Sub, counter, start)),
+            )
         };
         let (kind, mut tables) = (TableKind::Buffer { per_lane: self.in_lanes }, Vec::new());
         let next = map_offers(b, &body, &[], &mut |b, candidate, loops| {
@@ -96,9 +103,9 @@ impl Expander {
         function: impl Fn(&mut Builder, Value) -> Value,
     ) -> Candidates {
         match candidates {
-            Candidates::Flat(all) => {
-                Candidates::Flat(all.iter().map(|x| Number::Plain(function(b, x.plain()))).collect())
-            }
+            Candidates::Flat(all) => Candidates::Flat(
+                all.iter().map(|x| Number::Plain(function(b, x.plain()))).collect(),
+            ),
             Candidates::Looped { next, .. } => {
                 let body = map_offers(b, &next, &[], &mut |b, candidate, _| {
                     let mapped = function(b, candidate);

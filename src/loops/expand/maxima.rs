@@ -10,7 +10,8 @@ use super::pair::Pair;
 use super::{Expander, Number};
 use crate::ir::Binary::{Add, Div, Max, Min, Mul, Sub};
 use crate::ir::{
-    self, Builder, Comparison, Float, Level, Reduce, Smoothing, Stmt, Temperature, Type, Unary, Value,
+    self, Builder, Comparison, Float, Level, Reduce, Smoothing, Stmt, Temperature, Type, Unary,
+    Value,
 };
 use crate::loops::formats::Arithmetic;
 
@@ -20,7 +21,13 @@ const MOST_SORTED: usize = 8;
 const LOOP_OCTAVES: u32 = 32;
 
 /// The gap of a plain candidate below the top, in units of τ / `per_tau`.
-fn gap(b: &mut Builder, how: Arithmetic, tau: Temperature, per_tau: f64, [x, top]: [Value; 2]) -> Value {
+fn gap(
+    b: &mut Builder,
+    how: Arithmetic,
+    tau: Temperature,
+    per_tau: f64,
+    [x, top]: [Value; 2],
+) -> Value {
     let (ty, precise) = (Type::Real(float(b, x).max(how.precision)), Type::Real(how.precision));
     let (x, top, tau) = (b.convert(ty, x), b.convert(ty, top), b.temperature(tau));
     let below = b.binary(Sub, x, top);
@@ -67,7 +74,8 @@ fn taint(b: &mut Builder, x: Value) -> Value {
 
 /// `result`, unless the sum of the taints is NaN.
 fn unless_tainted(b: &mut Builder, taints: Value, result: Value) -> Value {
-    let (is_clean, nan) = (b.compare(Comparison::Eq, taints, taints), b.real_as(b.ty(result), f64::NAN));
+    let (is_clean, nan) =
+        (b.compare(Comparison::Eq, taints, taints), b.real_as(b.ty(result), f64::NAN));
     b.select(is_clean, result, nan)
 }
 
@@ -87,7 +95,13 @@ impl Expander {
         }
     }
 
-    pub(super) fn weight(&self, b: &mut Builder, max: ir::Max, candidate: Value, level: Level) -> Value {
+    pub(super) fn weight(
+        &self,
+        b: &mut Builder,
+        max: ir::Max,
+        candidate: Value,
+        level: Level,
+    ) -> Value {
         let (how, rest) = (self.arithmetic, self.plain(level.rest));
         let share = match (max.smoothing, self.offered(b, candidate), self.number(level.top)) {
             (_, Number::Pair(x), top) => x.share(b, top.pair().exponent),
@@ -132,13 +146,16 @@ impl Expander {
         let (how, tau) = (self.arithmetic, reduce.max.temperature);
         let format = if ty == Type::REAL { Float::F64 } else { Float::F32 };
         let mut candidates = self.candidates(b, reduce);
-        let [top, taints] = self.totals(b, &mut candidates, [(Max, format), (Add, format)], |b, x| {
-            [x.plain(), taint(b, x.plain())]
-        });
+        let [top, taints] =
+            self.totals(b, &mut candidates, [(Max, format), (Add, format)], |b, x| {
+                [x.plain(), taint(b, x.plain())]
+            });
         let sums = self.sum_format(&candidates, how.precision);
         let (gain, rest) = if reduce.max.smoothing == Smoothing::Sparse {
             match self.mapped(b, candidates, |b, x| gap(b, how, tau, 1.0, [x, top])) {
-                Candidates::Flat(gaps) if gaps.len() <= MOST_SORTED => sorted_cut(b, how.precision, &gaps),
+                Candidates::Flat(gaps) if gaps.len() <= MOST_SORTED => {
+                    sorted_cut(b, how.precision, &gaps)
+                }
                 gaps => self.searched_cut(b, sums, gaps),
             }
         } else {
@@ -158,14 +175,20 @@ impl Expander {
 
     /// The gain and the cut of a sparse maximum, by Newton's method on Σ max(0, gap − cut) = 1.
     /// The cut only rises, and it is exact once the support stops shrinking.
-    fn searched_cut(&mut self, b: &mut Builder, float: Float, mut gaps: Candidates) -> (Value, Value) {
+    fn searched_cut(
+        &mut self,
+        b: &mut Builder,
+        float: Float,
+        mut gaps: Candidates,
+    ) -> (Value, Value) {
         let ty = Type::Real(float);
         let mut step = |this: &mut Self, b: &mut Builder, cut: Value| {
-            let [mass, support, squares] = this.totals(b, &mut gaps, [(Add, float); 3], |b, gap| {
-                let (share, zero) = (sparse_share(b, gap.plain(), cut), b.real_as(ty, 0.0));
-                let counts = b.compare(Comparison::Lt, zero, share);
-                [share, indicator(b, ty, counts), b.binary(Mul, share, share)]
-            });
+            let [mass, support, squares] =
+                this.totals(b, &mut gaps, [(Add, float); 3], |b, gap| {
+                    let (share, zero) = (sparse_share(b, gap.plain(), cut), b.real_as(ty, 0.0));
+                    let counts = b.compare(Comparison::Lt, zero, share);
+                    [share, indicator(b, ty, counts), b.binary(Mul, share, share)]
+                });
             let excess = b.with_real(Sub, mass, 1.0);
             let rise = b.binary(Div, excess, support);
             [b.binary(Add, cut, rise), support, gain(b, cut, squares)]
@@ -190,7 +213,8 @@ impl Expander {
     fn hard(&mut self, b: &mut Builder, reduce: &Reduce, ty: Type) -> [Value; 3] {
         let positions = b.ty(reduce.level.top);
         let [none, start, step] = [-1.0, 0.0, 1.0].map(|x| b.real_as(positions, x));
-        let [lowest, clean, infinity] = [f64::NEG_INFINITY, 0.0, f64::INFINITY].map(|x| b.real_as(ty, x));
+        let [lowest, clean, infinity] =
+            [f64::NEG_INFINITY, 0.0, f64::INFINITY].map(|x| b.real_as(ty, x));
         let (best, taints) = (b.declare(Max, lowest), b.declare(Add, clean));
         let (winner, count) = (b.declare(Max, none), b.declare(Add, start));
         self.splice(b, &reduce.body, &mut |b, candidate| {

@@ -65,7 +65,9 @@ impl Number {
 
     /// One of two numbers, where `choose` picks between two plain values.
     fn either(self, other: Number, mut choose: impl FnMut(Value, Value) -> Value) -> Number {
-        let Number::Pair(x) = self else { return Number::Plain(choose(self.plain(), other.plain())) };
+        let Number::Pair(x) = self else {
+            return Number::Plain(choose(self.plain(), other.plain()));
+        };
         let y = other.pair();
         let (mantissa, exponent) = (choose(x.mantissa, y.mantissa), choose(x.exponent, y.exponent));
         Number::Pair(Pair { mantissa, exponent, spread: x.spread.max(y.spread) })
@@ -130,7 +132,9 @@ impl Expander {
             Stmt::Fill(table, x) if let Type::Exp(domain) = b.function[table].ty => {
                 self.fill(b, table, x, domain)
             }
-            Stmt::Store { table, ref index, value } if let Number::Pair(pair) = self.number(value) => {
+            Stmt::Store { table, ref index, value }
+                if let Number::Pair(pair) = self.number(value) =>
+            {
                 self.store(b, table, &self.index(index), pair)
             }
             Stmt::Declare(var, initial) => {
@@ -140,7 +144,8 @@ impl Expander {
             Stmt::For(ref range) => {
                 let counter = b.function.new_value(Type::Int);
                 self.numbers.insert(range.counter, Number::Plain(counter));
-                let (start, end, outer) = (self.plain(range.start), self.plain(range.end), self.in_lanes);
+                let (start, end, outer) =
+                    (self.plain(range.start), self.plain(range.end), self.in_lanes);
                 self.in_lanes |= range.lanes;
                 let body = self.block(b, &range.body, sink);
                 self.in_lanes = outer;
@@ -155,7 +160,9 @@ impl Expander {
                 let candidate = self.offered(b, candidate);
                 sink(b, candidate)
             }
-            Stmt::Claim { table, ref index, access } => self.claim(b, table, &self.index(index), access),
+            Stmt::Claim { table, ref index, access } => {
+                self.claim(b, table, &self.index(index), access)
+            }
             _ => {
                 let mut stmt = stmt.clone();
                 stmt.operands_mut().into_iter().for_each(|operand| *operand = self.plain(*operand));
@@ -169,11 +176,12 @@ impl Expander {
         let otherwise = self.block(b, &branch.otherwise, sink);
         let mut merges = Vec::new();
         for merge in &branch.merges {
-            let merged = self.number(merge.then).either(self.number(merge.otherwise), |then, otherwise| {
-                let result = b.function.new_value(b.ty(then));
-                merges.push(Merge { result, then, otherwise });
-                result
-            });
+            let merged =
+                self.number(merge.then).either(self.number(merge.otherwise), |then, otherwise| {
+                    let result = b.function.new_value(b.ty(then));
+                    merges.push(Merge { result, then, otherwise });
+                    result
+                });
             self.numbers.insert(merge.result, merged);
         }
         b.push(Stmt::If(If { condition: self.plain(branch.condition), then, otherwise, merges }));
@@ -204,7 +212,9 @@ impl Expander {
     fn exp_op(&mut self, b: &mut Builder, domain: Domain, op: &Op) -> Number {
         let precision = self.arithmetic.precision;
         Number::Pair(match *op {
-            Op::Const(Constant::Real(bits)) => Pair::constant(b, f64::from_bits(bits), domain, precision),
+            Op::Const(Constant::Real(bits)) => {
+                Pair::constant(b, f64::from_bits(bits), domain, precision)
+            }
             Op::Load(table, ref index) => {
                 Pair::stored(self.halves(b, table).map(|half| b.load(half, &self.index(index))))
             }
@@ -251,7 +261,8 @@ impl Expander {
         }));
         let index = Vec::from_iter(ranges.iter().map(|range| range.counter));
         let (cell, ()) = b.block(|b| self.store(b, table, &index, pair));
-        let nest = ranges.into_iter().rfold(cell, |body, range| vec![Stmt::For(For { body, ..range })]);
+        let nest =
+            ranges.into_iter().rfold(cell, |body, range| vec![Stmt::For(For { body, ..range })]);
         nest.into_iter().for_each(|stmt| b.push(stmt));
     }
 
@@ -271,7 +282,8 @@ impl Expander {
                 b.push(Stmt::Check { holds, site, shown: index.to_vec() });
             }
         }
-        let state = b.with_int(Binary::Max, state, if access == Access::Read { READ } else { WRITTEN });
+        let state =
+            b.with_int(Binary::Max, state, if access == Access::Read { READ } else { WRITTEN });
         b.store(states, index, state);
     }
 }

@@ -38,7 +38,9 @@ impl Pair {
 
     pub fn constant(b: &mut Builder, x: f64, domain: Domain, precision: Float) -> Pair {
         match exact_parts(x, domain) {
-            Some(parts) => Pair::stored(parts.map(|part| b.real_as(Type::Real(domain.float), part))),
+            Some(parts) => {
+                Pair::stored(parts.map(|part| b.real_as(Type::Real(domain.float), part)))
+            }
             None => {
                 let x = b.real(x);
                 Pair::of_real(b, x, domain, precision)
@@ -99,7 +101,11 @@ impl Pair {
     pub fn times(self, b: &mut Builder, other: Pair) -> Pair {
         let (x, y) = (self.usable(b), other.usable(b));
         let mantissa = b.binary(Mul, x.mantissa, y.mantissa);
-        Pair { mantissa, exponent: b.binary(Add, x.exponent, y.exponent), spread: x.spread + y.spread }
+        Pair {
+            mantissa,
+            exponent: b.binary(Add, x.exponent, y.exponent),
+            spread: x.spread + y.spread,
+        }
     }
 
     pub fn reciprocal(self, b: &mut Builder) -> Pair {

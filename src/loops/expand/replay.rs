@@ -79,7 +79,8 @@ impl Needs {
                 branch.merges.retain(|merge| self.values.contains(&merge.result));
                 self.values.extend(branch.merges.iter().flat_map(|it| [it.then, it.otherwise]));
             }
-            let offers_count = if matches!(stmt, Stmt::Reduce(_)) { is_needed } else { offers_count };
+            let offers_count =
+                if matches!(stmt, Stmt::Reduce(_)) { is_needed } else { offers_count };
             for inner in stmt.blocks_mut() {
                 *inner = self.keep(std::mem::take(inner), offers_count);
             }

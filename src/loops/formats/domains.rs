@@ -40,7 +40,8 @@ fn demanded(flow: &Flow, early: &[(Node, Temperature)]) -> Domains {
         for reduction in reductions() {
             let candidates = || flow.sources(reduction.top).map(|(candidate, _)| candidate);
             if candidates().any(|candidate| exponential[candidate.index()]) {
-                domains.extend([reduction.result, reduction.top].map(|n| (n, (temperature, false))));
+                domains
+                    .extend([reduction.result, reduction.top].map(|n| (n, (temperature, false))));
                 pending.extend(candidates().map(|candidate| (candidate, false)));
             }
         }
@@ -49,7 +50,10 @@ fn demanded(flow: &Flow, early: &[(Node, Temperature)]) -> Domains {
             if exponential[node.index()] && !is_result && !domains.contains_key(&node) {
                 domains.insert(node, (temperature, negated));
                 let operands = flow.sources(node);
-                pending.extend(operands.filter_map(|(from, link)| Some((from, negated ^ link.in_exp_domain()?))));
+                pending.extend(
+                    operands
+                        .filter_map(|(from, link)| Some((from, negated ^ link.in_exp_domain()?))),
+                );
             }
         }
     }

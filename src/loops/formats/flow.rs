@@ -6,7 +6,9 @@ use petgraph::visit::EdgeRef;
 use petgraph::{Incoming, Outgoing};
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Binary, Constant, Float, Function, Max, Op, Smoothing, Stmt, Table, Unary, Value, Var};
+use crate::ir::{
+    Binary, Constant, Float, Function, Max, Op, Smoothing, Stmt, Table, Unary, Value, Var,
+};
 
 /// A constant factor up to this leaves a rounding error about as small as it was.
 const MODEST_FACTOR: f64 = 16.0;
@@ -147,6 +149,10 @@ impl Flow {
         self.graph.add_edge(self.value(from), to, link);
     }
 
+    fn link_from(&mut self, from: Node, to: Value, link: Link) {
+        self.graph.add_edge(from, self.value(to), link);
+    }
+
     fn constant(&mut self, node: Node, x: f64) {
         if Float::F32.round(x) != x && !x.is_nan() {
             self.inexact.push(node);
@@ -163,7 +169,9 @@ impl Flow {
                 Stmt::Store { table, value, .. } if function[value].is_real() => {
                     self.link(value, self.table(table), COPY)
                 }
-                Stmt::Declare(var, value) | Stmt::Update(var, value) if function[value].is_real() => {
+                Stmt::Declare(var, value) | Stmt::Update(var, value)
+                    if function[value].is_real() =>
+                {
                     let sum = Link::Sum { long: outer.in_long_loop };
                     let is_sum = function[var].combine == Binary::Add;
                     self.link(value, self.var(var), if is_sum { sum } else { Link::Pick });
@@ -181,7 +189,8 @@ impl Flow {
                 Stmt::Reduce(ref reduce) => {
                     let (result, top) = (self.value(reduce.result), self.value(reduce.level.top));
                     let is_hard = reduce.max.smoothing == Smoothing::Hard;
-                    context.offers = Some((if is_hard { Link::Pick } else { Link::Smooth }, result, top));
+                    context.offers =
+                        Some((if is_hard { Link::Pick } else { Link::Smooth }, result, top));
                     self.reductions.push(Reduction { max: reduce.max, result, top });
                     self.inexact.extend((!is_hard).then_some(result));
                 }
@@ -200,7 +209,10 @@ impl Flow {
         let is_modest = |x: Option<&f64>| x.is_some_and(|x| x.abs() <= MODEST_FACTOR);
         let constant = |operand| self.constants.get(&operand);
         let link = match *op {
-            Op::Const(Constant::Int(n)) => return _ = self.constants.insert(value, n as f64),
+            Op::Const(Constant::Int(n)) => {
+                self.constants.insert(value, n as f64);
+                return;
+            }
             Op::Const(Constant::Real(bits)) => {
                 self.constants.insert(value, f64::from_bits(bits));
                 return self.constant(node, f64::from_bits(bits));
@@ -208,9 +220,9 @@ impl Flow {
             Op::Compare(..) => Link::Test,
             _ if !function[value].is_real() => return,
             Op::Load(table, _) => {
-                return _ = self.graph.add_edge(self.table(table), node, Link::Copy { negates: false });
+                return self.link_from(self.table(table), value, Link::Copy { negates: false });
             }
-            Op::Read(var) => return _ = self.graph.add_edge(self.var(var), node, Link::Pick),
+            Op::Read(var) => return self.link_from(self.var(var), value, Link::Pick),
             Op::Temperature | Op::Convert(_) => {
                 self.inexact.push(node);
                 Link::Pick
@@ -222,9 +234,8 @@ impl Flow {
             Op::Select(..) => Link::Copy { negates: false },
             Op::Unary(Unary::Neg, _) => Link::Copy { negates: true },
             Op::Binary(Binary::Add, ..) => Link::Add { negates: false },
-            Op::Unary(Unary::Abs | Unary::Output, _) | Op::Binary(Binary::Min | Binary::Max, ..) => {
-                Link::Pick
-            }
+            Op::Unary(Unary::Abs | Unary::Output, _)
+            | Op::Binary(Binary::Min | Binary::Max, ..) => Link::Pick,
             Op::Unary(Unary::Softplus, _) => Link::Gentle,
             Op::Binary(Binary::Mul, a, b) if is_modest(constant(a)) || is_modest(constant(b)) => {
                 Link::Gentle

@@ -51,7 +51,8 @@ pub fn choose(function: &mut Function, ports: Float, tier: Tier) -> Arithmetic {
         tame: is_fast && !rounding.magnified,
     };
     let inverts = !multiplies;
-    Types { flow: &flow, chosen: &chosen, plain: &plain, ports, precision, inverts }.apply(function);
+    Types { flow: &flow, chosen: &chosen, plain: &plain, ports, precision, inverts }
+        .apply(function);
 
     let steps = rounding.steps.unwrap_or(Extent::Const(0));
     let counted_sums = steps != Extent::Const(0);
