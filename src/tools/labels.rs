@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use ltlc_runtime::abi::MAX_SIZE;
 
-use crate::{Error, ErrorKind};
+use super::misuse;
+use crate::Error;
 
 /// One video's labels: for each frame, the index of the one atom that holds there.
 ///
@@ -49,7 +50,7 @@ impl Labels {
             }
             None => return Ok(&self.segments),
         };
-        Err(Error::new(ErrorKind::Argument, why))
+        Err(misuse(why))
     }
 }
 

@@ -3,6 +3,7 @@
 
 mod labels;
 mod mine;
+mod mined;
 mod signal;
 #[cfg(feature = "cli")]
 pub(crate) mod subformulas;
@@ -10,5 +11,12 @@ mod verify;
 mod witness;
 
 pub use labels::Labels;
-pub use mine::{MinedRule, MinedRules, Mining, RuleKind};
+pub use mine::Mining;
+pub use mined::{MinedRule, MinedRules, RuleKind};
 pub use verify::Violation;
+
+use crate::{Error, ErrorKind};
+
+fn misuse(message: String) -> Error {
+    Error::new(ErrorKind::Argument, message)
+}

@@ -1,10 +1,10 @@
 //! The exact verdict: a trace goes in, and the rules that it breaks come out.
 
-use super::Labels;
 use super::signal::Signal;
 use super::witness::Witness;
+use super::{Labels, misuse};
 use crate::logic::{Formula, Infix, Node, Prefix, RuleSet, Window};
-use crate::{Compat, Error, ErrorKind, Program, Real, Scores, View};
+use crate::{Compat, Error, Program, Real, Scores, View};
 
 /// A rule that a trace breaks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,7 +54,7 @@ impl Program {
                 misuse(format!("the logit of `{}` at frame {frame} is NaN", set.atoms[row]))
             })
         };
-        if set.scores == Scores::Softmax && atoms > 0 {
+        if set.scores == Scores::Softmax {
             let likeliest = |frame| {
                 let better = |best: (usize, f64), row| {
                     logit(row, frame).map(|logit| if logit > best.1 { (row, logit) } else { best })
@@ -74,10 +74,6 @@ impl Program {
         };
         Truths::new(set, frames, above_zero).map(|truths| truths.violations())
     }
-}
-
-fn misuse(message: String) -> Error {
-    Error::new(ErrorKind::Argument, message)
 }
 
 fn trace_length(frames: usize) -> Result<u32, Error> {
