@@ -14,10 +14,13 @@ mod inputs;
 mod job;
 mod library;
 mod logits;
+mod mine;
 mod run;
 mod source;
 mod summary;
 mod terminal;
+mod traces;
+mod verify;
 
 use std::ffi::OsString;
 
@@ -26,6 +29,7 @@ use clap::{CommandFactory, Parser};
 use crate::Error;
 
 const SUCCESS: u8 = 0;
+const VIOLATIONS: u8 = 1;
 const FAILURE: u8 = 2;
 
 /// Compiles temporal-logic rules and dynamic programs to differentiable native kernels
@@ -39,6 +43,10 @@ enum Command {
     Run(run::Args),
     /// Write a shared library and its C header
     Compile(compile::Args),
+    /// Find the rules that annotations keep
+    Mine(mine::Args),
+    /// Say which rules some labels or logits break, and where
+    Verify(verify::Args),
     /// Time the compiler, and a warm call
     Bench(bench::Args),
     /// List the cookbook, or print one of its programs
@@ -70,6 +78,8 @@ fn dispatch(command: Command) -> Result<u8, Error> {
         Command::Check(args) => check::main(args)?,
         Command::Run(args) => run::main(args)?,
         Command::Compile(args) => compile::main(args)?,
+        Command::Mine(args) => mine::main(args)?,
+        Command::Verify(args) => return Ok(if verify::main(args)? { SUCCESS } else { VIOLATIONS }),
         Command::Bench(args) => bench::main(args)?,
         Command::Example(args) => example::main(args)?,
         Command::Completions { shell } => {
