@@ -49,10 +49,13 @@ pub fn main(mut args: Args) -> Result<(), Error> {
     args.kinds.sort();
     args.kinds.dedup();
     let mining = Mining::default().kinds(args.kinds.iter().copied());
-    let mined = mining.min_support(args.min_support).tolerance(args.tolerance).mine(&atoms, &videos)?;
+    let mined =
+        mining.min_support(args.min_support).tolerance(args.tolerance).mine(&atoms, &videos)?;
     let rules = mined.rules();
     if rules.is_empty() {
-        warn("the labels keep no rule; try more `--kinds`, less `--min-support` or a `--tolerance`");
+        warn(
+            "the labels keep no rule; try more `--kinds`, less `--min-support` or a `--tolerance`",
+        );
     }
     if let Some(path) = &args.output {
         write_file(path, mined.to_string().as_bytes())?;
@@ -61,9 +64,7 @@ pub fn main(mut args: Args) -> Result<(), Error> {
     let count = |kind: &RuleKind| rules.iter().filter(|rule| rule.kind == *kind).count();
     let counts = args.kinds.iter().map(|kind| (kind.name(), count(kind)));
     if args.json {
-        let described = |rule: &MinedRule| {
-            json!({ "rule": mined.formula(rule), "support": rule.support, "against": rule.against })
-        };
+        let described = |rule: &MinedRule| json!({ "rule": mined.formula(rule), "support": rule.support, "against": rule.against });
         print_json(&json!({
             "videos": videos.len(),
             "counts": Map::from_iter(counts.map(|(kind, count)| (kind.to_owned(), count.into()))),

@@ -136,14 +136,16 @@ impl Report<'_> {
 
     fn faults(&self) -> impl Iterator<Item = Fault<'_>> {
         self.verdicts.iter().flat_map(|(trace, violations)| {
-            let fault = |one: &Violation| Fault { trace, rule: &self.rules[one.rule], frame: one.frame };
+            let fault =
+                |one: &Violation| Fault { trace, rule: &self.rules[one.rule], frame: one.frame };
             violations.iter().map(fault)
         })
     }
 
     /// The rules that are broken, most often first.
     fn ranking(&self) -> Vec<BrokenRule<'_>> {
-        let mut ranking = Vec::from_iter(self.rules.iter().map(|rule| BrokenRule { rule, traces: 0 }));
+        let mut ranking =
+            Vec::from_iter(self.rules.iter().map(|rule| BrokenRule { rule, traces: 0 }));
         for violation in self.verdicts.iter().flat_map(|(_, violations)| violations) {
             ranking[violation.rule].traces += 1;
         }
@@ -171,13 +173,15 @@ impl Report<'_> {
     }
 
     fn table(&self, all: bool) -> String {
-        let (traces, rules) = (counted(self.verdicts.len(), "trace"), counted(self.rules.len(), "rule"));
+        let (traces, rules) =
+            (counted(self.verdicts.len(), "trace"), counted(self.rules.len(), "rule"));
         let (ranking, faults) = (self.ranking(), self.faults().count());
         if faults == 0 {
             return format!("no violations of {rules} in {traces}\n");
         }
         let limit = if all { usize::MAX } else { SHOWN };
-        let width = self.faults().take(limit).map(|fault| fault.trace.chars().count()).fold(5, usize::max);
+        let width =
+            self.faults().take(limit).map(|fault| fault.trace.chars().count()).fold(5, usize::max);
         let fault = |Fault { trace, rule, frame }| {
             let frame = frame.map_or("-".to_owned(), |frame| frame.to_string());
             format!("{trace:width$}  {frame:>6}  {rule}\n")

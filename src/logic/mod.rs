@@ -67,15 +67,14 @@ impl RuleSet {
     /// A kernel whose output `scores` has a row of frames for each formula, and whether each is
     /// defined past frame 0. If it is not, its score there fills its row.
     pub fn lower_scores(&self, formulas: &[Formula]) -> (Signature, Function, Vec<bool>) {
-        let is_for_the_start = |part| {
-            matches!(self.formulas[part], Node::Infix(operator, ..) if operator.is_temporal())
-        };
+        let is_for_the_start = |part| matches!(self.formulas[part], Node::Infix(operator, ..) if operator.is_temporal());
         let is_everywhere = |&formula: &Formula| {
             self.compat != Compat::Dtl
                 || !self.formulas.reachable([formula]).into_iter().any(is_for_the_start)
         };
         let everywhere: Vec<_> = formulas.iter().map(is_everywhere).collect();
-        let demands = everywhere.iter().map(|&all| if all { Domain::Frames } else { Domain::Start });
+        let demands =
+            everywhere.iter().map(|&all| if all { Domain::Frames } else { Domain::Start });
         let roots: Vec<_> = formulas.iter().copied().zip(demands).collect();
         let mut signature = self.signature();
         let shape = vec![Axis::new(None, formulas.len() as i64), Axis::new(Some(0), 0)];

@@ -88,7 +88,8 @@ impl Mining {
         of_a: &Counts,
         occurring: &[usize],
     ) -> Vec<MinedRule> {
-        let rule = |second, support, against| MinedRule { kind, first: a, second, support, against };
+        let rule =
+            |second, support, against| MinedRule { kind, first: a, second, support, against };
         let with = |&b: &usize| {
             let Pair { shared, a_before_b } = of_a.partners.get(&b).copied().unwrap_or_default();
             match kind {

@@ -110,7 +110,12 @@ impl MinedRules {
 
 impl fmt::Display for MinedRules {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "# Mined from {} video{}.", self.videos, if self.videos == 1 { "" } else { "s" })?;
+        writeln!(
+            f,
+            "# Mined from {} video{}.",
+            self.videos,
+            if self.videos == 1 { "" } else { "s" }
+        )?;
         self.write_atoms(f)?;
         for rules in self.rules.chunk_by(|one, next| one.kind == next.kind) {
             let reading = match rules[0].kind {

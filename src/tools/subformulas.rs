@@ -24,7 +24,8 @@ pub fn subformulas(
     rule: usize,
     logits: View<'_, f64>,
 ) -> Result<Vec<Subformula>, Error> {
-    let (formulas, depths): (Vec<_>, Vec<_>) = tree(set, set.rules[rule].formula).into_iter().unzip();
+    let (formulas, depths): (Vec<_>, Vec<_>) =
+        tree(set, set.rules[rule].formula).into_iter().unzip();
     let (signature, function, everywhere) = set.lower_scores(&formulas);
     let kernel = Program::interpret_core::<f64>((signature, function))?;
     let outputs = kernel.call().input("logits", logits).value()?;

@@ -66,7 +66,8 @@ impl<'a> Vocabulary<'a> {
 
 impl LabelFile {
     pub fn read(path: &Path, vocabulary: &Vocabulary) -> Result<LabelFile, Error> {
-        let source = Source::read(path, LIMIT_MIB).map_err(|why| Error::new(ErrorKind::File, why))?;
+        let source =
+            Source::read(path, LIMIT_MIB).map_err(|why| Error::new(ErrorKind::File, why))?;
         LabelFile::parse(source.text(), vocabulary).map_err(|why| unreadable(path, why))
     }
 

@@ -114,7 +114,8 @@ fn join(video: &str, mut segments: Vec<Segment>) -> Result<Labels, String> {
     for Segment { start, end, label, line } in segments {
         let (covered, video) = (labels.frames(), code(video));
         if start != covered {
-            let (frame, has) = if start < covered { (start, "two labels") } else { (covered, "no label") };
+            let (frame, has) =
+                if start < covered { (start, "two labels") } else { (covered, "no label") };
             return Err(format!(
                 "line {line}: the segment starts at {start}, so frame {frame} of {video} has {has}\n  \
                  = hint: frames count from 0, and a segment's `end` is the next one's `start`"

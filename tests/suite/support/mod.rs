@@ -5,6 +5,7 @@ pub mod dp;
 mod folder;
 pub mod numbers;
 pub mod random_dp;
+mod seeds;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -12,6 +13,7 @@ use std::path::{Path, PathBuf};
 pub use command::{Run, command, ltlc};
 pub use folder::Folder;
 pub use numbers::error_of;
+pub use seeds::seeds;
 
 /// A path in the checkout.
 pub fn checkout(path: &str) -> PathBuf {

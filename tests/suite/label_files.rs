@@ -1,0 +1,171 @@
+//! Labels, segments and bundles as people save them give the clean file's result, or an error that
+//! names the cause.
+
+use serde_json::{Value, json};
+
+use crate::support::{Folder, Run};
+
+/// Each rule fails at one edge of a segment, so the violations spell out what was read.
+const RULES: &str = r#"
+atoms cup, pour, "stir well"
+rule cup: G !cup
+rule pour: G !pour
+rule stir: G !"stir well"
+rule end: G X[!] true
+"#;
+
+fn verify(files: &[(&str, &str)], arguments: &str) -> Run {
+    let folder = Folder::new();
+    folder.write("rules.ltl", RULES);
+    files.iter().for_each(|(name, text)| _ = folder.write(name, text));
+    folder.ltlc(&format!("verify rules.ltl {arguments} --json"))
+}
+
+/// The key of each violation in turn.
+#[track_caller]
+fn each(run: Run, key: &str) -> Value {
+    let found = run.exits(1).json();
+    found["violations"].as_array().unwrap().iter().map(|one| one[key].clone()).collect()
+}
+
+#[track_caller]
+fn assert_all_read(name: &str, texts: &[&str]) {
+    for text in texts {
+        let run = verify(&[(name, text)], name);
+        assert_eq!(run.stderr, "", "{text:?}");
+        assert_eq!(each(run, "frame"), json!([0, 2, 3, 4]), "{text:?}");
+    }
+}
+
+#[track_caller]
+fn assert_all_refused(name: &str, cases: &[(&str, &str)]) {
+    for (text, cause) in cases {
+        let error = verify(&[(name, text)], name).error();
+        assert!(error.contains(name) && error.contains(cause), "{text:?}: {error}");
+    }
+}
+
+#[test]
+fn labels_as_people_save_them() {
+    let texts = [
+        "cup\ncup\npour\nstir well\nstir well\n",
+        "\u{feff}cup\r\ncup\r\npour\r\nstir well\r\nstir well",
+        "cup\rcup\rpour\rstir well\rstir well\r",
+        "\n cup \ncup\t\n\npour\nstir well  \nstir well\n\n\n",
+        "Cup\nCUP\nPour\nStir Well\nstir well\n",
+        "cup;\ncup;\npour;\nstir well;\nstir well;\n",
+        "\"cup\"\n\"cup\"\n\"pour\"\n\"stir well\"\n\"stir well\"\n",
+    ];
+    assert_all_read("video.txt", &texts);
+}
+
+#[test]
+fn the_output_of_recognition_has_its_labels_on_one_line() {
+    let run = verify(&[("out/video", "### Frame level recognition: ###\r\ncup cup pour")], "out");
+    assert_eq!(each(run, "frame"), json!([0, 2, 2]));
+}
+
+#[test]
+fn bad_labels_say_why() {
+    let cases = [
+        ("cup\n\ncup\npuor\ncup\n", "line 4 has the unknown label `puor`"),
+        ("cup\npuor\n", "did you mean `pour`?"),
+        ("label\ncup\n", "line 1 has the unknown label `label`"),
+        ("0\n0\n1\n", "write names, not indices"),
+        (",0\n0,cup\n1,pour\n", "one label a line, with no index"),
+        ("\n \n", "it has no labels"),
+    ];
+    assert_all_refused("video.txt", &cases);
+}
+
+#[test]
+fn segments_as_people_save_them() {
+    let texts = [
+        "video\tstart\tend\tlabel\nv\t0\t2\tcup\nv\t2\t3\tpour\nv\t3\t5\tstir well\n",
+        "v,0,2,cup\nv,2,3,pour\nv,3,5,stir well\n",
+        "\u{feff}Video;Start;End;Label\r\nv;0;2;CUP \r\n\r\n;;;\r\nv;2;3;pour\r\nv;3;5;stir well",
+        "Kitchen, day 2\n\nlabel,video,end,start\nstir well,v,5,3\ncup,v,2,0\npour,v,3,2\n",
+        ",video,start,end,label\n0,v,0.0,2.0,cup\n1,v,2.0,3.0,pour\n2,v,3.0,5.0,stir well\n",
+        "video start end label\nv  0 2 cup\nv 2  3 pour\nv 3 5 \"stir well\"\n",
+        "video start end label\n1 v 0 2 cup\n2 v 2 3 pour\n3 v 3 5 \"stir well\"\n",
+        "video,start,end,label,note\nv,0,2,cup,\"a, b\"\nv,2,3,pour,\nv,3,5,stir well,late\n",
+    ];
+    assert_all_read("segments.csv", &texts);
+}
+
+#[test]
+fn bad_segments_say_why() {
+    let cases = [
+        ("video,start,end,label\n", "a header, but no segments"),
+        ("v,0,2,cup\nv,2,3,puor\n", "line 2 has the unknown label `puor`"),
+        ("v,0,2,cup\nv,3,4,pour\n", "frame 2 of `v` has no label"),
+        ("v,1,2,cup\n", "frames count from 0"),
+        ("v,0,2,cup\nv,1,4,pour\n", "frame 1 of `v` has two labels"),
+        ("v,0,2,cup\nv,2,1,pour\n", "line 2: the segment ends at 1, before its start"),
+        ("v,0,2.5,cup\n", "line 1: the end `2.5` is not a frame number"),
+        ("v;0;1.200;cup\n", "the end `1.200` is not a frame number"),
+        ("v,0,99999999999,cup\n", "is not a frame number from 0 to"),
+        ("video,start,end,label\nv,0,,cup\n", "line 2 has no `end`"),
+    ];
+    assert_all_refused("segments.csv", &cases);
+}
+
+const VIDEOS: [(&str, &str); 4] = [
+    ("labels/one.txt", "cup"),
+    ("labels/two.TXT", "cup"),
+    ("labels/v1.2.txt", "cup"),
+    ("all.tsv", "one\t0\t1\tcup\ntwo\t0\t1\tcup\nv1.2\t0\t1\tcup\n"),
+];
+
+#[test]
+fn stray_files_in_a_folder_are_left_out() {
+    let strays = [".DS_Store", "._one.txt", "Thumbs.db", "one.txt~", "README.md", "old/one.txt"];
+    let strays = strays.map(|name| format!("labels/{name}"));
+    let strays = Vec::from_iter(strays.iter().map(|name| (name.as_str(), "\0junk")));
+    let run = verify(&[&VIDEOS[..], &strays].concat(), "labels --rule cup");
+    assert!(run.stderr.contains("left out labels/README.md and 3 more"), "{}", run.stderr);
+    assert_eq!(each(run, "trace"), json!(["one", "two", "v1.2"]));
+    assert!(verify(&strays, "labels").error().contains("it has no .txt, .csv, .tsv or .npy files"));
+}
+
+#[test]
+fn traces_of_one_name_are_told_apart() {
+    let run = verify(&[("x/v.txt", "cup"), ("y/v.txt", "cup")], "x y --rule cup");
+    assert!(run.stderr.contains("2 traces are named `v`"), "{}", run.stderr);
+    assert_eq!(each(run, "trace"), json!(["x/v.txt:v", "y/v.txt:v"]));
+}
+
+fn split(bundle: &str, traces: &str) -> Run {
+    let files = [&VIDEOS[..], &[("test.bundle", bundle)]].concat();
+    verify(&files, &format!("{traces} --split test.bundle --rule cup"))
+}
+
+#[test]
+fn bundles_as_people_save_them() {
+    for bundle in [
+        "two.txt\nv1.2.txt\n",
+        "\u{feff}v1.2.txt \r\n\r\nTWO.txt",
+        "# test videos\ntwo\nv1.2\ntwo\n",
+        "./data/groundTruth/two.txt\nC:\\data\\v1.2.txt\n",
+        "\"two.txt\";\n\"v1.2.txt\";\n;\n",
+    ] {
+        for traces in ["labels", "all.tsv"] {
+            assert_eq!(each(split(bundle, traces), "trace"), json!(["two", "v1.2"]), "{bundle:?}");
+        }
+    }
+}
+
+#[test]
+fn bad_bundles_say_why() {
+    for (bundle, cause) in [
+        (
+            "one.txt\n\nsix.txt\n",
+            "line 3 of test.bundle lists `six.txt`, but no trace has that name",
+        ),
+        ("Test videos\none.txt\n", "line 1 of test.bundle lists `Test videos`"),
+        ("\n", "it lists no videos"),
+    ] {
+        let error = split(bundle, "labels").error();
+        assert!(error.contains(cause), "{error}");
+    }
+}

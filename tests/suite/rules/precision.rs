@@ -1,0 +1,124 @@
+//! The precision clause, on long traces and at extreme gammas and logits.
+
+use fastrand::Rng;
+use ltlc::{Kernel, Program, Real};
+
+use super::batch::{Batch, Results};
+
+const FRAMES: usize = 20_000;
+
+/// Every kind of step, with atoms for triggers, since a compound one may round either way.
+const RULES: &str = "
+atoms a, b, c, d
+rule F a; rule G b; rule BD(a, b); rule FC(c, d); rule Once(c)
+rule G(a -> F b); rule G(c -> F[2, 700] d); rule a U b; rule F(c W d); rule G[5, 15000](a S c)
+";
+
+struct Engines {
+    exact: Kernel<f64>,
+    single: Kernel<f32>,
+    double: Kernel<f64>,
+}
+
+impl Engines {
+    fn new(source: &str) -> Engines {
+        let program = Program::from_source(source).unwrap();
+        Engines {
+            exact: program.interpret("rules").unwrap(),
+            single: program.jit("rules").unwrap(),
+            double: program.jit("rules").unwrap(),
+        }
+    }
+
+    /// Returns the number of arrays that the clause covers.
+    fn check(&self, batch: &Batch, of: &str, gamma: f64, context: &str) -> usize {
+        let exact = batch.run(&self.exact, &[of], Some(gamma));
+        let check = Check { engines: self, batch, of, gamma, exact, context };
+        check.of(&self.single, f32::EPSILON.into()) + check.of(&self.double, f64::EPSILON)
+    }
+}
+
+struct Check<'a> {
+    engines: &'a Engines,
+    batch: &'a Batch,
+    of: &'a str,
+    gamma: f64,
+    exact: Results,
+    context: &'a str,
+}
+
+impl Check<'_> {
+    /// The clause leaves out an array that one rounding of the inputs moves by a tenth of its bound.
+    fn of<T: Real>(&self, kernel: &Kernel<T>, epsilon: f64) -> usize {
+        let Check { batch, of, gamma, context, .. } = *self;
+        let mut errors = batch.run(kernel, &[of], Some(gamma)).errors::<T>(&self.exact);
+        if errors.iter().any(|&(_, share)| share > 1.0) {
+            let (mut rounded, mut rng) = (batch.clone(), Rng::with_seed(0));
+            rounded.logits.iter_mut().for_each(|x| *x *= 1.0 + epsilon * f64::from(rng.i8(-1..=1)));
+            let moved = rounded.run(&self.engines.exact, &[of], Some(gamma));
+            let mut moves = moved.errors::<T>(&self.exact).into_iter();
+            errors.retain(|_| moves.next().is_some_and(|(_, share)| share < 0.1));
+        }
+        let covered = errors.len();
+        errors.retain(|&(_, share)| share > 1.0);
+        assert!(errors.is_empty(), "{errors:?} in {}: {context}, gamma {gamma:e}, {of}", T::NAME);
+        covered
+    }
+}
+
+/// The arrays of one call, in both precisions.
+const ARRAYS: usize = 20;
+
+#[test]
+fn twenty_thousand_frames() {
+    let engines = Engines::new(RULES);
+    let rng = &mut Rng::with_seed(1);
+    let traces = [
+        ("noise", Batch::random(4, &[FRAMES], rng)),
+        // A plain f32 sum loses the many small terms beside the large one.
+        ("one peak", Batch::new(4, &[FRAMES], |atom, t| if t == atom { 0.5 } else { -15.0 })),
+        ("level", Batch::new(4, &[FRAMES], |atom, _| [0.1, -0.3, 2.0, -7.0][atom])),
+    ];
+    for (name, batch) in traces {
+        assert_eq!(engines.check(&batch, "rules", 1.0, name), ARRAYS, "{name}");
+    }
+}
+
+#[test]
+fn twenty_thousand_frames_in_a_ragged_batch() {
+    let batch = Batch::random(4, &[3, FRAMES, 700, 64, 1], &mut Rng::with_seed(2));
+    assert_eq!(Engines::new(RULES).check(&batch, "loss", 1.0, "noise"), ARRAYS);
+}
+
+#[test]
+fn extreme_gammas_and_logits() {
+    let gammas = [1e-30, 1e-6, 0.01, 1.0, 100.0, 1e6, 1e30];
+    let scales = [1e-30, 1e-6, 1.0, 100.0, 1e6, 1e30];
+    for scores in ["logits", "softmax"] {
+        let engines = Engines::new(&format!("{RULES}scores {scores}"));
+        let (rng, mut covered) = (&mut Rng::with_seed(3), 0);
+        for (gamma, scale) in
+            gammas.into_iter().flat_map(|gamma| scales.map(|scale| (gamma, scale)))
+        {
+            let lengths = if rng.bool() { &[70][..] } else { &[9, 1, 20, 5] };
+            let batch = Batch::new(4, lengths, |_, _| scale * (4.0 * rng.f64() - 2.5));
+            let of = rng.choice(["rules", "loss", "mean_loss"]).unwrap();
+            covered += engines.check(&batch, of, gamma, &format!("{scores} of size {scale:e}"));
+        }
+        assert!(covered * 10 >= 9 * ARRAYS * gammas.len() * scales.len(), "{covered} arrays");
+    }
+}
+
+#[test]
+fn infinite_logits_are_exact() {
+    let (engines, rng) = (Engines::new(RULES), &mut Rng::with_seed(4));
+    for round in 0..12 {
+        let lengths = if round % 2 == 0 { &[6][..] } else { &[9, 1, 70, 5] };
+        let batch = Batch::new(4, lengths, |_, _| match rng.u8(..12) {
+            0 => f64::INFINITY,
+            1..4 => f64::NEG_INFINITY,
+            _ => 4.0 * rng.f64() - 2.0,
+        });
+        assert_eq!(engines.check(&batch, "rules", 1.0, &format!("round {round}")), ARRAYS);
+    }
+}
