@@ -11,7 +11,7 @@ use crate::diag::{Diagnostic, Diagnostics, Source, code, list};
 use crate::ir::Function;
 use crate::logic::RuleSet;
 use crate::options::Options;
-use crate::{limits, syntax};
+use crate::{limits, opt, syntax};
 
 /// The compiler recurses over the nesting of a program, which a caller's own stack may be too small
 /// for. Only the pages that it touches cost memory.
@@ -72,7 +72,7 @@ impl Program {
         let mut diagnostics = Diagnostics::default();
         let checked = with_deep_stack(|| {
             let items = syntax::parse(source, &mut diagnostics)?;
-            Some(check::kernels(&items, source, folder, options, &mut diagnostics))
+            Some(check::kernels(&items, source, folder, options, opt::refuted, &mut diagnostics))
         });
         let (signatures, kernels): (Vec<Signature>, _) = checked.into_iter().flatten().unzip();
         if diagnostics.error_count() == 0 {

@@ -60,7 +60,7 @@ impl Search<'_> {
             return None;
         }
         let Some(symbol) = form.symbols().rfind(|&symbol| !is_given(symbol)) else {
-            return self.extent(form);
+            return symbols.extent(form);
         };
         self.steps = self.steps.checked_sub(1)?;
         let (factor, rest) = (form.coefficient(symbol), form.without(symbol));
@@ -134,7 +134,8 @@ impl Search<'_> {
     }
 
     fn lower(&mut self, form: &Linear) -> Option<Extent> {
-        self.extent(form).or_else(|| Some(Extent::Const(0).apply(Binary::Sub, self.upper(&-form)?)))
+        let exact = self.bounds.forms.symbols.extent(form);
+        exact.or_else(|| Some(Extent::Const(0).apply(Binary::Sub, self.upper(&-form)?)))
     }
 
     /// A form that bounds rest + factor · table\[at\]. A neighbouring cell in `rest` is taken with
@@ -163,20 +164,6 @@ impl Search<'_> {
             Some(factor * i128::from(cell) + rest.coefficient(other) * i128::from(beside))
         });
         Some(rest.without(other) + sums.max().unwrap_or(0))
-    }
-
-    /// The form itself, if it holds only sizes and scalars.
-    fn extent(&self, form: &Linear) -> Option<Extent> {
-        let mut sum = Extent::Const(0);
-        for &(symbol, coefficient) in form.terms() {
-            let given = match self.bounds.forms.symbols[symbol].meaning {
-                Meaning::Size(size) => Extent::Size(size),
-                Meaning::Scalar(table) => Extent::Scalar(table),
-                _ => return None,
-            };
-            sum = sum.apply(Binary::Add, constant(coefficient)?.apply(Binary::Mul, given));
-        }
-        Some(sum.apply(Binary::Add, constant(form.constant)?))
     }
 }
 

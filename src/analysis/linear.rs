@@ -48,6 +48,16 @@ impl Linear {
         Linear { terms, constant: self.constant }
     }
 
+    /// The form with the smallest coefficients that is negative at the same integers.
+    pub fn rounded(mut self) -> Linear {
+        let divisor = self.terms.iter().fold(0, |so_far, term| gcd(so_far, term.1.abs()));
+        if divisor > 1 {
+            self.terms.iter_mut().for_each(|term| term.1 /= divisor);
+            self.constant = self.constant.div_euclid(divisor);
+        }
+        self
+    }
+
     /// Whether it is small enough that its range, and its product with any 64-bit number or any
     /// coefficient of another such form, are far inside 128 bits.
     pub fn is_modest(&self) -> bool {
@@ -55,6 +65,10 @@ impl Linear {
             && self.constant.abs() <= 1 << 63
             && self.terms.iter().all(|term| term.1.abs() <= 1 << 48)
     }
+}
+
+fn gcd(a: i128, b: i128) -> i128 {
+    if b == 0 { a } else { gcd(b, a % b) }
 }
 
 impl From<Symbol> for Linear {

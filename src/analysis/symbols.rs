@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{Formula, Interval, Linear, Symbol};
-use crate::ir::{Table, Value};
+use crate::ir::{Binary, Extent, Table, Value};
 
 /// An integer that is no linear form of others.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -105,6 +105,21 @@ impl Symbols {
             high += a.max(b);
         }
         Interval { low, high }
+    }
+
+    /// The form as an extent, if it holds only sizes and scalars.
+    pub fn extent(&self, form: &Linear) -> Option<Extent> {
+        let constant = |n: i128| n.try_into().ok().map(Extent::Const);
+        let mut sum = Extent::Const(0);
+        for &(symbol, coefficient) in form.terms() {
+            let given = match self[symbol].meaning {
+                Meaning::Size(size) => Extent::Size(size),
+                Meaning::Scalar(table) => Extent::Scalar(table),
+                _ => return None,
+            };
+            sum = sum.apply(Binary::Add, constant(coefficient)?.apply(Binary::Mul, given));
+        }
+        Some(sum.apply(Binary::Add, constant(form.constant)?))
     }
 
     /// How a symbol relates to those that define it. Whatever they are, some value satisfies this,

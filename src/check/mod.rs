@@ -15,7 +15,7 @@ use ltlc_runtime::{Axis, Signature, Smoothing};
 use rustc_hash::FxHashMap;
 
 use crate::diag::{Diagnostic, Diagnostics, Source, Span, code};
-use crate::ir::Function;
+use crate::ir::{Function, Site};
 use crate::logic::RuleSet;
 use crate::options::Options;
 use crate::syntax::dp::{Dp, Graph};
@@ -28,7 +28,11 @@ pub struct Context<'a> {
     pub folder: &'a Path,
     pub smoothing: Option<Smoothing>,
     pub temperature: Option<f64>,
+    pub refuted: Refuter,
 }
+
+/// Finds the checks that fail at all large sizes.
+pub type Refuter = fn(&Function) -> Vec<Site>;
 
 /// A checked kernel.
 #[derive(Debug)]
@@ -44,10 +48,11 @@ pub fn kernels(
     source: &Source,
     folder: &Path,
     options: &Options,
+    refuted: Refuter,
     diagnostics: &mut Diagnostics,
 ) -> Vec<(Signature, Checked)> {
     let Options { smoothing, temperature, .. } = *options;
-    let context = Context { source, folder, smoothing, temperature };
+    let context = Context { source, folder, smoothing, temperature, refuted };
     let rules = rules::check(items, options, &context, diagnostics);
     let mut kernels = Vec::from_iter(rules.map(|set| (signature(&set), Checked::Rules(set))));
     let mut names = FxHashMap::default();

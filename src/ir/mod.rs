@@ -22,7 +22,7 @@ pub use ltlc_runtime::Smoothing;
 pub use ltlc_runtime::abi::Role;
 pub use op::{Binary, Comparison, Constant, Level, Max, Op, Temperature, Unary};
 pub use rename::Renamer;
-pub use stmt::{Access, Block, For, If, Merge, Reduce, Stmt, walk, walk_mut};
+pub use stmt::{Access, Block, For, If, Merge, Reduce, Stmt, retain, walk, walk_mut};
 pub use verify::verify;
 
 macro_rules! entity {

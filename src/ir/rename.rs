@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Function, Op, Stmt, Value, Var};
+use super::{Builder, Function, Op, Stmt, Value, Var};
 
 /// Maps the names in some statements to those in their copy. Names from outside stay as they are.
 #[derive(Clone, Default)]
@@ -12,6 +12,10 @@ pub struct Renamer {
 }
 
 impl Renamer {
+    pub fn binding(old: Value, new: Value) -> Renamer {
+        Renamer { values: FxHashMap::from_iter([(old, new)]), vars: FxHashMap::default() }
+    }
+
     pub fn get(&self, value: Value) -> Value {
         self.values.get(&value).copied().unwrap_or(value)
     }
@@ -29,6 +33,14 @@ impl Renamer {
         let mut copy = stmt.clone();
         self.refresh(function, &mut copy);
         copy
+    }
+
+    /// Writes a copy of each statement.
+    pub fn paste(&mut self, b: &mut Builder, block: &[Stmt]) {
+        for stmt in block {
+            let copy = self.copy(b.function, stmt);
+            b.push(copy);
+        }
     }
 
     fn refresh(&mut self, function: &mut Function, stmt: &mut Stmt) {

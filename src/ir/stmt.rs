@@ -198,6 +198,18 @@ pub fn walk<'a>(block: &'a [Stmt], visit: &mut impl FnMut(&'a Stmt)) {
     }
 }
 
+/// Deletes the statements, at any depth, that `keep` refuses. It meets them in the order of `walk`,
+/// but not those inside one that it refused.
+pub fn retain(block: &mut Block, keep: &mut impl FnMut(&Stmt) -> bool) {
+    block.retain_mut(|stmt| {
+        let is_kept = keep(stmt);
+        if is_kept {
+            stmt.blocks_mut().into_iter().for_each(|inner| retain(inner, keep));
+        }
+        is_kept
+    });
+}
+
 /// Visits every statement, outer ones first.
 pub fn walk_mut(block: &mut [Stmt], visit: &mut impl FnMut(&mut Stmt)) {
     for stmt in block {

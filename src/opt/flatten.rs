@@ -63,12 +63,8 @@ fn unrolled_trips(definitions: &Definitions, range: &For) -> Option<i64> {
 fn unroll(b: &mut Builder, range: &For, trips: i64) {
     for trip in 0..trips {
         let step = if range.reversed { trips - 1 - trip } else { trip };
-        let mut renamer = Renamer::default();
-        renamer.bind(range.counter, b.with_int(Binary::Add, range.start, step));
-        for stmt in &range.body {
-            let copy = renamer.copy(b.function, stmt);
-            b.push(copy);
-        }
+        let at = b.with_int(Binary::Add, range.start, step);
+        Renamer::binding(range.counter, at).paste(b, &range.body);
     }
 }
 

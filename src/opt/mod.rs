@@ -9,7 +9,14 @@ mod flatten;
 mod fold;
 mod fuse;
 mod hoist;
+mod prove;
+mod slice;
+mod split;
+mod stage;
+mod tabulate;
 mod values;
+
+pub use prove::refuted;
 
 use crate::ir::{Function, verify};
 
@@ -25,12 +32,20 @@ pub const FLATTEN: Pass = Pass { name: "flatten", run: flatten::run };
 pub const FOLD: Pass = Pass { name: "fold", run: fold::run };
 pub const FUSE: Pass = Pass { name: "fuse", run: fuse::run };
 pub const HOIST: Pass = Pass { name: "hoist", run: hoist::run };
+/// For a function as it was lowered.
+pub const PROVE: Pass = Pass { name: "prove", run: prove::run };
+pub const SPLIT: Pass = Pass { name: "split", run: split::run };
+pub const STAGE: Pass = Pass { name: "stage", run: stage::run };
+pub const TABULATE: Pass = Pass { name: "tabulate", run: tabulate::run };
 
 /// For a function that is yet to be differentiated. Fusion brings maxima together for `flatten`,
 /// and unrolling brings tables together for `fuse`.
 pub const RESTRUCTURE: &[Pass] = &[
     FOLD, CSE, DCE, FLATTEN, FOLD, CSE, DCE, FUSE, FOLD, CSE, DCE, FLATTEN, FOLD, HOIST, CSE, DCE,
 ];
+
+/// For a restructured function. It takes out of inner loops the work that they repeat.
+pub const LIGHTEN: &[Pass] = &[TABULATE, STAGE, DCE, SPLIT, FOLD, HOIST, CSE, DCE];
 
 /// For any function. Dead code goes first, since its uses would hold `fold` back.
 pub const SIMPLIFY: &[Pass] = &[DCE, FOLD, HOIST, CSE, DCE];

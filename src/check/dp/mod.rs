@@ -60,7 +60,12 @@ pub fn lower(
     function.stages = vec![b.finish()];
     function.sizes.clone_from(&signature.sizes);
     signature.checks = hazards.iter().map(|hazard| hazard.check(source)).collect();
-    (diagnostics.error_count() == errors_before).then_some((signature, function))
+    if diagnostics.error_count() > errors_before {
+        return None;
+    }
+    let refuted = (context.refuted)(&function);
+    diagnostics.extend(refuted.iter().map(|site| hazards[site.0 as usize].refusal()));
+    Some((signature, function))
 }
 
 /// Makes `value` the kernel's one output.

@@ -1,0 +1,84 @@
+//! Marks the loops whose iterations may run in any order.
+//!
+//! A loop is marked if it holds no `Claim`, if no iteration touches a cell that another stores, and
+//! if it does not both read and update a variable from outside it. No mark is ever cleared.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Forms, Solver, Touch, TouchKind, survey};
+use crate::ir::{Function, Op, Stmt, Table, Value, Var, walk_mut};
+
+/// A table with more pairs of touches than this in one nest is not looked into.
+const MOST_PAIRS: usize = 1 << 12;
+
+pub fn mark_independent(function: &mut Function) {
+    let forms = Forms::of(function);
+    let mut solver = Solver::new(&forms.symbols);
+    for stage in &mut function.stages {
+        let mut ordered = FxHashSet::default();
+        let stored = order_by_statements(stage, &forms, &mut ordered);
+        for touches in Touch::all(stage, &forms, |table| stored.contains(&table)).values() {
+            let outermost = |touch: &Touch| touch.place.loops.first().map(|first| first.value);
+            for nest in
+                touches.chunk_by(|a, b| outermost(a).is_some() && outermost(a) == outermost(b))
+            {
+                order_by_cells(nest, &mut solver, &mut ordered);
+            }
+        }
+        walk_mut(stage, &mut |stmt| {
+            if let Stmt::For(range) = stmt {
+                range.independent |= !ordered.contains(&range.counter);
+            }
+        });
+    }
+}
+
+/// Adds the loops that claims and variables keep in order, and gives the tables stored in loops.
+fn order_by_statements(
+    block: &[Stmt],
+    forms: &Forms,
+    ordered: &mut FxHashSet<Value>,
+) -> FxHashSet<Table> {
+    let mut stored = FxHashSet::default();
+    let mut depths = FxHashMap::<Var, usize>::default();
+    let (mut reading, mut updating) = (FxHashSet::default(), FxHashSet::default());
+    survey(block, forms, |visit| {
+        let counters = visit.place.loops.iter().map(|each| each.value);
+        let carrying =
+            |var: Var| counters.clone().skip(depths[&var]).map(move |counter| (counter, var));
+        match *visit.stmt {
+            Stmt::Claim { .. } => ordered.extend(counters),
+            Stmt::Store { table, .. } | Stmt::Accumulate { table, .. } if counters.len() > 0 => {
+                stored.insert(table);
+            }
+            Stmt::Declare(var, _) => _ = depths.insert(var, counters.len()),
+            Stmt::Let(_, Op::Read(var)) => reading.extend(carrying(var)),
+            Stmt::Update(var, _) => updating.extend(carrying(var)),
+            _ => {}
+        }
+        false
+    });
+    ordered.extend(reading.intersection(&updating).map(|&(counter, _)| counter));
+    stored
+}
+
+/// Adds the loops that carry a cell from one of these touches, all of one table, to another.
+fn order_by_cells(touches: &[Touch], solver: &mut Solver, ordered: &mut FxHashSet<Value>) {
+    let stores: Vec<_> = touches.iter().filter(|touch| touch.kind == TouchKind::Store).collect();
+    if stores.len() * touches.len() > MOST_PAIRS {
+        ordered.extend(stores.iter().flat_map(|store| &store.place.loops).map(|each| each.value));
+        return;
+    }
+    for store in stores {
+        for other in touches {
+            for along in store.place.common_loops(&other.place) {
+                if !ordered.contains(&along.value)
+                    && (solver.may_carry(along, store, other)
+                        || other.kind != TouchKind::Store && solver.may_carry(along, other, store))
+                {
+                    ordered.insert(along.value);
+                }
+            }
+        }
+    }
+}

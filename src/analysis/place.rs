@@ -1,0 +1,116 @@
+//! Where a statement stands: the loops around it, and what holds when it runs.
+
+use std::rc::Rc;
+
+use super::{Forms, Formula, Linear, Symbol};
+use crate::ir::{For, Stmt, Value};
+
+/// How many of the latest checks count as facts. Older ones seldom help, and there may be very many.
+const REMEMBERED_CHECKS: usize = 12;
+
+#[derive(Clone, Debug)]
+pub struct Loop {
+    pub value: Value,
+    pub counter: Symbol,
+    pub start: Linear,
+    pub end: Linear,
+    pub reversed: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Place {
+    /// Outermost first.
+    pub loops: Vec<Rc<Loop>>,
+    /// The ranges of the loops and the conditions of the branches, outermost first. Unless the call
+    /// has failed, the statement runs exactly where all these hold.
+    pub conditions: Vec<Rc<Formula>>,
+}
+
+impl Place {
+    pub fn inside(&self, range: &For, forms: &Forms) -> Place {
+        let counter = forms.counter(range.counter).expect("the forms are those of this function");
+        let (start, end) = (forms.integer(range.start).clone(), forms.integer(range.end).clone());
+        let within =
+            Formula::at_most(&start, &counter.into()).and(Formula::below(&counter.into(), &end));
+        let mut place = self.given(within);
+        let (value, reversed) = (range.counter, range.reversed);
+        place.loops.push(Rc::new(Loop { value, counter, start, end, reversed }));
+        place
+    }
+
+    pub fn given(&self, condition: Formula) -> Place {
+        let mut place = self.clone();
+        place.conditions.push(Rc::new(condition));
+        place
+    }
+
+    /// Innermost first.
+    pub fn facts(&self) -> impl Iterator<Item = &Formula> {
+        self.conditions.iter().rev().map(|condition| &**condition)
+    }
+
+    pub fn is_reached(&self) -> Formula {
+        Formula::all(self.facts().cloned())
+    }
+
+    /// The loops around both places.
+    pub fn common_loops(&self, other: &Place) -> &[Rc<Loop>] {
+        let pairs = self.loops.iter().zip(&other.loops);
+        &self.loops[..pairs.take_while(|(a, b)| a.value == b.value).count()]
+    }
+}
+
+/// A statement, as a survey meets it.
+pub struct Visit<'a> {
+    pub stmt: &'a Stmt,
+    /// How many statements `ir::walk` meets before it.
+    pub position: usize,
+    pub place: &'a Rc<Place>,
+    /// The conditions of the latest checks on every way to it.
+    pub passed: &'a [&'a Formula],
+}
+
+impl Visit<'_> {
+    pub fn facts(&self) -> impl Iterator<Item = &Formula> {
+        self.place.facts().chain(self.passed.iter().rev().copied())
+    }
+}
+
+/// Visits every statement of an outermost block, outer ones first. A check is a fact from then
+/// on, unless `is_news` says that it adds nothing.
+pub fn survey(block: &[Stmt], forms: &Forms, is_news: impl FnMut(&Visit) -> bool) {
+    Survey { forms, is_news, position: 0, passed: Vec::new() }.block(block, &Rc::default());
+}
+
+struct Survey<'f, F> {
+    forms: &'f Forms,
+    is_news: F,
+    position: usize,
+    passed: Vec<&'f Formula>,
+}
+
+impl<F: FnMut(&Visit) -> bool> Survey<'_, F> {
+    fn block(&mut self, block: &[Stmt], place: &Rc<Place>) {
+        let passed_outside = self.passed.len();
+        for stmt in block {
+            let passed = &self.passed[self.passed.len().saturating_sub(REMEMBERED_CHECKS)..];
+            let is_news = (self.is_news)(&Visit { stmt, position: self.position, place, passed });
+            self.position += 1;
+            match stmt {
+                Stmt::Check { holds, .. } if is_news => {
+                    self.passed.push(self.forms.condition(*holds))
+                }
+                Stmt::For(range) => {
+                    self.block(&range.body, &Rc::new(place.inside(range, self.forms)))
+                }
+                Stmt::If(branch) => {
+                    let condition = self.forms.condition(branch.condition);
+                    self.block(&branch.then, &Rc::new(place.given(condition.clone())));
+                    self.block(&branch.otherwise, &Rc::new(place.given(condition.negated())));
+                }
+                _ => stmt.blocks().into_iter().for_each(|inner| self.block(inner, place)),
+            }
+        }
+        self.passed.truncate(passed_outside);
+    }
+}

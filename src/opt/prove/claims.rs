@@ -1,0 +1,110 @@
+//! Removes the `Claim`s of each table whose cells are assigned once and before they are read, and
+//! then its `Fill` if no cell is read without being assigned.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::analysis::{Assume, Forms, Formula, Linear, Meaning, Solver, Touch, TouchKind, Twin};
+use crate::ir::{Block, Stmt, Table, retain, walk};
+
+/// A table with more pairs of touches to tell apart than this keeps its claims.
+const MOST_PAIRS: usize = 1 << 16;
+/// A table with more assignments than this keeps its fill.
+const MOST_COVERING_WRITES: usize = 8;
+
+pub fn discharge(body: &mut Block, forms: &Forms) {
+    let mut solver = Solver::new(&forms.symbols);
+    let (mut orderly, mut covered) = (FxHashSet::default(), FxHashSet::default());
+    for (table, claims) in claims(body, forms) {
+        let Some(pairs) = suspects(&claims) else { continue };
+        if pairs.into_iter().any(|(first, write)| solver.may_follow(first, write)) {
+            continue;
+        }
+        orderly.insert(table);
+        let (writes, reads): (Vec<_>, Vec<_>) = claims.iter().partition(|claim| claim.writes());
+        if writes.len() <= MOST_COVERING_WRITES
+            && reads.iter().all(|read| is_assigned(read, &writes, &mut solver))
+        {
+            covered.insert(table);
+        }
+    }
+    retain(body, &mut |stmt| match stmt {
+        Stmt::Claim { table, .. } => !orderly.contains(table),
+        Stmt::Fill(table, _) => !covered.contains(table),
+        _ => true,
+    });
+}
+
+/// The claims on each table that has any. Every load and store of such a table has one.
+pub fn claims(body: &Block, forms: &Forms) -> Vec<(Table, Vec<Touch>)> {
+    let mut claimed = FxHashSet::default();
+    walk(body, &mut |stmt| {
+        if let Stmt::Claim { table, .. } = stmt {
+            claimed.insert(*table);
+        }
+    });
+    let mut tables = Touch::all(body, forms, |table| claimed.contains(&table));
+    for touches in tables.values_mut() {
+        touches.retain(|touch| matches!(touch.kind, TouchKind::Claim(_)));
+    }
+    tables.into_iter().collect()
+}
+
+/// The pairs of a touch and a write that might follow it on one cell, unless they are too many.
+/// Cells with a constant index are told apart by hashing: a generated program may list thousands.
+pub fn suspects(claims: &[Touch]) -> Option<Vec<(&Touch, &Touch)>> {
+    let is_fixed = |touch: &Touch| touch.index.iter().all(|at| at.as_constant().is_some());
+    let (fixed, moving): (Vec<_>, Vec<_>) = claims.iter().partition(|touch| is_fixed(touch));
+    let mut on_cell = FxHashMap::<&[Linear], Vec<&Touch>>::default();
+    fixed.iter().for_each(|touch| on_cell.entry(&touch.index).or_default().push(touch));
+    let mut pairs = Vec::new();
+    let mut allowance = MOST_PAIRS + claims.len();
+    for write in claims.iter().filter(|touch| touch.writes()) {
+        let fixed = on_cell.get(&write.index[..]).unwrap_or(&fixed);
+        for &first in fixed.iter().chain(&moving) {
+            if first.position < write.position || !first.place.common_loops(&write.place).is_empty()
+            {
+                pairs.push((first, write));
+            }
+        }
+        allowance =
+            allowance.checked_sub(moving.len() + if is_fixed(write) { 1 } else { fixed.len() })?;
+    }
+    Some(pairs)
+}
+
+/// Whether one of the writes assigns the cell, wherever it is read.
+fn is_assigned(read: &Touch, writes: &[&Touch], solver: &mut Solver) -> bool {
+    let mut formulas = Vec::new();
+    for (copy, write) in (1..).zip(writes) {
+        let twin = Twin { copy, ..solver.twin(0) };
+        if let Some(iteration) = iteration_at(read, write, twin) {
+            let assigns = twin.same_cell(read, write).and(twin.formula(&write.place.is_reached()));
+            formulas.extend([iteration, assigns.negated()]);
+            let definitions = write.definitions(solver.symbols, Assume::Narrow).formulas;
+            formulas.extend(definitions.iter().map(|definition| twin.formula(definition)));
+        }
+    }
+    formulas.extend(read.facts(solver.symbols));
+    !solver.is_spent() && solver.contradicts(&formulas)
+}
+
+/// Equations that choose the counters of `write` so that it aims at the cell of `read`. They always
+/// have a solution, as each brings in one counter, with a coefficient of ±1.
+fn iteration_at(read: &Touch, write: &Touch, twin: Twin) -> Option<Formula> {
+    let mut open: Vec<_> = write.place.loops.iter().map(|each| each.counter).collect();
+    let mut equations = Vec::new();
+    while !open.is_empty() {
+        let (axis, counter) = write.index.iter().enumerate().find_map(|(axis, at)| {
+            let mut varying = at.symbols().filter(|&symbol| {
+                let info = &twin.symbols[symbol];
+                let is_counter = matches!(info.meaning, Meaning::Counter { .. });
+                if is_counter { open.contains(&symbol) } else { info.depth > 0 }
+            });
+            let only = varying.next().filter(|_| varying.next().is_none())?;
+            (open.contains(&only) && at.coefficient(only).abs() == 1).then_some((axis, only))
+        })?;
+        open.retain(|&other| other != counter);
+        equations.push(Formula::equal(&read.index[axis], &twin.form(&write.index[axis])));
+    }
+    Some(Formula::all(equations))
+}

@@ -1,0 +1,45 @@
+//! Core with every check written out goes in; Core with only those that can fail comes out.
+//!
+//! - A `Check` goes if it follows from the loops and branches around it and the checks before it.
+//! - A table's `Claim`s go if no cell can be assigned twice or after it was read, and its `Fill`
+//!   goes with them if every cell that is read is assigned.
+//! - A check in a loop that only sizes decide moves to a rehearsal before the loop.
+//!
+//! A call fails afterwards exactly when it did before, and with the same message.
+
+mod claims;
+mod refute;
+mod rehearse;
+#[cfg(test)]
+mod tests;
+
+use rustc_hash::FxHashSet;
+
+pub use self::refute::refuted;
+use crate::analysis::{Forms, Solver, survey};
+use crate::ir::{Block, Function, Stmt, retain};
+
+pub fn run(function: &mut Function) {
+    let forms = Forms::wary_of(function);
+    let mut solver = Solver::new(&forms.symbols);
+    // Lowerings write one stage.
+    let Some(mut body) = function.stages.pop() else { return };
+    let mut proved = FxHashSet::default();
+    survey(&body, &forms, |visit| match visit.stmt {
+        Stmt::Check { holds, .. } if solver.proves(forms.condition(*holds), visit.facts()) => {
+            proved.insert(visit.position);
+            false
+        }
+        _ => true,
+    });
+    remove(&mut body, &proved);
+    claims::discharge(&mut body, &forms);
+    let body = rehearse::hoist(function, body, &forms);
+    function.stages.push(body);
+}
+
+/// Removes the checks at these positions in `ir::walk`.
+fn remove(block: &mut Block, checks: &FxHashSet<usize>) {
+    let mut positions = 0..;
+    retain(block, &mut |_| positions.next().is_some_and(|position| !checks.contains(&position)));
+}

@@ -1,0 +1,112 @@
+//! Finds the checks that fail at all large sizes, whatever the data.
+//!
+//! A failure is shown by an iteration that is sure to run and to fail. Each loop's first, second
+//! and last iterations are tried.
+
+use rustc_hash::FxHashSet;
+
+use super::claims::{claims, suspects};
+use crate::analysis::{Assume, Forms, Formula, Loop, Place, Solver, System};
+use crate::analysis::{Touch, TouchKind, Visit, survey};
+use crate::ir::{Access, Function, Site, Stmt};
+
+/// A program is wrong if it fails whenever every size is at least this.
+const LARGE: i128 = 64;
+/// The most loops whose iterations are tried in every combination.
+const MOST_LOOPS: usize = 6;
+
+/// The sites that are sure to fail, unless another does first.
+pub fn refuted(function: &Function) -> Vec<Site> {
+    let forms = Forms::wary_of(function);
+    let mut solver = Solver::new(&forms.symbols);
+    let mut sites = Vec::new();
+    for body in &function.stages {
+        survey(body, &forms, |visit| {
+            let Stmt::Check { holds, site, .. } = *visit.stmt else { return false };
+            let holds = forms.condition(holds);
+            let in_doubt = !solver.proves(holds, visit.facts());
+            if in_doubt && check_fails(holds, visit, &mut solver) {
+                sites.push(site);
+            }
+            in_doubt
+        });
+        for (_, claims) in claims(body, &forms) {
+            let mut pairs = suspects(&claims).into_iter().flatten();
+            sites.extend(pairs.find_map(|(first, write)| claim_fails(first, write, &mut solver)));
+        }
+    }
+    let mut seen = FxHashSet::default();
+    sites.retain(|&site| seen.insert(site));
+    sites
+}
+
+fn check_fails(holds: &Formula, visit: &Visit, solver: &mut Solver) -> bool {
+    let failure = holds.negated().and(visit.place.is_reached());
+    let mut system = System::new(solver.symbols, Assume::SizesFrom(LARGE));
+    failure.symbols().for_each(|symbol| system.define(symbol));
+    happens(&failure, system.formulas, &iterations(visit.place), solver)
+}
+
+fn claim_fails(first: &Touch, write: &Touch, solver: &mut Solver) -> Option<Site> {
+    let TouchKind::Claim(Access::Write { twice, after_read }) = write.kind else { return None };
+    let (symbols, twin) = (solver.symbols, solver.twin(0));
+    if first.depends_on_data(symbols)
+        || write.depends_on_data(symbols)
+        || !solver.may_follow(first, write)
+    {
+        return None;
+    }
+    let in_order = Formula::truth(first.position < write.position);
+    let follows = first.place.common_loops(&write.place).iter().rfold(in_order, |inner, along| {
+        let lead = twin.lead(along);
+        Formula::non_negative(lead.clone() + -1).or(Formula::non_negative(lead).and(inner))
+    });
+    let both_run = first.place.is_reached().and(twin.formula(&write.place.is_reached()));
+    let failure = Formula::all([twin.same_cell(first, write), follows, both_run]);
+
+    let definitions = |touch: &Touch| touch.definitions(symbols, Assume::SizesFrom(LARGE)).formulas;
+    let mut known = definitions(first);
+    known.extend(definitions(write).iter().map(|definition| twin.formula(definition)));
+    let mut loops = iterations(&first.place);
+    loops.extend(
+        iterations(&write.place).iter().map(|each| each.each_ref().map(|f| twin.formula(f))),
+    );
+    happens(&failure, known, &loops, solver).then_some(if first.writes() {
+        twice
+    } else {
+        after_read
+    })
+}
+
+/// For each loop, the equations that pick the iterations worth trying.
+fn iterations(place: &Place) -> Vec<[Formula; 3]> {
+    let picks = |each: &Loop| {
+        let at = [each.start.clone(), each.start.clone() + 1, each.end.clone() + -1];
+        at.map(|at| Formula::equal(&each.counter.into(), &at))
+    };
+    place.loops.iter().map(|each| picks(each)).collect()
+}
+
+/// Whether, for some pick of an iteration of each loop, `failure` follows from what is known.
+fn happens(
+    failure: &Formula,
+    mut known: Vec<Formula>,
+    loops: &[[Formula; 3]],
+    solver: &mut Solver,
+) -> bool {
+    if loops.len() > MOST_LOOPS || solver.is_spent() {
+        return false;
+    }
+    known.insert(0, failure.clone());
+    if solver.contradicts(&known) {
+        return false;
+    }
+    let Some((picks, inner)) = loops.split_first() else {
+        known[0] = failure.negated();
+        return solver.contradicts(&known);
+    };
+    picks.iter().any(|pick| {
+        let known = known[1..].iter().chain([pick]).cloned().collect();
+        happens(failure, known, inner, solver)
+    })
+}

@@ -1,0 +1,179 @@
+//! Peels the first or last iterations off a loop, where that decides a guard in an innermost loop.
+//!
+//! The guard is a comparison, such as `t > 0` or `j == M - 1`, that depends only on the counter's
+//! distance from one end of its loop, and has one outcome everywhere but within two iterations of
+//! that end. Code is copied only while the loop stays small.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::values::{Definitions, size_within};
+use crate::analysis::{Forms, Interval, Linear};
+use crate::ir::{Binary, Builder, Comparison, Constant, For, Function, Op, Renamer, Stmt, Type};
+use crate::ir::{Block, Unary, Value, walk, walk_mut};
+
+/// The most iterations that come off one end.
+const MOST_PEELED: i64 = 2;
+/// The most statements that peeling one loop may add.
+const MOST_ADDED: usize = 200;
+/// A bound in this range can move without overflow.
+const ROOMY: Interval = Interval { low: -1 << 62, high: 1 << 62 };
+
+pub fn run(function: &mut Function) {
+    let (forms, definitions) = (Forms::of(function), Definitions::of(function));
+    let guards = guards(function, &definitions);
+    if guards.is_empty() {
+        return;
+    }
+    // Outer loops come first, and copies have no forms, so a peeled iteration is not peeled again.
+    let splitter = Splitter { forms, guards };
+    for stage in std::mem::take(&mut function.stages) {
+        let mut b = Builder::new(function);
+        splitter.block(&mut b, stage);
+        let stage = b.finish();
+        function.stages.push(stage);
+    }
+}
+
+/// The comparisons of integers that the branches of innermost loops are made of.
+fn guards(function: &Function, definitions: &Definitions) -> FxHashSet<Value> {
+    let mut pending = Vec::new();
+    function.stages.iter().for_each(|stage| _ = conditions(stage, &mut pending));
+    let (mut seen, mut guards) = (FxHashSet::default(), FxHashSet::default());
+    while let Some(value) = pending.pop() {
+        match definitions.op(value).filter(|_| seen.insert(value)) {
+            Some(&Op::Compare(_, a, _)) if function[a] == Type::Int => _ = guards.insert(value),
+            Some(
+                op @ (Op::Select(..)
+                | Op::Unary(Unary::Not, _)
+                | Op::Binary(Binary::And | Binary::Or, ..)),
+            ) => pending.extend(op.operands()),
+            _ => {}
+        }
+    }
+    guards
+}
+
+/// Adds the conditions in innermost loops to `found`. Gives the block's own, unless it has a loop.
+fn conditions(block: &[Stmt], found: &mut Vec<Value>) -> Option<Vec<Value>> {
+    let (mut own, mut has_loop) = (Vec::new(), false);
+    for stmt in block {
+        for inner in stmt.blocks() {
+            match (stmt, conditions(inner, found)) {
+                (Stmt::For(_), Some(innermost)) => {
+                    found.extend(innermost);
+                    has_loop = true;
+                }
+                (_, Some(nested)) => own.extend(nested),
+                (_, None) => has_loop = true,
+            }
+        }
+        if let Stmt::If(branch) = stmt {
+            own.push(branch.condition);
+        }
+    }
+    (!has_loop).then_some(own)
+}
+
+struct Splitter {
+    forms: Forms,
+    guards: FxHashSet<Value>,
+}
+
+/// How many iterations come off the low and the high end, and the guards that this decides.
+#[derive(Default)]
+struct Peel {
+    counts: [i64; 2],
+    outcomes: FxHashMap<Value, bool>,
+}
+
+impl Splitter {
+    fn block(&self, b: &mut Builder, block: Block) {
+        for mut stmt in block {
+            let mut after = Block::new();
+            if let Stmt::For(range) = &mut stmt
+                && let Some(peel) = self.peel(range)
+            {
+                after = split(b, range, &peel);
+            }
+            for inner in stmt.blocks_mut() {
+                *inner = b.block(|b| self.block(b, std::mem::take(inner))).0;
+            }
+            [stmt].into_iter().chain(after).for_each(|stmt| b.push(stmt));
+        }
+    }
+
+    fn peel(&self, range: &For) -> Option<Peel> {
+        let size = size_within(&range.body, MOST_ADDED)?;
+        let has_room = |bound| self.forms.symbols.range(self.forms.integer(bound)).is_within(ROOMY);
+        let counter = Linear::from(self.forms.counter(range.counter)?);
+        let last = self.forms.integer(range.end).clone() + -1;
+        let ends = [
+            (range.start, &counter - self.forms.integer(range.start)),
+            (range.end, last - &counter),
+        ];
+        let mut peel = Peel::default();
+        walk(&range.body, &mut |stmt| {
+            if let &Stmt::Let(guard, Op::Compare(comparison, x, y)) = stmt
+                && self.guards.contains(&guard)
+            {
+                let gap = self.forms.integer(x) - self.forms.integer(y);
+                for ((bound, distance), count) in ends.iter().zip(&mut peel.counts) {
+                    if let Some((from, outcome)) = settles(comparison, &gap, distance)
+                        && has_room(*bound)
+                    {
+                        *count = from.max(*count);
+                        peel.outcomes.insert(guard, outcome);
+                    }
+                }
+            }
+        });
+        let added = size * peel.counts.iter().sum::<i64>() as usize;
+        (!peel.outcomes.is_empty() && added <= MOST_ADDED).then_some(peel)
+    }
+}
+
+/// The least distance from which comparing `gap` with 0 has one outcome, and that outcome.
+fn settles(comparison: Comparison, gap: &Linear, distance: &Linear) -> Option<(i64, bool)> {
+    let (slope, at_end) = [1, -1]
+        .into_iter()
+        .find_map(|slope| Some((slope, (gap - &(distance * slope)).as_constant()?)))?;
+    // The gap moves by 1, so once it is past 0 it has the outcome of its slope.
+    let outcome = comparison.holds(slope, 0);
+    let zero_at = -at_end * slope;
+    let from = zero_at + i128::from(comparison.holds(0, 0) != outcome);
+    (from <= MOST_PEELED.into()).then(|| (from.max(0) as i64, outcome))
+}
+
+/// Writes the iterations that run before what is left of the loop, and gives those that run after.
+fn split(b: &mut Builder, range: &mut For, peel: &Peel) -> Block {
+    let [mut low, mut high] = [Vec::new(), Vec::new()];
+    for (side, count) in peel.counts.into_iter().enumerate() {
+        for _ in 0..count {
+            let runs = b.compare(Comparison::Lt, range.start, range.end);
+            if side == 0 {
+                low.push((runs, range.start));
+                range.start = b.with_int(Binary::Add, range.start, 1);
+            } else {
+                range.end = b.with_int(Binary::Sub, range.end, 1);
+                high.push((runs, range.end));
+            }
+        }
+    }
+    let (before, mut after) = if range.reversed { (high, low) } else { (low, high) };
+    after.reverse();
+    let run = |b: &mut Builder, iterations: Vec<(Value, Value)>| {
+        for (runs, at) in iterations {
+            b.when(runs, |b| Renamer::binding(range.counter, at).paste(b, &range.body));
+        }
+    };
+    run(b, before);
+    let (after, ()) = b.block(|b| run(b, after));
+    walk_mut(&mut range.body, &mut |stmt| {
+        if let Stmt::Let(guard, op) = stmt
+            && let Some(&outcome) = peel.outcomes.get(guard)
+        {
+            *op = Op::Const(Constant::Bool(outcome));
+        }
+    });
+    after
+}

@@ -1,0 +1,168 @@
+//! Copies into a table each real input that a nest reads over and over.
+//!
+//! A load is staged if each axis of its index follows a counter of its own, and one loop around it
+//! is left over, as `t` is around a CRF's `trans[p, s]`. Arithmetic that takes nothing else from
+//! the loops goes with it. The table then has the number format and the layout that its readers
+//! want, and its adjoint is summed in vector form. It has the shape of the input.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::values::use_counts;
+use crate::analysis::{Forms, Linear, Place, Symbol, survey};
+use crate::ir::{Builder, Extent, Function, Op, Renamer, Role, Stmt, Table, TableKind};
+use crate::ir::{Value, walk_mut};
+
+/// The most copies of one input.
+const MOST_COPIES: usize = 4;
+/// The most operations that go with a load.
+const MOST_STEPS: usize = 8;
+/// A fixed axis of up to this length is copied whole, whatever indexes it.
+const SHORT: i64 = 8;
+
+/// A load, and operations that each take the one before.
+struct Chain {
+    input: Table,
+    index: Vec<Value>,
+    loaded: Value,
+    steps: Vec<(Value, Op)>,
+}
+
+impl Chain {
+    fn result(&self) -> Value {
+        self.steps.last().map_or(self.loaded, |step| step.0)
+    }
+
+    /// The steps, under names that do not depend on where they stand.
+    fn recipe(&self) -> Vec<Op> {
+        let mut before = self.loaded;
+        let anonymous = |(value, op): &(Value, Op)| {
+            let mut op = op.clone();
+            let links = op.operands_mut().into_iter().filter(|operand| **operand == before);
+            links.for_each(|link| *link = Value(u32::MAX));
+            before = *value;
+            op
+        };
+        self.steps.iter().map(anonymous).collect()
+    }
+}
+
+pub fn run(function: &mut Function) {
+    let (forms, uses) = (Forms::of(function), use_counts(function));
+    for stage in std::mem::take(&mut function.stages) {
+        let mut b = Builder::new(function);
+        let mut outside = FxHashSet::default();
+        let mut copies = FxHashMap::<Table, Vec<(Vec<Op>, Table)>>::default();
+        for stmt in stage {
+            let mut nest = [stmt];
+            let mut loads = FxHashMap::default();
+            for chain in chains(&nest, b.function, &forms, &uses, &outside) {
+                let (recipe, copies) = (chain.recipe(), copies.entry(chain.input).or_default());
+                if copies.len() < MOST_COPIES && copies.iter().all(|copy| copy.0 != recipe) {
+                    copies.push((recipe.clone(), copy(&mut b, &chain)));
+                }
+                if let Some(&(_, table)) = copies.iter().find(|copy| copy.0 == recipe) {
+                    loads.insert(chain.result(), Op::Load(table, chain.index));
+                }
+            }
+            walk_mut(&mut nest, &mut |stmt| {
+                if let Stmt::Let(value, op) = stmt
+                    && let Some(load) = loads.remove(value)
+                {
+                    *op = load;
+                }
+            });
+            let [stmt] = nest;
+            outside.extend(stmt.results());
+            b.push(stmt);
+        }
+        let stage = b.finish();
+        function.stages.push(stage);
+    }
+}
+
+/// The longest chain from each load that is worth staging.
+fn chains(
+    nest: &[Stmt],
+    function: &Function,
+    forms: &Forms,
+    uses: &[u32],
+    outside: &FxHashSet<Value>,
+) -> Vec<Chain> {
+    let (mut chains, mut ending_in) = (Vec::<Chain>::new(), FxHashMap::default());
+    survey(nest, forms, |visit| {
+        match *visit.stmt {
+            Stmt::Let(loaded, Op::Load(input, ref index)) => {
+                let info = &function[input];
+                if matches!(info.kind, TableKind::Port { role: Role::Input, .. })
+                    && info.ty.is_real()
+                    && is_reread(&forms.index(index), &info.shape, visit.place, forms)
+                {
+                    ending_in.insert(loaded, chains.len());
+                    chains.push(Chain { input, index: index.clone(), loaded, steps: Vec::new() });
+                }
+            }
+            Stmt::Let(value, ref op @ (Op::Unary(..) | Op::Binary(..))) => {
+                let mut inside = op.operands();
+                inside.retain(|operand| !outside.contains(operand));
+                if let Some(&link) = inside.first()
+                    && inside.iter().all(|&operand| operand == link)
+                    && uses[link.index()] as usize == inside.len()
+                    && let Some(at) = ending_in.remove(&link)
+                    && chains[at].steps.len() < MOST_STEPS
+                {
+                    ending_in.insert(value, at);
+                    chains[at].steps.push((value, op.clone()));
+                }
+            }
+            _ => {}
+        }
+        false
+    });
+    chains
+}
+
+/// Whether the index ranges over the whole input, and does so again in each trip of some loop.
+fn is_reread(index: &[Linear], shape: &[Extent], place: &Place, forms: &Forms) -> bool {
+    let mut left_over: Vec<Symbol> = place.loops.iter().map(|each| each.counter).collect();
+    let follows_a_counter = |(at, length): (&Linear, &Extent)| {
+        let mut moving = at.symbols().filter(|&symbol| forms.symbols[symbol].depth > 0);
+        match (moving.next(), moving.next(), length) {
+            (Some(counter), None, _) if left_over.contains(&counter) => {
+                left_over.retain(|&other| other != counter);
+                true
+            }
+            (None, _, &Extent::Const(length)) => length <= SHORT,
+            _ => false,
+        }
+    };
+    !index.is_empty() && index.iter().zip(shape).all(follows_a_counter) && !left_over.is_empty()
+}
+
+/// A table of the chain's result at every cell of its input.
+fn copy(b: &mut Builder, chain: &Chain) -> Table {
+    let info = b.function[chain.input].clone();
+    let name = format!("{}_staged", info.name);
+    let table = b.function.new_table(name, TableKind::Assigned, info.ty, info.shape.clone());
+    each_cell(b, &info.shape, &mut Vec::new(), &mut |b, index| {
+        let steps = chain.steps.iter().map(|(value, op)| Stmt::Let(*value, op.clone()));
+        let mut renamer = Renamer::binding(chain.loaded, b.load(chain.input, index));
+        renamer.paste(b, &Vec::from_iter(steps));
+        b.store(table, index, renamer.get(chain.result()));
+    });
+    table
+}
+
+fn each_cell(
+    b: &mut Builder,
+    shape: &[Extent],
+    index: &mut Vec<Value>,
+    body: &mut dyn FnMut(&mut Builder, &[Value]),
+) {
+    let Some((length, inner)) = shape.split_first() else { return body(b, index) };
+    let (start, end) = (b.int(0), b.extent(length));
+    let range = b.range(start, end);
+    b.for_each(range, |b, at| {
+        index.push(at);
+        each_cell(b, inner, index, body);
+    });
+}
