@@ -9,9 +9,11 @@ mod formats;
 mod lanes;
 mod plan;
 mod variance;
+mod wavefront;
 
 pub use expand::run as expand;
 pub use formats::choose as choose_formats;
 pub use lanes::{mark as mark_lanes, prefers_items};
 pub use plan::{Home, Lanes, Order, Plan, Tier, Variant, Varying};
 pub use variance::{Shape, Variance, cell_bytes, element_bytes};
+pub use wavefront::skew;

@@ -1,0 +1,139 @@
+//! One item's function goes in; it comes out with its two-way recurrences swept by diagonals, so
+//! that each has an independent inner loop over consecutive cells.
+//!
+//! A nest of two loops is swept if neither is independent, and each cell that it stores or loads
+//! from its own tables lies a fixed distance from the counters. Those tables are then laid out by
+//! diagonals. Other nests that cross them are swept too where their order is free, and any other
+//! access works out its cell's new place.
+//!
+//! A call fails afterwards exactly when it did before. Of several failures, it may name another.
+
+mod layout;
+mod nest;
+mod sweep;
+mod write;
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use self::layout::{Layout, Layouts};
+use self::nest::{Nest, Part};
+use self::sweep::Sweep;
+use crate::analysis::{Forms, Formula, Solver, Touch};
+use crate::ir::{Builder, Function, Smoothing, Stmt, Table, TableKind};
+
+/// The most columns that a diagonal may move by from one row to the next.
+const STEEPEST: i64 = 4;
+/// A table with more touches than this in one nest is not looked into.
+const MOST_TOUCHES: usize = 64;
+
+/// For a function whose independent loops are marked. Tells whether it changed, and then has dead
+/// and loop-invariant code.
+pub fn skew(function: &mut Function) -> bool {
+    let [body] = &function.stages[..] else { return false };
+    let nests: Vec<_> = body.iter().flat_map(reorderable).filter_map(Nest::of).collect();
+    if !nests.iter().any(Nest::is_serial) {
+        return false;
+    }
+    let forms = Forms::of(function);
+    let solver = Solver::new(&forms.symbols);
+    let mut planner = Planner { function, forms: &forms, solver, layouts: Layouts::new() };
+    let (serial, others): (Vec<_>, Vec<_>) = nests.into_iter().partition(Nest::is_serial);
+    let sweeps: FxHashMap<_, _> = (serial.iter().chain(&others))
+        .filter_map(|nest| Some((nest.outer.counter, planner.plan(nest)?)))
+        .collect();
+    let layouts = planner.layouts;
+    if sweeps.is_empty() {
+        return false;
+    }
+
+    let body = function.stages.remove(0);
+    let mut b = Builder::new(function);
+    write::Writer { forms: &forms, layouts: &layouts, sweeps: &sweeps }.block(&mut b, body, None);
+    function.stages = vec![b.finish()];
+    for (&table, layout) in &layouts {
+        function[table].shape = layout.arranged(&function[table].shape);
+    }
+    true
+}
+
+/// The statement, or those of its reduction if the order of the candidates does not matter.
+fn reorderable(stmt: &Stmt) -> &[Stmt] {
+    match stmt {
+        Stmt::Reduce(reduce) if reduce.max.smoothing != Smoothing::Hard => &reduce.body,
+        _ => std::slice::from_ref(stmt),
+    }
+}
+
+struct Planner<'f> {
+    function: &'f Function,
+    forms: &'f Forms,
+    solver: Solver<'f>,
+    layouts: Layouts,
+}
+
+impl Planner<'_> {
+    /// The least slanted sweep that suits the nest. A serial nest lays out its tables to match.
+    fn plan(&mut self, nest: &Nest) -> Option<Sweep> {
+        let touches = Touch::all(std::slice::from_ref(nest.whole), self.forms, |_| true);
+        let is_too_much = |(&table, touches): (&Table, &Vec<Touch>)| {
+            let is_own = self.function[table].kind == TableKind::Assigned;
+            touches.iter().any(Touch::writes) && (!is_own || touches.len() > MOST_TOUCHES)
+        };
+        if touches.iter().any(is_too_much) {
+            return None;
+        }
+        (1..=STEEPEST).find_map(|slant| {
+            let sweep = Sweep::new(nest, slant, self.forms)?;
+            let layouts = self.layouts_for(nest, &sweep, &touches)?;
+            let is_legal = touches.values().all(|touches| self.keeps_order(nest, touches, slant));
+            is_legal.then(|| self.layouts.extend(layouts))?;
+            Some(sweep)
+        })
+    }
+
+    /// The layouts by diagonals that the inner loop would meet, if there are any and it runs along
+    /// all of them.
+    fn layouts_for(
+        &self,
+        nest: &Nest,
+        sweep: &Sweep,
+        touches: &BTreeMap<Table, Vec<Touch>>,
+    ) -> Option<Layouts> {
+        let mut layouts = Layouts::new();
+        for (&table, touches) in touches {
+            let mut inner =
+                touches.iter().filter(|touch| nest.part(touch) == Part::Inner).peekable();
+            let layout = match (self.layouts.get(&table), inner.clone().find(|t| t.writes())) {
+                (Some(&layout), _) if inner.peek().is_some() => layout,
+                (None, Some(store)) if nest.is_serial() => Layout::along(sweep, &store.index)?,
+                _ => continue,
+            };
+            let symbols = &self.forms.symbols;
+            if inner.any(|touch| layout.offsets(sweep, &touch.index, symbols).is_none()) {
+                return None;
+            }
+            layouts.insert(table, layout);
+        }
+        (!layouts.is_empty()).then_some(layouts)
+    }
+
+    /// Whether every load still comes after the store of its cell. No other order binds a table
+    /// whose cells are stored once, and never after a load.
+    fn keeps_order(&mut self, nest: &Nest, touches: &[Touch], slant: i64) -> bool {
+        let (stores, loads): (Vec<_>, Vec<_>) = touches.iter().partition(|touch| touch.writes());
+        let mut pairs = stores.iter().flat_map(|store| loads.iter().map(move |load| (store, load)));
+        !pairs.any(|(store, load)| match (nest.part(store), nest.part(load)) {
+            (Part::Inner, Part::Inner) => {
+                let twin = self.solver.twin(0);
+                let [rows, columns] = [0, 1].map(|depth| twin.lead(&store.place.loops[depth]));
+                let diagonals = &rows * slant.into() + &columns;
+                let too_soon =
+                    Formula::non_negative(rows + -1).and(Formula::non_negative(-&diagonals));
+                self.solver.may_meet(store, load, twin, too_soon)
+            }
+            (stored, loaded) => loaded < stored && self.solver.may_follow(store, load),
+        })
+    }
+}
