@@ -3,7 +3,7 @@
 use crate::ir::{Float, Function, verify};
 use crate::loops::{self, Order, Plan, Tier, Variant};
 use crate::opt::{self, Pass};
-use crate::{Options, ad};
+use crate::{Options, ad, analysis};
 
 pub struct Pipeline<'a> {
     pub options: &'a Options,
@@ -16,7 +16,9 @@ impl Pipeline<'_> {
     /// What all the variants of a kernel start from.
     pub fn optimise(&mut self, mut function: Function) -> Function {
         self.finish("core", &function);
+        self.passes(&mut function, &[opt::PROVE]);
         self.passes(&mut function, opt::RESTRUCTURE);
+        self.passes(&mut function, opt::LIGHTEN);
         self.finish("opt", &function);
         function
     }
@@ -24,6 +26,10 @@ impl Pipeline<'_> {
     /// The function with lanes along its loops, for one item at a time.
     pub fn schedule(&mut self, mut function: Function) -> Function {
         if self.options.runs("lanes") {
+            analysis::mark_independent(&mut function);
+            if self.options.runs("wavefront") && loops::skew(&mut function) {
+                self.passes(&mut function, opt::SIMPLIFY);
+            }
             loops::mark_lanes(&mut function);
         }
         self.finish("lanes", &function);
