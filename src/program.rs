@@ -117,15 +117,27 @@ impl Program {
         }
     }
 
+    /// The nodes and edges of the kernel of this name, if it is a graph.
+    pub(crate) fn network(&self, kernel: &str) -> Option<&check::graph::Network> {
+        match self.0.kernels[self.position(kernel).ok()?] {
+            Checked::Graph(_, ref network) => Some(network),
+            _ => None,
+        }
+    }
+
     /// The kernel of this name, in Core.
     pub(crate) fn lower(&self, kernel: &str) -> Result<(Signature, Function), Error> {
-        let index = self.signatures().iter().position(|signature| signature.name == kernel);
-        let index = index.ok_or_else(|| self.no_kernel(kernel))?;
+        let index = self.position(kernel)?;
         let function = with_deep_stack(|| match &self.0.kernels[index] {
             Checked::Rules(_) => self.rule_set().map(|set| set.lower(self.options().runs("cse"))),
-            Checked::Core(function) => Ok(function.clone()),
+            Checked::Dp(function) | Checked::Graph(function, _) => Ok(function.clone()),
         })?;
         Ok((self.signatures()[index].clone(), function))
+    }
+
+    fn position(&self, kernel: &str) -> Result<usize, Error> {
+        let index = self.signatures().iter().position(|signature| signature.name == kernel);
+        index.ok_or_else(|| self.no_kernel(kernel))
     }
 
     fn no_kernel(&self, name: &str) -> Error {

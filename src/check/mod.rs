@@ -39,7 +39,8 @@ pub type Refuter = fn(&Function) -> Vec<Site>;
 pub enum Checked {
     /// It has no atoms where none are declared, and then cannot be lowered.
     Rules(RuleSet),
-    Core(Function),
+    Dp(Function),
+    Graph(Function, graph::Network),
 }
 
 /// The kernels of a file: its rules first, and then the others in source order.
@@ -65,12 +66,12 @@ pub fn kernels(
         } else if let Some(earlier) = names.insert(name.text, name.span) {
             diagnostics.push(declared_twice("the kernel", *name, earlier));
         }
-        let lowered = match item {
-            Item::Dp(dp) => dp::lower(dp, &context, diagnostics),
+        kernels.extend(match item {
+            Item::Dp(dp) => dp::lower(dp, &context, diagnostics)
+                .map(|(signature, function)| (signature, Checked::Dp(function))),
             Item::Graph(graph) => graph::lower(graph, &context, diagnostics),
             _ => None,
-        };
-        kernels.extend(lowered.map(|(signature, function)| (signature, Checked::Core(function))));
+        });
     }
     if diagnostics.error_count() == 0 {
         misplaced_settings(items, &kernels, diagnostics);

@@ -8,6 +8,7 @@ mod check;
 mod compile;
 mod engine;
 mod example;
+mod explain;
 mod files;
 mod formats;
 mod inputs;
@@ -47,6 +48,8 @@ enum Command {
     Mine(mine::Args),
     /// Say which rules some labels or logits break, and where
     Verify(verify::Args),
+    /// Write a page that shows why the score is what it is
+    Explain(explain::Args),
     /// Time the compiler, and a warm call
     Bench(bench::Args),
     /// List the cookbook, or print one of its programs
@@ -80,6 +83,7 @@ fn dispatch(command: Command) -> Result<u8, Error> {
         Command::Compile(args) => compile::main(args)?,
         Command::Mine(args) => mine::main(args)?,
         Command::Verify(args) => return Ok(if verify::main(args)? { SUCCESS } else { VIOLATIONS }),
+        Command::Explain(args) => explain::main(args)?,
         Command::Bench(args) => bench::main(args)?,
         Command::Example(args) => example::main(args)?,
         Command::Completions { shell } => {

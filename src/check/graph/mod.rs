@@ -11,9 +11,10 @@ use std::sync::Arc;
 
 use ltlc_runtime::{Axis, KernelKind, Port, Signature};
 
+pub use self::order::Network;
 use self::order::{Edges, Order};
 use super::dp::output;
-use super::{Context, settings};
+use super::{Checked, Context, settings};
 use crate::diag::{Diagnostic, Diagnostics, Source};
 use crate::ir::{Binary, Builder, Extent, Function, Max, Role, Stmt, TableKind, Type};
 use crate::syntax::Name;
@@ -27,7 +28,7 @@ pub fn lower(
     graph: &Graph,
     context: &Context,
     diagnostics: &mut Diagnostics,
-) -> Option<(Signature, Function)> {
+) -> Option<(Signature, Checked)> {
     let mut signature = Signature::new(graph.name.text, KernelKind::Graph);
     settings::apply(&graph.settings, context, &mut signature, diagnostics);
     let order = diagnostics.ok(match &graph.edges {
@@ -36,8 +37,8 @@ pub fn lower(
         }
         tree::Edges::From(path) => read(context.folder, *path),
     })?;
-    let function = best_path(order, &mut signature);
-    Some((signature, function))
+    let checked = best_path(order, &mut signature);
+    Some((signature, checked))
 }
 
 fn read(folder: &Path, path: Name) -> Result<Order, Diagnostic> {
@@ -52,7 +53,7 @@ fn read(folder: &Path, path: Name) -> Result<Order, Diagnostic> {
 }
 
 /// v[0] = 0, and v[n] = max(theta[edge[k]] + v[parent[k]] for k in ends[n - 1]..ends[n]).
-fn best_path(order: Order, signature: &mut Signature) -> Function {
+fn best_path(order: Order, signature: &mut Signature) -> Checked {
     let (nodes, edges) = (order.ends.len() as i64, order.edge.len() as i64);
     signature.inputs.push(Port::new("theta", vec![Axis::new(None, edges)]));
 
@@ -90,5 +91,5 @@ fn best_path(order: Order, signature: &mut Signature) -> Function {
     let value = b.load(v, &[leaf]);
     output(&mut b, signature, value);
     function.stages = vec![b.finish()];
-    function
+    Checked::Graph(function, order.network)
 }

@@ -21,6 +21,15 @@ pub struct Order {
     pub edge: Vec<i64>,
     /// The node that each edge leaves.
     pub parent: Vec<i64>,
+    pub network: Network,
+}
+
+/// The graph as it is written.
+#[derive(Debug)]
+pub struct Network {
+    pub nodes: Vec<String>,
+    /// The parent and the child of each edge.
+    pub edges: Vec<(usize, usize)>,
 }
 
 /// Each node holds its first mention, and each edge the mention of its child.
@@ -60,7 +69,8 @@ impl<'s> Edges<'s> {
 
         let mut place = vec![0; sorted.len()];
         sorted.iter().zip(0..).for_each(|(node, at)| place[node.index()] = at);
-        let mut order = Order { ends: Vec::new(), edge: Vec::new(), parent: Vec::new() };
+        let network = self.network();
+        let mut order = Order { ends: Vec::new(), edge: Vec::new(), parent: Vec::new(), network };
         let mut incoming = Vec::new();
         for node in sorted {
             let edges = self.0.edges_directed(node, Incoming);
@@ -74,6 +84,14 @@ impl<'s> Edges<'s> {
             order.ends.push(order.edge.len() as i64);
         }
         Ok(order)
+    }
+
+    fn network(&self) -> Network {
+        let edges = self.0.edge_references();
+        Network {
+            nodes: self.0.node_weights().map(|name| name.text.to_owned()).collect(),
+            edges: edges.map(|edge| (edge.source().index(), edge.target().index())).collect(),
+        }
     }
 
     /// The error that shows a shortest cycle through `start`, which lies on one.
