@@ -19,6 +19,9 @@ impl Pipeline<'_> {
         self.passes(&mut function, &[opt::PROVE]);
         self.passes(&mut function, opt::RESTRUCTURE);
         self.passes(&mut function, opt::LIGHTEN);
+        if self.options.runs("independence") {
+            analysis::mark_independent(&mut function);
+        }
         self.finish("opt", &function);
         function
     }
@@ -26,7 +29,6 @@ impl Pipeline<'_> {
     /// The function with lanes along its loops, for one item at a time.
     pub fn schedule(&mut self, mut function: Function) -> Function {
         if self.options.runs("lanes") {
-            analysis::mark_independent(&mut function);
             if self.options.runs("wavefront") && loops::skew(&mut function) {
                 self.passes(&mut function, opt::SIMPLIFY);
             }
