@@ -83,6 +83,7 @@ fn segments_as_people_save_them() {
     let texts = [
         "video\tstart\tend\tlabel\nv\t0\t2\tcup\nv\t2\t3\tpour\nv\t3\t5\tstir well\n",
         "v,0,2,cup\nv,2,3,pour\nv,3,5,stir well\n",
+        "v,0,2e+00,cup\nv,2e+00,3,pour\nv,3,5.000E+00,stir well\n",
         "\u{feff}Video;Start;End;Label\r\nv;0;2;CUP \r\n\r\n;;;\r\nv;2;3;pour\r\nv;3;5;stir well",
         "Kitchen, day 2\n\nlabel,video,end,start\nstir well,v,5,3\ncup,v,2,0\npour,v,3,2\n",
         ",video,start,end,label\n0,v,0.0,2.0,cup\n1,v,2.0,3.0,pour\n2,v,3.0,5.0,stir well\n",
@@ -100,6 +101,8 @@ fn bad_segments_say_why() {
         ("v,0,2,cup\nv,2,3,puor\n", "line 2 has the unknown label `puor`"),
         ("v,0,2,cup\nv,3,4,pour\n", "frame 2 of `v` has no label"),
         ("v,1,2,cup\n", "frames count from 0"),
+        ("v,0,2,cup\nV,2,3,pour\n", "line 2: the first segment of `V` starts at 2"),
+        ("video,start,end\nv,0,2\n", "line 1 has no column `label`"),
         ("v,0,2,cup\nv,1,4,pour\n", "frame 1 of `v` has two labels"),
         ("v,0,2,cup\nv,2,1,pour\n", "line 2: the segment ends at 1, before its start"),
         ("v,0,2.5,cup\n", "line 1: the end `2.5` is not a frame number"),

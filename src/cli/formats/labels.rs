@@ -88,6 +88,7 @@ impl LabelFile {
         if let Some(columns) = segments::Columns::find(&sheet, vocabulary) {
             return segments::read(&sheet, &columns, vocabulary).map(LabelFile::Videos);
         }
+        segments::missing_column(&sheet, vocabulary).map_or(Ok(()), Err)?;
         let is_number = |cell: &str| sheet.number(cell).is_some();
         // One column of numbers is logits only for one atom. It is more often labels by index.
         let is_logits = |row: &Row| {

@@ -49,6 +49,16 @@ impl Columns {
     }
 }
 
+/// The error for a header that has all the columns but one.
+pub fn missing_column(sheet: &Sheet, vocabulary: &Vocabulary) -> Option<String> {
+    sheet.rows.iter().find_map(|row| {
+        let is_header = |name: &str| row.cells.iter().any(|cell| cell.eq_ignore_ascii_case(name));
+        let missing = NAMES.into_iter().filter(|name| !is_header(name) || vocabulary.has(name));
+        let [name] = Vec::from_iter(missing)[..] else { return None };
+        Some(format!("line {} has no column `{name}`, which a table of segments needs", row.line))
+    })
+}
+
 struct Segment {
     start: usize,
     end: usize,
@@ -91,9 +101,7 @@ fn segment<'a>(
     };
     let frame = |part: usize| {
         let text = cell(part)?;
-        // `1.200` and `1,200` may mean 1200, so only pandas' `12.0` passes for a whole number.
-        let digits = text.strip_suffix(".0").unwrap_or(text);
-        digits.parse().ok().filter(|&frame| frame <= MAX_SIZE as usize).ok_or_else(|| {
+        frame_number(text).ok_or_else(|| {
             let (name, text) = (NAMES[part], code(text));
             format!("line {line}: the {name} {text} is not a frame number from 0 to {MAX_SIZE}")
         })
@@ -108,17 +116,31 @@ fn segment<'a>(
     Ok((cell(0)?, Segment { start, end, label: vocabulary.index(cell(3)?, line)?, line }))
 }
 
+/// pandas writes `12.0` and R `1e+05`. `1.200` may mean 1200, so it passes for no number.
+fn frame_number(text: &str) -> Option<usize> {
+    let digits = text.strip_suffix(".0").unwrap_or(text);
+    let number: f64 = digits.parse().ok()?;
+    let is_plain = !digits.contains('.') || digits.contains(['e', 'E']);
+    let is_frame = number.fract() == 0.0 && (0.0..=MAX_SIZE as f64).contains(&number);
+    (is_plain && is_frame).then_some(number as usize)
+}
+
 fn join(video: &str, mut segments: Vec<Segment>) -> Result<Labels, String> {
     segments.sort_by_key(|segment| (segment.start, segment.end));
     let mut labels = Labels::default();
     for Segment { start, end, label, line } in segments {
         let (covered, video) = (labels.frames(), code(video));
-        if start != covered {
+        if covered == 0 && start > 0 {
+            return Err(format!(
+                "line {line}: the first segment of {video} starts at {start}\n  \
+                 = hint: frames count from 0, and all the rows of a video spell its name alike"
+            ));
+        } else if start != covered {
             let (frame, has) =
                 if start < covered { (start, "two labels") } else { (covered, "no label") };
             return Err(format!(
                 "line {line}: the segment starts at {start}, so frame {frame} of {video} has {has}\n  \
-                 = hint: frames count from 0, and a segment's `end` is the next one's `start`"
+                 = hint: a segment's `end` is the next one's `start`"
             ));
         }
         labels.push(label, end - start);

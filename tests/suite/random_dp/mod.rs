@@ -18,14 +18,9 @@ use fastrand::Rng;
 use ltlc::{Error, ErrorKind};
 
 use crate::support::random_dp::{Case, Dice, Fault, Holds, JOBS, Job, Verdict, compare};
+use crate::support::seeds;
 
 type Make = fn(Dice, u64) -> Option<Case>;
-
-fn setting(name: &str) -> Option<u64> {
-    env::var(name)
-        .ok()
-        .map(|text| text.parse().unwrap_or_else(|_| panic!("{name} is not a number")))
-}
 
 /// Runs `test` on `count` cases that `make` accepts. A case is printed before it runs, so that
 /// `--nocapture` shows one that ends the process.
@@ -34,16 +29,14 @@ fn for_cases(count: u64, make: Make, test: impl Fn(&Case) -> Verdict) {
         Ok(verdict) => verdict.err().map(|error| error.to_string()),
         Err(_) => Some("it panicked".to_owned()),
     };
-    let chosen = setting("LTLC_SEED");
-    let (first, count) = chosen.map_or((0, count), |seed| (seed, 1));
-    let mut failures = Vec::new();
-    for seed in first..first + setting("LTLC_PROGRAMS").unwrap_or(count) {
+    let (seeds, mut failures) = (seeds(count), Vec::new());
+    for seed in seeds.clone() {
         let mut rng = Rng::with_seed(seed);
         let mut attempts = (0..10_000).map(|_| Dice::new(rng.u64(..)));
         let (mut case, dice) =
             attempts.find_map(|dice| Some((make(dice.clone(), seed)?, dice))).unwrap();
         println!("seed {seed}");
-        if chosen.is_some() && setting("LTLC_PROGRAMS").is_none() {
+        if seeds == (seed..seed + 1) {
             println!("{case}");
         }
         let Some(mut why) = complaint(&case) else { continue };
