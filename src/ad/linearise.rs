@@ -12,7 +12,7 @@ use super::slopes::{add, multiply, over, partials};
 use super::twins::{self, tangent_type};
 use super::weights::{Balance, iteration};
 use crate::ir::{Binary, Block, Builder, Comparison, Function, If, Max, Merge, Op, Reduce};
-use crate::ir::{Renamer, Smoothing, Stmt, Table, Temperature, Type, Value, Var};
+use crate::ir::{Renamer, Smoothing, Stmt, Table, Temperature, Type, Value, Var, retain};
 
 /// `product` multiplies a tangent by a slope or a weight.
 pub fn run(function: &mut Function, product: Binary) {
@@ -155,8 +155,9 @@ impl Lineariser<'_> {
         let gap = b.binary(Binary::Sub, own, level);
         let mut gap = b.convert(ty, gap);
         if max.temperature == Temperature::Call {
-            let tau = b.op(ty, Op::Temperature);
+            let tau = b.temperature(max.temperature);
             let sharpness = over(b, 1.0, tau);
+            let sharpness = b.convert(ty, sharpness);
             gap = b.binary(Binary::Mul, gap, sharpness);
         }
         match max.smoothing {
@@ -221,7 +222,10 @@ impl Lineariser<'_> {
     }
 
     fn loop_moments(&mut self, balance: Balance, mut body: Block) -> Moments<Value> {
-        drop_checks(&mut body);
+        // The reduction itself has made the checks.
+        retain(&mut body, &mut |stmt| {
+            !matches!(stmt, Stmt::Check { .. } | Stmt::Claim { .. } | Stmt::Guard(_))
+        });
         let mut names = Renamer::default();
         let copy = body.iter().map(|stmt| names.copy(self.b.function, stmt)).collect();
         let (zero, position) = (self.b.real(0.0), self.b.int(0));
@@ -251,10 +255,4 @@ fn on_support(b: &mut Builder, weight: Value, x: Value) -> Value {
     let (none, zero) = (b.real_as(b.ty(weight), 0.0), b.real_as(b.ty(x), 0.0));
     let counts = b.compare(Comparison::Lt, none, weight);
     b.select(counts, x, zero)
-}
-
-/// The first pass over the block has made them.
-fn drop_checks(block: &mut Block) {
-    block.retain(|stmt| !matches!(stmt, Stmt::Check { .. } | Stmt::Claim { .. } | Stmt::Guard(_)));
-    block.iter_mut().flat_map(Stmt::blocks_mut).for_each(drop_checks);
 }

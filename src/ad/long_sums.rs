@@ -5,7 +5,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::ir::{Builder, For, Function, Op, Stmt, Table, TableKind, Value, walk};
+use crate::ir::{Function, Op, Stmt, Table, TableKind, Value, walk};
 
 pub fn find(function: &Function) -> FxHashSet<Table> {
     let mut found = FxHashSet::default();
@@ -20,18 +20,6 @@ pub fn find(function: &Function) -> FxHashSet<Table> {
         found.extend(nest.crowded);
     }
     found
-}
-
-/// Adds the finished sums to the caller's gradient, over the axes that `index` leaves open.
-pub fn flush(b: &mut Builder, sums: Table, gradient: Table, index: &[Value]) {
-    let Some(extent) = b.function[sums].shape.get(index.len()).cloned() else {
-        let sum = b.load(sums, index);
-        let value = b.convert(b.function[gradient].ty, sum);
-        return b.push(Stmt::Accumulate { table: gradient, index: index.to_vec(), value });
-    };
-    let (start, end) = (b.int(0), b.extent(&extent));
-    let range = For { independent: true, ..b.range(start, end) };
-    b.for_each(range, |b, at| flush(b, sums, gradient, &[index, &[at]].concat()));
 }
 
 /// A set of the loops around a statement, with a bit for each depth.

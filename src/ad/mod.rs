@@ -7,12 +7,15 @@
 //!
 //! A variable that a loop updates may be read inside that loop only for checks and integers.
 
+mod adjoint_tables;
 mod hard;
 mod linearise;
 mod long_sums;
 mod replay;
 mod slopes;
 mod tape;
+#[cfg(test)]
+mod tests;
 mod transpose;
 mod twins;
 mod weights;
@@ -22,17 +25,21 @@ use crate::opt::DCE;
 
 /// Adds a backward stage, from cotangents to gradients. The forward stage saves what that needs.
 pub fn gradient(function: &mut Function) {
-    hard::nest(function);
-    let tape = tape::record(function);
-    transpose::run(function, &tape);
-    DCE.apply(function);
+    add_backward(function, true);
 }
 
 /// Leaves one stage, which gives outputs, gradients, and the derivatives of both along a direction.
 pub fn second_order(function: &mut Function) {
     let is_tame = function.slopes.tame && slopes::are_bounded(function);
-    gradient(function);
+    add_backward(function, false);
     function.stages = vec![std::mem::take(&mut function.stages).into_iter().flatten().collect()];
     linearise::run(function, if is_tame { Binary::Mul } else { Binary::Scale });
+    DCE.apply(function);
+}
+
+fn add_backward(function: &mut Function, skips_zeros: bool) {
+    hard::nest(function);
+    let tape = tape::record(function);
+    transpose::run(function, &tape, skips_zeros);
     DCE.apply(function);
 }

@@ -8,10 +8,7 @@ use crate::ir::{Block, Builder, For, If, Op, Reduce, Renamer, Stmt, Var};
 
 /// Writes a copy of the block that has no effects. `names` leads from its values to the copy's.
 pub fn replay(b: &mut Builder, tape: &Tape, names: &mut Renamer, block: &[Stmt]) {
-    for stmt in (Stripper { tape, declared: FxHashSet::default() }).block(block, false) {
-        let copy = names.copy(b.function, &stmt);
-        b.push(copy);
-    }
+    names.paste(b, &Stripper { tape, declared: FxHashSet::default() }.block(block, false));
 }
 
 struct Stripper<'t> {

@@ -6,51 +6,34 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rustc_hash::FxHashMap;
-
+use super::adjoint_tables::AdjointTables;
 use super::replay::replay;
 use super::slopes::{Slope, add, partials};
 use super::tape::Tape;
 use super::weights::{Balance, iteration};
-use super::{long_sums, twins};
-use crate::ir::{Binary, Block, Builder, For, Function, If, Level, Merge, Op, Reduce, Renamer};
-use crate::ir::{Stmt, Table, TableKind, Type, Value, Var};
+use crate::ir::{
+    Binary, Block, Builder, Comparison, For, Function, If, Level, Merge, Op, Reduce, Renamer,
+};
+use crate::ir::{Smoothing, Stmt, Type, Value, Var};
 
-pub fn run(function: &mut Function, tape: &Tape) {
-    let mut tables = function.used_tables();
-    tables.retain(|&table| function[table].ty.is_real() && !tape.owns(table));
-    let long_sums = long_sums::find(function);
+/// `skips_zeros` lets the stage pass over work whose adjoint is 0. That suits a stage which is not
+/// to be linearised, for the tangent of that adjoint need not be 0.
+pub fn run(function: &mut Function, tape: &Tape, skips_zeros: bool) {
+    let tables = AdjointTables::new(function, tape);
     let forward = function.stages.remove(0);
-    let mut b = Builder::new(function);
-    let (mut adjoint_tables, mut gradients) = (FxHashMap::default(), Vec::new());
-    for table in tables {
-        let mut adjoint = twins::adjoint(b.function, table);
-        if long_sums.contains(&table) && b.function[adjoint].ty != Type::REAL {
-            let wide = twins::twin(b.function, table, "sum", TableKind::Accumulator, Type::REAL);
-            let narrow = std::mem::replace(&mut adjoint, wide);
-            gradients.extend(
-                (b.function[narrow].kind != TableKind::Accumulator).then_some((wide, narrow)),
-            );
-        }
-        adjoint_tables.insert(table, adjoint);
-        if b.function[adjoint].kind == TableKind::Accumulator {
-            b.push(Stmt::Fill(adjoint, 0.0));
-        }
-    }
     let mut transposer = Transposer {
-        b,
+        b: Builder::new(function),
         tape,
+        tables: &tables,
+        skips_zeros,
         names: Renamer::default(),
-        adjoint_tables,
         adjoints: Adjoints::new(),
         outer: Vec::new(),
     };
+    tables.start(&mut transposer.b);
     transposer.block(&forward, None);
-    let mut b = transposer.b;
-    gradients
-        .into_iter()
-        .for_each(|(sums, gradient)| long_sums::flush(&mut b, sums, gradient, &[]));
-    let backward = b.finish();
+    tables.finish(&mut transposer.b);
+    let backward = transposer.b.finish();
     function.stages = vec![forward, backward];
 }
 
@@ -75,9 +58,10 @@ struct Taker {
 struct Transposer<'a> {
     b: Builder<'a>,
     tape: &'a Tape,
+    tables: &'a AdjointTables,
+    skips_zeros: bool,
     /// From forward values to their replays.
     names: Renamer,
-    adjoint_tables: FxHashMap<Table, Table>,
     adjoints: Adjoints,
     /// Those of the blocks around the current one.
     outer: Vec<Adjoints>,
@@ -119,7 +103,7 @@ impl Transposer<'_> {
                     self.op(*value, op, adjoint)
                 }
                 Stmt::Store { table, index, value }
-                    if let Some(&adjoints) = self.adjoint_tables.get(table) =>
+                    if let Some(adjoints) = self.tables.of(*table) =>
                 {
                     let adjoint = self.b.load(adjoints, &self.names.all(index));
                     self.add(Primal::Value(*value), adjoint);
@@ -149,8 +133,7 @@ impl Transposer<'_> {
 
     fn op(&mut self, value: Value, op: &Op, adjoint: Value) {
         match self.replayed(op) {
-            Op::Load(table, index) => {
-                let table = self.adjoint_tables[&table];
+            Op::Load(table, index) if let Some(table) = self.tables.of(table) => {
                 let value = self.b.convert(self.b.function[table].ty, adjoint);
                 self.b.push(Stmt::Accumulate { table, index, value });
             }
@@ -220,8 +203,13 @@ impl Transposer<'_> {
                 this.block(block, taker);
             })
         };
-        let (then, first) = arm(&branch.then, |merge| merge.then);
-        let (otherwise, second) = arm(&branch.otherwise, |merge| merge.otherwise);
+        let then = arm(&branch.then, |merge| merge.then);
+        let otherwise = arm(&branch.otherwise, |merge| merge.otherwise);
+        self.either(self.names.get(branch.condition), then, otherwise);
+    }
+
+    fn either(&mut self, condition: Value, then: (Block, Adjoints), otherwise: (Block, Adjoints)) {
+        let ((then, first), (otherwise, second)) = (then, otherwise);
         let primals: BTreeSet<_> = first.keys().chain(second.keys()).copied().collect();
         let merge = |primal: &Primal| {
             let ty = self.adjoint_type(*primal);
@@ -230,7 +218,6 @@ impl Transposer<'_> {
             Merge { result: self.b.function.new_value(ty), then, otherwise }
         };
         let merges: Vec<_> = primals.iter().map(merge).collect();
-        let condition = self.names.get(branch.condition);
         self.b.push(Stmt::If(If { condition, then, otherwise, merges: merges.clone() }));
         primals.into_iter().zip(merges).for_each(|(primal, merge)| self.add(primal, merge.result));
     }
@@ -249,16 +236,22 @@ impl Transposer<'_> {
         let balance = Balance { max: reduce.max, level: Level { top, rest } };
         let taker =
             |b: &mut Builder, position| Taker { balance, adjoint, position: b.int(position) };
-        match reduce.flat_candidates() {
-            Some(candidates) => (0..).zip(candidates).for_each(|(position, candidate)| {
+        if let Some(candidates) = reduce.flat_candidates() {
+            for (position, candidate) in (0..).zip(candidates) {
                 let taker = taker(&mut self.b, position);
                 self.offer(candidate, taker);
-            }),
-            None => {
-                let taker = taker(&mut self.b, 0);
-                self.block(&reduce.body, Some(taker));
             }
+            return;
         }
+        let taker = Some(taker(&mut self.b, 0));
+        if reduce.max.smoothing == Smoothing::Soft || !self.skips_zeros {
+            return self.block(&reduce.body, taker);
+        }
+        // Most hard and sparse weights are 0, and so most cells lie on no path that counts.
+        let zero = self.b.real_as(self.b.ty(adjoint), 0.0);
+        let counts = self.b.compare(Comparison::Ne, adjoint, zero);
+        let body = self.nested(|this| this.block(&reduce.body, taker));
+        self.either(counts, body, Default::default());
     }
 
     fn offer(&mut self, candidate: Value, taker: Taker) {

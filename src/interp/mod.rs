@@ -9,6 +9,8 @@ mod call;
 mod machine;
 mod maximum;
 mod memory;
+#[cfg(test)]
+pub mod samples;
 
 pub use backend::{Derivatives, Interpreter};
 

@@ -1,0 +1,64 @@
+//! Where the backward stage keeps the adjoint of each real table.
+
+use std::collections::BTreeMap;
+
+use super::tape::Tape;
+use super::{long_sums, twins};
+use crate::ir::{Builder, For, Function, Stmt, Table, TableKind, Type, Value};
+
+#[derive(Default)]
+pub struct AdjointTables {
+    adjoints: BTreeMap<Table, Table>,
+    /// Accumulators in `f64`, each with the narrower gradient that it stands in for.
+    stand_ins: Vec<(Table, Table)>,
+}
+
+impl AdjointTables {
+    pub fn new(function: &mut Function, tape: &Tape) -> AdjointTables {
+        let (long_sums, mut all) = (long_sums::find(function), AdjointTables::default());
+        let mut tables = function.used_tables();
+        tables.retain(|&table| function[table].ty.is_real() && !tape.owns(table));
+        for table in tables {
+            let mut adjoint = twins::adjoint(function, table);
+            if long_sums.contains(&table) && function[adjoint].ty != Type::REAL {
+                let wide = twins::twin(function, table, "sum", TableKind::Accumulator, Type::REAL);
+                if function[adjoint].kind != TableKind::Accumulator {
+                    all.stand_ins.push((wide, adjoint));
+                }
+                adjoint = wide;
+            }
+            all.adjoints.insert(table, adjoint);
+        }
+        all
+    }
+
+    pub fn of(&self, table: Table) -> Option<Table> {
+        self.adjoints.get(&table).copied()
+    }
+
+    /// Writes what comes first in the backward stage.
+    pub fn start(&self, b: &mut Builder) {
+        for &adjoint in self.adjoints.values() {
+            if b.function[adjoint].kind == TableKind::Accumulator {
+                b.push(Stmt::Fill(adjoint, 0.0));
+            }
+        }
+    }
+
+    /// Writes what comes last.
+    pub fn finish(&self, b: &mut Builder) {
+        self.stand_ins.iter().for_each(|&(sums, gradient)| flush(b, sums, gradient, &[]));
+    }
+}
+
+/// Adds the finished sums to the caller's gradient, over the axes that `index` leaves open.
+fn flush(b: &mut Builder, sums: Table, gradient: Table, index: &[Value]) {
+    let Some(extent) = b.function[sums].shape.get(index.len()).cloned() else {
+        let sum = b.load(sums, index);
+        let value = b.convert(b.function[gradient].ty, sum);
+        return b.push(Stmt::Accumulate { table: gradient, index: index.to_vec(), value });
+    };
+    let (start, end) = (b.int(0), b.extent(&extent));
+    let range = For { independent: true, ..b.range(start, end) };
+    b.for_each(range, |b, at| flush(b, sums, gradient, &[index, &[at]].concat()));
+}
