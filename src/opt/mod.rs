@@ -14,6 +14,8 @@ mod slice;
 mod split;
 mod stage;
 mod tabulate;
+#[cfg(test)]
+mod tests;
 mod values;
 
 pub use prove::refuted;

@@ -1,0 +1,5 @@
+//! Each pass is shown at work in a snapshot, and held to the interpreter's results.
+
+mod identities;
+mod programs;
+mod snapshots;
