@@ -36,6 +36,17 @@ impl Bounds {
         }
     }
 
+    /// At least the number of values that the counter ever takes, if its loop's start moves.
+    pub fn drift(&self, counter: Value) -> Option<Extent> {
+        let symbols = &self.forms.symbols;
+        let Meaning::Counter { start, end, .. } = &symbols[self.forms.counter(counter)?].meaning
+        else {
+            return None;
+        };
+        start.symbols().any(|symbol| symbols[symbol].depth > 0).then_some(())?;
+        Some(self.at_most(end)?.apply(Binary::Add, self.at_most(&-start)?))
+    }
+
     pub fn forms(&self) -> &Forms {
         &self.forms
     }

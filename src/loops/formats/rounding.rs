@@ -48,12 +48,13 @@ impl Rounding {
 /// The total length of the loops that carry a value from one iteration to the next.
 fn steps(function: &Function) -> Option<Extent> {
     let bounds = Bounds::of(function);
-    let (mut lengths, mut is_bounded) = (Vec::new(), true);
+    let (mut lengths, mut drifts, mut is_bounded) = (Vec::new(), Vec::new(), true);
     function.walk(|stmt| {
         let Stmt::For(range) = stmt else { return };
         let sums = stmt.offers() || range.body.iter().any(|it| matches!(it, Stmt::Update(..)));
         match bounds.trips(range.counter) {
-            _ if range.independent && !sums => {}
+            // A value can still cross such a loop if it moves, as the rows of a wavefront do.
+            _ if range.independent && !sums => drifts.extend(bounds.drift(range.counter)),
             Some(trips) if !lengths.contains(&trips) => lengths.push(trips),
             Some(_) => {}
             // Such a sum is kept in `f64`.
@@ -63,5 +64,7 @@ fn steps(function: &Function) -> Option<Extent> {
     let add = |total: Extent, trips: Extent| {
         total.apply(Binary::Add, trips.apply(Binary::Max, Extent::Const(0)))
     };
-    is_bounded.then(|| lengths.into_iter().fold(Extent::Const(0), add))
+    let total = lengths.into_iter().fold(Extent::Const(0), add);
+    drifts.dedup();
+    is_bounded.then(|| drifts.into_iter().fold(total, |most, drift| most.apply(Binary::Max, drift)))
 }
