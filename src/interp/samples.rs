@@ -56,6 +56,15 @@ impl Sample {
     /// Sizes are from 1 to 5 and integers 0 or 1, which most programs accept.
     pub fn new(signature: &Signature, rng: &mut Rng, real: impl Fn(&mut Rng) -> f64) -> Sample {
         let sizes: Vec<_> = signature.sizes.iter().map(|_| rng.i64(1..6)).collect();
+        Sample::of_sizes(signature, &sizes, rng, real)
+    }
+
+    pub fn of_sizes(
+        signature: &Signature,
+        sizes: &[i64],
+        rng: &mut Rng,
+        real: impl Fn(&mut Rng) -> f64,
+    ) -> Sample {
         let mut argument = |port: &Port, real: &dyn Fn(&mut Rng) -> f64| {
             let axes = port.shape.iter();
             let lengths = axes.map(|axis| axis.size.map_or(0, |size| sizes[size]) + axis.offset);

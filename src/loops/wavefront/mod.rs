@@ -11,6 +11,8 @@
 mod layout;
 mod nest;
 mod sweep;
+#[cfg(test)]
+mod tests;
 mod write;
 
 use std::collections::BTreeMap;

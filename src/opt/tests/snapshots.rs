@@ -2,7 +2,7 @@
 
 use crate::Program;
 use crate::ir::Function;
-use crate::opt::{CSE, DCE, FLATTEN, FOLD, FUSE, HOIST, PROVE, Pass};
+use crate::opt::{CSE, DCE, FLATTEN, FOLD, FUSE, HOIST, PROVE, Pass, SPLIT, STAGE, TABULATE};
 
 /// The dp with this header and body, without the checks that cannot fail.
 fn lower(dp: &str) -> Function {
@@ -92,4 +92,36 @@ fn fuse_merges_loops() {
   return sum(e[i] * x[i] for i in 0..N) / sum(e[i] for i in 0..N)
 }";
     insta::assert_snapshot!(show(FUSE, TIDY, dp));
+}
+
+#[test]
+fn tabulate() {
+    let dp = "(x: [T, C], target: int[S]) {
+  table v[T + 1, S] = 0
+  for t in 0..T, s in 0..S {
+    v[t + 1, s] = v[t, s] + x[t, if s % 2 == 0 then 0 else target[s]]
+  }
+  return sum(v[T, s] for s in 0..S)
+}";
+    insta::assert_snapshot!(show(TABULATE, TIDY, dp));
+}
+
+#[test]
+fn stage() {
+    let dp = "(emit: [T, S], shared chance: [S, S]) {
+  table v[T + 1, S] = 0
+  for t in 0..T, s in 0..S {
+    v[t + 1, s] = emit[t, s] + max(v[t, p] + log(chance[p, s]) for p in 0..S)
+  }
+  return sum(v[T, s] for s in 0..S)
+}";
+    insta::assert_snapshot!(show(STAGE, TIDY, dp));
+}
+
+#[test]
+fn split() {
+    let dp = "(x: [N]) {
+  return sum(max(x[i - 1] if i > 0, x[i], x[i + 1] if i + 1 < N) for i in 0..N)
+}";
+    insta::assert_snapshot!(show(SPLIT, TIDY, dp));
 }
