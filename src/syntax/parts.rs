@@ -89,7 +89,7 @@ impl<'s> Builder<'s> {
     }
 
     pub fn integer<T: FromStr>(self, pair: &Pair<'s>) -> Parsed<T> {
-        pair.as_str().parse().map_err(|_| {
+        pair.as_str().trim_matches(['(', ')']).parse().map_err(|_| {
             Diagnostic::error(self.span(pair), format!("{} is too large", code(pair.as_str())))
                 .hint("whole numbers have 64 bits")
         })

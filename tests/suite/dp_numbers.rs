@@ -35,7 +35,7 @@ fn integers_round_down_and_turn_into_reals_only_where_needed() {
 
 #[test]
 fn powers_and_functions_have_their_slopes() {
-    assert_gives("return x[0] ^ 5 - x[1] ^ 2 + x[0] ^ -1", 23.5, [79.75, 6.0, 0.0]);
+    assert_gives("return x[0] ^ 5 - x[1] ^ (2) + x[0] ^ (-1)", 23.5, [79.75, 6.0, 0.0]);
     assert_gives("return abs(x[2]) + sqrt(x[2]) + hardmax(0, x[1])", 0.0, [0.0; 3]);
 }
 

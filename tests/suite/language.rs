@@ -223,3 +223,18 @@ fn a_program_can_be_shared_between_threads() {
     let name = std::thread::spawn(move || copy.signatures()[0].name.clone()).join().unwrap();
     assert_eq!(name, program.signatures()[0].name);
 }
+
+#[test]
+fn settings_in_the_file_reach_the_numbers() {
+    let score = |source: &str| {
+        let kernel = Program::from_source(source).unwrap().interpret::<f64>("rules").unwrap();
+        let logits = ltlc::View::new(&[1.0, 2.0, -3.0, 0.5], &[2, 2]).unwrap();
+        kernel.call().input("logits", logits).value().unwrap().get("score").unwrap()[0]
+    };
+    assert_eq!(score("atoms a, b; gamma inf; F a"), 2.0);
+    assert!((score("atoms a, b; gamma inf; scores softmax; F a") - 4.0).abs() < 1e-12);
+    assert_eq!(score("atoms a, b; gamma inf; !a W b"), -1.0);
+    assert_eq!(score("atoms a, b; gamma inf; a W b"), 1.0);
+    assert_eq!(score("atoms a, b; gamma inf; compat dtl; b W a"), 1.0);
+    assert_eq!(score("atoms a, b; gamma inf; b W a"), f64::INFINITY);
+}
