@@ -86,9 +86,12 @@ impl Backend for Interpreter {
             Ok(call) => call,
             Err(status) => return Ok(status),
         };
-        // The two give one answer, and backward needs all that forward does.
-        let entry = if entry == Entry::Forward { Entry::Backward } else { entry };
-        let scratch_bytes = scratch_bytes(self.prepared(entry).most_cells(&call));
+        let cells = |entry| self.prepared(entry).most_cells(&call);
+        let scratch_bytes = scratch_bytes(match entry {
+            // The two give one answer, and either may need more.
+            Entry::Forward | Entry::Backward => cells(Entry::Forward).max(cells(Entry::Backward)),
+            _ => cells(entry),
+        });
         *needs = abi::Memory { tape_bytes: 0, scratch_bytes, lanes: 1 };
         Ok(Status::OK)
     }
