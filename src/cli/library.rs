@@ -18,7 +18,7 @@ pub fn open(path: &Path, source: &Source) -> Result<(Library, Signature), Error>
     match contradiction(source, &kernel)? {
         None => Ok((library, kernel)),
         Some(flag) => Err(misuse(format!(
-            "`--{flag}` contradicts {}, whose `{}` was compiled with {}\n  = hint: leave the flag \
+            "`--{flag}` contradicts {}, whose `{}` was compiled with {}\n = hint: leave the flag \
              out, or compile the library with it",
             path.display(),
             kernel.name,

@@ -50,11 +50,13 @@ pub fn read<T: Element>(
     if let ArrayFile::Table(table) = &file {
         for (names, in_columns) in [(&table.column_names, true), (&table.row_names, false)] {
             let Some(places) = find_atoms(atoms, names).map_err(refuse)? else { continue };
-            let array = table.to_array()?;
-            let array = if in_columns { array.transposed() } else { array };
-            warn_of_unused(path, names, &places);
+            let array = match in_columns {
+                true => table.columns(&places)?.transposed(),
+                false => table.to_array()?.rows(&places),
+            };
+            warn_of_unused(path, if in_columns { "column" } else { "row" }, names, &places);
             let layout = Layout { time_major: in_columns, atoms: Some(inverse(&places)) };
-            return Ok((array.rows(&places), layout));
+            return Ok((array, layout));
         }
         let names = if time_major { &table.column_names } else { &table.row_names };
         if names.iter().any(|name| name.parse::<usize>().is_err()) {
@@ -97,15 +99,18 @@ fn find_atoms(atoms: &[String], names: &[String]) -> Result<Option<Vec<usize>>, 
     atoms.iter().map(place).collect::<Result<_, _>>().map(Some)
 }
 
-fn warn_of_unused(path: &Path, names: &[String], places: &[usize]) {
+fn warn_of_unused(path: &Path, noun: &str, names: &[String], places: &[usize]) {
     let mut unused: Vec<Option<&String>> = names.iter().map(Some).collect();
     places.iter().for_each(|&place| unused[place] = None);
     let is_clock = |name: &&String| ["frame", "time", "t"].contains(&name.to_lowercase().as_str());
     let unused: Vec<&String> =
         unused.into_iter().flatten().filter(|name| !is_clock(name)).collect();
     if let Some(first) = unused.first() {
-        let count = counted(unused.len(), "name");
-        warn(format!("left out {count} in {} that no atom has, such as `{first}`", path.display()));
+        let count = counted(unused.len(), noun);
+        warn(format!(
+            "left out {count} of {}, since no atom has a name such as `{first}`",
+            path.display()
+        ));
     }
 }
 
@@ -122,9 +127,9 @@ fn check_shape(shape: &[usize], atoms: usize, time_major: bool) -> Result<(), St
     } else if other != atoms {
         Err(wrong)
     } else if time_major {
-        Err(wrong + "\n  = hint: it has a row for each atom already; leave out `--time-major`")
+        Err(wrong + "\n = hint: it has a row for each atom already; leave out `--time-major`")
     } else {
-        Err(wrong + "\n  = hint: if it has a row for each frame, pass `--time-major`")
+        Err(wrong + "\n = hint: if it has a row for each frame, pass `--time-major`")
     }
 }
 
@@ -137,7 +142,7 @@ pub fn warn_of_probabilities<T: Copy + Into<f64>>(logits: &Array<T>, lengths: Op
     });
     if !logits.values.is_empty() && entries.all(|&entry| (0.0..=1.0).contains(&entry.into())) {
         warn(
-            "the logits all lie in [0, 1], so they look like probabilities\n  = hint: an atom holds \
+            "the logits all lie in [0, 1], so they look like probabilities\n = hint: an atom holds \
              where its logit is above 0; pass ln(p / (1 - p)), or ln(p) with `--scores softmax`",
         );
     }

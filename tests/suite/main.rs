@@ -2,10 +2,12 @@
 #![allow(dead_code, unused_imports)]
 
 mod atoms_file;
+mod command;
 mod cookbook;
 mod diagnostics;
 mod dp_errors;
 mod dp_numbers;
+mod explain;
 mod graphs;
 mod label_files;
 mod language;
@@ -13,6 +15,7 @@ mod limits;
 mod ltlf_formulas;
 mod mining;
 mod random_dp;
+mod readers;
 mod rules;
 mod support;
 mod verifying;

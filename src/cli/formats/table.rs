@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Array, Element, unreadable};
 use crate::Error;
+use crate::cli::terminal::counted;
 
 /// What pandas calls an index that has no name, in lower case.
 const INDEX_HEADERS: [&str; 3] = ["", "unnamed: 0", "index"];
@@ -23,6 +24,8 @@ pub struct Table {
     /// Empty if there is no index column.
     pub row_names: Vec<String>,
     numbers: Array<f64>,
+    /// For each column, why the first of its cells that is no number is none.
+    faults: Vec<Option<String>>,
 }
 
 impl Table {
@@ -36,36 +39,56 @@ impl Table {
     }
 
     pub fn to_array<T: Element>(&self) -> Result<Array<T>, Error> {
-        let values: Result<_, _> = self.numbers.values.iter().map(|&x| T::from_real(x)).collect();
-        let values = values.map_err(|why| unreadable(&self.path, why))?;
-        Ok(Array { shape: self.numbers.shape.clone(), values })
+        self.columns(&Vec::from_iter(0..self.faults.len()))
+    }
+
+    /// These columns, in this order. The others may hold anything.
+    pub fn columns<T: Element>(&self, columns: &[usize]) -> Result<Array<T>, Error> {
+        if let Some(fault) = columns.iter().find_map(|&column| self.faults[column].as_ref()) {
+            return Err(unreadable(&self.path, fault));
+        }
+        let rows = self.numbers.values.chunks(self.faults.len());
+        let values = rows.flat_map(|row| columns.iter().map(|&column| T::from_real(row[column])));
+        let values = values.collect::<Result<_, _>>().map_err(|why| unreadable(&self.path, why))?;
+        Ok(Array { shape: vec![self.numbers.shape[0], columns.len()], values })
     }
 
     fn parse(path: &Path, text: &str) -> Result<Table, String> {
         let sheet = Sheet::split(text)?;
         let (header, body) = sheet.header_and_body()?;
-        let width = body[0].cells.len();
         let mut column_names: Vec<String> = header.map_or(Vec::new(), Row::names);
+        let width = body[0].cells.len().max(column_names.len());
+        let labels = || body.iter().map(|row| &row.cells[0]);
+        let has_names = labels().all(|label| !sheet.is_numeric(label));
         if header.is_some() && column_names.len() < width {
-            // R gives the row names no header at all.
-            column_names.insert(0, String::new());
+            // R gives its row names no header at all. Over other rows, this was a title.
+            if has_names || counts_up(std::iter::once("0").chain(labels())) {
+                column_names.insert(0, String::new());
+            } else {
+                column_names.clear();
+            }
         }
         let is_index = |name: &String| INDEX_HEADERS.contains(&name.to_lowercase().as_str());
-        let has_index = width > 1
-            && (column_names.first().is_some_and(is_index)
-                || body.iter().all(|row| sheet.number(&row.cells[0]).is_none()));
+        let has_index = width > 1 && (has_names || column_names.first().is_some_and(is_index));
         let skipped = usize::from(has_index);
-        if header.is_none() && !has_index {
+        if column_names.is_empty() && !has_index {
             refuse_bare_counters(body)?;
         }
 
         let mut values = Vec::with_capacity(body.len() * width);
+        let mut faults = vec![None; width - skipped];
         for row in body {
-            if row.cells.len() != width {
+            // Under a header, the cells that a row lacks are empty ones.
+            let least = if column_names.is_empty() { width } else { width.min(2) };
+            if !(least..=width).contains(&row.cells.len()) {
                 return Err(row.is_not(width));
             }
-            for column in skipped..width {
-                values.push(sheet.value(row, column)?);
+            for (column, fault) in (skipped..).zip(&mut faults) {
+                let value = sheet.number(row.cell(column));
+                if value.is_none() {
+                    fault.get_or_insert_with(|| row.has_no_number(column));
+                }
+                values.push(value.unwrap_or(f64::NAN));
             }
         }
         let row_names = body.iter().filter(|_| has_index).map(|row| row.cells[0].to_owned());
@@ -74,6 +97,7 @@ impl Table {
             column_names: column_names.into_iter().skip(skipped).collect(),
             row_names: row_names.collect(),
             numbers: Array { shape: vec![body.len(), width - skipped], values },
+            faults,
         })
     }
 }
@@ -92,8 +116,22 @@ impl Row {
         names
     }
 
+    fn cell(&self, column: usize) -> &str {
+        self.cells.get(column).unwrap_or_default()
+    }
+
     fn is_not(&self, width: usize) -> String {
-        format!("line {} has {} cells, but other rows have {width}", self.line, self.cells.len())
+        let cells = counted(self.cells.len(), "cell");
+        format!("line {} has {cells}, but other rows have {width}", self.line)
+    }
+
+    fn has_no_number(&self, column: usize) -> String {
+        let place = format!("line {}, column {}", self.line, column + 1);
+        match self.cell(column).escape_debug().to_string() {
+            cell if cell.is_empty() => format!("{place} is empty; write `nan` for a missing value"),
+            cell if cell.contains(',') => format!("{place}: write `{cell}` without a comma"),
+            cell => format!("{place}: `{cell}` is not a number"),
+        }
     }
 }
 
@@ -141,22 +179,21 @@ impl Sheet {
         })
     }
 
-    fn value(&self, row: &Row, column: usize) -> Result<f64, String> {
-        let cell = &row.cells[column];
-        self.number(cell).ok_or_else(|| {
-            let place = format!("line {}, column {}", row.line, column + 1);
-            match cell {
-                "" => format!("{place} is empty; write `nan` for a missing value"),
-                _ if cell.contains(',') => format!("{place}: write `{cell}` without a comma"),
-                _ => format!("{place}: `{}` is not a number", cell.escape_debug()),
-            }
-        })
+    /// Whether it is a number, perhaps with a comma that cannot be read.
+    fn is_value(&self, cell: &str) -> bool {
+        self.number(&cell.replace(',', "")).is_some()
+    }
+
+    /// Whether it is meant as a number, as `12%` and `$4` are, and so is no row's name.
+    fn is_numeric(&self, cell: &str) -> bool {
+        let has_digit = cell.contains(|c: char| c.is_numeric());
+        self.is_value(cell) || (has_digit && !cell.starts_with(char::is_alphabetic))
     }
 
     /// Drops titles, which hold text and are not as wide as the numbers.
     fn header_and_body(&self) -> Result<(Option<&Row>, &[Row]), String> {
         let is_number = |cell: &str| self.number(cell).is_some();
-        let has_number = |row: &Row| row.cells.iter().any(is_number);
+        let has_number = |row: &Row| row.cells.iter().any(|cell| self.is_value(cell));
         let mut widths = FxHashMap::<usize, usize>::default();
         for row in self.rows.iter().filter(|row| has_number(row)) {
             *widths.entry(row.cells.len()).or_default() += 1;
@@ -164,24 +201,42 @@ impl Sheet {
         let commonest = widths.into_iter().max_by_key(|&(width, rows)| (rows, width));
         let (width, _) = commonest.ok_or("it holds no numbers")?;
 
-        let mut header = None;
+        let mut header: Option<&Row> = None;
         for (index, row) in self.rows.iter().enumerate() {
             let cells = &row.cells;
             // pandas numbers the columns that have no names, and leaves the corner empty.
             let is_numbered = cells[0].is_empty() && counts_up(cells.iter().skip(1));
-            if cells.len() == width && has_number(row) && !(is_numbered && header.is_none()) {
+            let is_data = (has_number(row) || cells.iter().all(|cell| self.is_numeric(cell)))
+                && !(is_numbered && header.is_none());
+            let is_named =
+                header.is_some_and(|header| header.cells.len() >= cells.len().max(width));
+            // A title has spaces of its own, and R leaves out the header's first cell.
+            let widest = if self.separator == b' ' { width } else { usize::MAX };
+            let could_name = (width.min(2).max(width - 1)..=widest).contains(&cells.len());
+            if is_data && (cells.len() == width || (is_named && cells.len() > 1)) {
                 return Ok((header, &self.rows[index..]));
-            } else if cells.len() == width || (cells.len() + 1 == width && cells.len() > 1) {
-                if cells.len() != width && has_number(row) {
-                    return Err(row.is_not(width));
+            } else if could_name && !is_data {
+                if let Some(above) = header.filter(|above| self.could_both_name(above, row)) {
+                    let (first, second) = (above.line, row.line);
+                    return Err(format!(
+                        "lines {first} and {second} could both be the header; delete one"
+                    ));
                 }
                 header = Some(row);
-            } else if cells.len() > 1 && cells.iter().skip(1).all(is_number) || is_number(&cells[0])
+            } else if cells.len() > 1 && cells.iter().skip(1).all(is_number)
+                || is_number(&cells[0])
+                || (could_name && cells.len() < width)
             {
                 return Err(row.is_not(width));
             }
         }
         Err("it holds a header, but no numbers".to_owned())
+    }
+
+    /// As names and their units could. A title is seldom as wide as the header, but for one of words
+    /// or over one column.
+    fn could_both_name(&self, above: &Row, below: &Row) -> bool {
+        self.separator != b' ' && above.cells.len() == below.cells.len() && below.cells.len() > 1
     }
 }
 

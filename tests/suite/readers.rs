@@ -1,0 +1,197 @@
+//! Arrays as people save them give the clean file's numbers, or an error that names the cause.
+
+use serde_json::{Value, json};
+
+use crate::support::{Folder, Run};
+
+/// The gradient of half the sum of squares is the input, so `grad_x` shows what was read.
+const ECHO: &str = "
+dp matrix(x: [N, M]) { return sum(x[i, j] ^ 2 for i in 0..N for j in 0..M) / 2 }
+dp vector(x: [N]) { return sum(x[i] ^ 2 for i in 0..N) / 2 }
+dp whole(x: int[N]) { return sum(x[i] for i in 0..N) }
+";
+
+fn read(kernel: &str, name: &str, contents: impl AsRef<[u8]>) -> Run {
+    let folder = Folder::new();
+    folder.write("echo.ltl", ECHO);
+    folder.write(name, contents);
+    folder.ltlc(&format!("run echo.ltl {name} --kernel {kernel} --grad --json --engine interp"))
+}
+
+#[track_caller]
+fn echoed(kernel: &str, name: &str, contents: impl AsRef<[u8]>) -> Value {
+    read(kernel, name, contents).exits(0).json()["grad_x"].take()
+}
+
+fn npy(descr: &str, fortran_order: &str, shape: &str, data: &[u8]) -> Vec<u8> {
+    let header =
+        format!("{{'descr': {descr}, 'fortran_order': {fortran_order}, 'shape': {shape}, }}\n");
+    [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data]
+        .concat()
+}
+
+#[test]
+fn tables_as_people_save_them() {
+    let clean = json!([[1.5, -2.0, 3.0], [4.0, 0.25, 6.0]]);
+    for text in [
+        "1.5,-2,3\n4,0.25,6\n",
+        "\u{feff}1.5,-2,3\r\n4,0.25,6",
+        "1.5,-2,3\r4,0.25,6\r",
+        "\n 1.5 , -2 , 3  \n\n,,\n4,0.25,6,\n\n",
+        "1.5\t-2\t3\n4\t0.25\t6\n",
+        "sep=;\n1,5;\u{2212}2;3\n4;0,25;6\n",
+        "# a b c\n1.5e+00  -2.0e+00 3\n 4 2.5E-1 +6\n",
+        "\"1.5\",\"-2\",\"3\"\n\"4\",\"0.25\",\"6\"\n",
+        "Costs; run 7,,\nexported 2024-01-05\n\na,b,c\n1.5,-2,3\n4,0.25,6\n",
+        "# cost matrix\n1.5 -2 3\n4 0.25 6\n",
+        ",0,1,2\n0,1.5,-2.0,3.0\n1,4.0,0.25,6.0\n",
+        "Unnamed: 0,a,b,c\n0,1.5,-2,3\n1,4,0.25,6\n",
+        "name,a,b,c\nfirst,1.5,-2,3\nsecond,4,0.25,6\n",
+        "\"a\" \"b\" \"c\"\n\"1\" 1.5 -2 3\n\"2\" 4 0.25 6\n",
+    ] {
+        assert_eq!(echoed("matrix", "x.csv", text), clean, "{text:?}");
+    }
+}
+
+#[test]
+fn one_row_or_column_is_a_vector_and_more_are_a_batch() {
+    for text in ["1,2,3", "1\n2\n3\n", "weight\n1\n2\n3\n", ",0\n0,1\n1,2\n2,3\n"] {
+        assert_eq!(echoed("vector", "x.csv", text), json!([1.0, 2.0, 3.0]), "{text:?}");
+    }
+    assert_eq!(read("vector", "x.csv", "1,1\n2,0\n").json()["value"], json!([1.0, 2.0]));
+}
+
+#[test]
+fn tables_that_are_refused() {
+    let tables: [&[u8]; 18] = [
+        b"",
+        b"a,b\n",
+        b"1,2,3\n\n\n4,5\n7,8,9\n",
+        b"1,2\n4,5,6\n7,8,9\n",
+        b"1,2,x\n4,5,6\n",
+        b"x,2,3\n4,5,6\n",
+        b"1,,3\n4,5,6\n",
+        b"1,2\n3,4\nTotal,6\n",
+        b"1,234\t2\n3\t4\n",
+        b"0,1,2\n0.5,1.0,2.0\n",
+        b"0,0.5,1.0\n1,2.5,2.0\n",
+        b"a,b,c\n1,2,\n3,4,\n",
+        b"a,b\nkg,m\n1,2\n",
+        b"0,5\t2,5\n3,5\t4,5\n",
+        b"5%,2\n7%,4\n",
+        b"1e50,2\n3,4\n",
+        b"\xff\xfe1\0,\x002\0",
+        b"PK\x03\x04",
+    ];
+    let shown =
+        |text: &[u8]| format!("{}\n{}", text.escape_ascii(), read("matrix", "x.csv", text).error());
+    insta::assert_snapshot!(tables.map(shown).join("\n"));
+}
+
+#[test]
+fn npy_of_every_number_type_and_byte_order() {
+    macro_rules! cases {
+        ($($code:literal $type:ty),*) => {[$(
+            (concat!("'<", $code, "'"), [0 as $type, 1 as $type, 100 as $type].map(<$type>::to_le_bytes).concat()),
+            (concat!("'>", $code, "'"), [0 as $type, 1 as $type, 100 as $type].map(<$type>::to_be_bytes).concat()),
+        )*]};
+    }
+    let cases = cases!("i1" i8, "i2" i16, "i4" i32, "i8" i64, "u1" u8, "u2" u16, "u4" u32, "u8" u64, "f4" f32, "f8" f64);
+    let halves =
+        [("'<f2'", vec![0, 0, 0, 0x3c, 0x40, 0x56]), ("'>f2'", vec![0, 0, 0x3c, 0, 0x56, 0x40])];
+    for (descr, data) in cases.into_iter().chain(halves) {
+        let file = npy(descr, "False", "(3,)", &data);
+        assert_eq!(echoed("vector", "x.npy", &file), json!([0.0, 1.0, 100.0]), "{descr}");
+        assert_eq!(read("whole", "x.npy", &file).json()["value"], 101.0, "{descr}");
+    }
+    assert_eq!(
+        echoed("vector", "x.npy", npy("'|b1'", "False", "(2,)", &[1, 0])),
+        json!([1.0, 0.0])
+    );
+}
+
+#[test]
+fn npy_in_fortran_order() {
+    let file = npy("'|u1'", "True", "(2, 2, 3)", &[1, 7, 4, 10, 2, 8, 5, 11, 3, 9, 6, 12]);
+    let expected =
+        json!([[[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]], [[7.0, 8.0, 9.0], [10.0, 11.0, 12.0]]]);
+    assert_eq!(echoed("matrix", "x.npy", file), expected);
+}
+
+#[test]
+fn npy_that_is_refused() {
+    let bytes = |shape| npy("'|u1'", "False", shape, &[1, 2, 3]);
+    let files = [
+        ("text", b"1,2,3".to_vec()),
+        ("half a header", bytes("(3,)")[..30].to_vec()),
+        ("too few values", bytes("(4,)")),
+        ("too many values", bytes("(2,)")),
+        ("a petabyte", bytes("(1000000000000000,)")),
+        ("a shape that overflows", bytes("(4294967296, 4294967296)")),
+        ("a negative shape", bytes("(-3,)")),
+        ("deep nesting", bytes(&"(".repeat(500))),
+        ("records", npy("[('a', '|u1')]", "False", "(1,)", &[1])),
+        ("objects", npy("'|O'", "False", "(1,)", &[1])),
+        ("complex numbers", npy("'<c8'", "False", "(1,)", &[0; 8])),
+        ("a fraction", npy("'<f4'", "False", "(1,)", &0.5f32.to_le_bytes())),
+        ("a huge integer", npy("'<u8'", "False", "(1,)", &[255; 8])),
+    ];
+    let shown = |(what, file)| format!("{what}\n{}", read("whole", "x.npy", file).error());
+    insta::assert_snapshot!(files.map(shown).join("\n"));
+}
+
+fn logits(table: &str, flags: &str) -> Run {
+    let folder = Folder::new();
+    folder.write("r.ltl", "atoms a, b\ngamma inf\nrule X a\nrule X X b");
+    folder.write("x.csv", table);
+    folder.ltlc(&format!("run r.ltl x.csv --grad --of rules --json {flags}"))
+}
+
+#[test]
+fn logits_keep_the_layout_of_their_table() {
+    let by_atom = json!([[0.0, 1.0, 0.0], [0.0, 0.0, 1.0]]);
+    let by_frame = json!([[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]]);
+    let swapped = json!([[0.0, 0.0], [0.0, 1.0], [1.0, 0.0]]);
+    for (table, flags, gradient) in [
+        ("1,2,3\n4,5,6", "", &by_atom),
+        ("1,4\n2,5\n3,6", "--time-major", &by_frame),
+        ("a,b\n1,4\n2,5\n3,6", "", &by_frame),
+        ("B,A\n4,1\n5,2\n6,3", "--time-major", &swapped),
+        ("frame;b;a\n0;4;1\n1;5;2\n2;6;3", "", &swapped),
+        ("b,4,5,6\na,1,2,3", "", &json!([[0.0, 0.0, 1.0], [0.0, 1.0, 0.0]])),
+    ] {
+        let run = logits(table, flags).exits(0);
+        assert_eq!(run.stderr, "");
+        assert_eq!(run.json()["rules"], json!([2.0, 6.0]), "{table:?}");
+        assert_eq!(&run.json()["grad_logits"], gradient, "{table:?}");
+    }
+}
+
+#[test]
+fn columns_that_name_no_atom_may_hold_anything() {
+    for table in [
+        "b,a,note\n4,1,\n5,2,\n6,3,",
+        "b,a,note\n4,1,\n5,2,odd\n6,3,odd",
+        "time,b,label,a\n00:00,4,pour,1\n00:01,5,,2\n00:02,6,stir,3",
+    ] {
+        assert_eq!(logits(table, "").exits(0).json()["rules"], json!([2.0, 6.0]), "{table:?}");
+    }
+}
+
+#[test]
+fn logits_that_get_a_warning_or_an_error() {
+    let cases = [
+        ("1,4\n2,5\n3,6", "", 2),
+        ("1,2,3\n4,5,6", "--time-major", 2),
+        ("1,2,3", "", 2),
+        ("a,c\n1,4", "", 2),
+        ("a,b,a\n1,4,2", "", 2),
+        ("a,b,label\n1,4,stir", "", 0),
+        ("p,q\n1,4", "--time-major", 0),
+        ("0.5,0.9,-1\n0.5,0.1,-1", "--len L=2", 0),
+    ];
+    let shown = |(table, flags, status)| {
+        format!("{table:?} {flags}\n{}", logits(table, flags).exits(status).stderr)
+    };
+    insta::assert_snapshot!(cases.map(shown).join("\n"));
+}
