@@ -30,3 +30,9 @@ pub use ltlc_runtime::{
     Array, Arrays, Axis, Call, Check, Compat, Error, ErrorKind, FirstOrder, Kernel, KernelKind,
     Library, Manifest, Pass, Port, Real, Scores, SecondOrder, Signature, Smoothing, Tape, View,
 };
+
+/// The manual's `rust` blocks, as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/mining.md")]
+struct Manual;

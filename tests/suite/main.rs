@@ -5,6 +5,7 @@ mod atoms_file;
 mod command;
 mod cookbook;
 mod diagnostics;
+mod docs;
 mod dp_errors;
 mod dp_numbers;
 mod explain;
