@@ -24,8 +24,8 @@ mod tools;
 
 pub use check::read_atoms;
 pub use options::Options;
-pub use program::Program;
 pub use tools::{Labels, MinedRule, MinedRules, Mining, RuleKind, Violation};
+pub use program::{Program, Snapshot};
 pub use ltlc_runtime::{
     Array, Arrays, Axis, Call, Check, Compat, Error, ErrorKind, FirstOrder, Kernel, KernelKind,
     Library, Manifest, Pass, Port, Real, Scores, SecondOrder, Signature, Smoothing, Tape, View,

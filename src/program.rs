@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use ltlc_runtime::{Error, ErrorKind, Signature};
 
-use crate::check::{self, Checked};
+use crate::check::{self, Checked, Folder, Texts};
 use crate::diag::{Diagnostic, Diagnostics, Source, code, list};
 use crate::ir::Function;
 use crate::logic::RuleSet;
@@ -35,6 +35,16 @@ struct Contents {
     kernels: Vec<Checked>,
     warnings: Vec<String>,
     options: Options,
+    snapshot: Snapshot,
+}
+
+/// All the text that a program was made from. The Python package pickles it.
+#[doc(hidden)]
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    pub source: String,
+    /// Those that the source names after `from`.
+    pub files: Texts,
 }
 
 impl Options {
@@ -43,7 +53,7 @@ impl Options {
         let path = path.as_ref();
         let source = Source::read(path, limits::SOURCE_MIB)
             .map_err(|message| Error::new(ErrorKind::File, message))?;
-        Program::new(&source, path.parent().unwrap_or(path), self)
+        Program::new(&source, Folder::on_disk(path.parent().unwrap_or(path)), self)
     }
 
     /// Checks source text, with these overrides. A path in it is relative to the working directory.
@@ -53,7 +63,14 @@ impl Options {
                 format!("the source is larger than the limit of {} MiB", limits::SOURCE_MIB);
             return Err(Error::new(ErrorKind::Compile, message));
         }
-        Program::new(&Source::new("<source>", text), Path::new(""), self)
+        Program::new(&Source::new("<source>", text), Folder::on_disk(Path::new("")), self)
+    }
+
+    /// Checks a [`Program::snapshot`] again, with these overrides. It reads no file.
+    #[doc(hidden)]
+    pub fn restore(&self, snapshot: Snapshot) -> Result<Program, Error> {
+        let source = Source::new("<source>", &snapshot.source);
+        Program::new(&source, Folder::of_texts(snapshot.files), self)
     }
 }
 
@@ -68,11 +85,11 @@ impl Program {
         Options::default().parse(text)
     }
 
-    fn new(source: &Source, folder: &Path, options: &Options) -> Result<Program, Error> {
+    fn new(source: &Source, folder: Folder, options: &Options) -> Result<Program, Error> {
         let mut diagnostics = Diagnostics::default();
         let checked = with_deep_stack(|| {
             let items = syntax::parse(source, &mut diagnostics)?;
-            Some(check::kernels(&items, source, folder, options, opt::refuted, &mut diagnostics))
+            Some(check::kernels(&items, source, &folder, options, opt::refuted, &mut diagnostics))
         });
         let (signatures, kernels): (Vec<Signature>, _) = checked.into_iter().flatten().unzip();
         if diagnostics.error_count() == 0 {
@@ -81,7 +98,9 @@ impl Program {
         }
         diagnostics.extend(options.out_of_range());
         let warnings = diagnostics.finish(source)?;
-        Ok(Program(Arc::new(Contents { signatures, kernels, warnings, options: options.clone() })))
+        let snapshot = Snapshot { source: source.text().to_owned(), files: folder.into_texts() };
+        let options = options.clone();
+        Ok(Program(Arc::new(Contents { signatures, kernels, warnings, options, snapshot })))
     }
 
     /// What is allowed but probably not meant, each as the command prints it.
@@ -92,6 +111,11 @@ impl Program {
     /// What each kernel takes and gives: `rules` first, and then the others in source order.
     pub fn signatures(&self) -> &[Signature] {
         &self.0.signatures
+    }
+
+    #[doc(hidden)]
+    pub fn snapshot(&self) -> &Snapshot {
+        &self.0.snapshot
     }
 
     pub(crate) fn options(&self) -> &Options {

@@ -15,12 +15,9 @@ const FORMAT: &str =
 /// Reads the names of atoms, in the order of their rows, from a file that has one `INDEX NAME` or
 /// one `NAME` a line. The indices must cover 0..N, in any order.
 pub fn read_atoms(path: impl AsRef<Path>) -> Result<Vec<String>, Error> {
-    let file = open(path.as_ref()).map_err(|message| Error::new(ErrorKind::File, message))?;
-    Ok(parse(&file)?.into_names())
-}
-
-pub fn open(path: &Path) -> Result<Arc<Source>, String> {
-    Source::read(path, limits::SOURCE_MIB).map(Arc::new)
+    let file = Source::read(path.as_ref(), limits::SOURCE_MIB)
+        .map_err(|message| Error::new(ErrorKind::File, message))?;
+    Ok(parse(&Arc::new(file))?.into_names())
 }
 
 struct Entry<'s> {

@@ -3,14 +3,14 @@
 mod atoms;
 mod atoms_file;
 pub mod dp;
+mod folder;
 pub mod graph;
 mod rules;
 mod settings;
 
-use std::path::Path;
-
 pub use atoms::Atoms;
 pub use atoms_file::read_atoms;
+pub use folder::{Folder, Texts};
 use ltlc_runtime::{Axis, Signature, Smoothing};
 use rustc_hash::FxHashMap;
 
@@ -24,8 +24,7 @@ use crate::syntax::{Item, Name};
 /// What a kernel needs from outside its own text.
 pub struct Context<'a> {
     pub source: &'a Source,
-    /// What the path after `from` is relative to.
-    pub folder: &'a Path,
+    pub folder: &'a Folder<'a>,
     pub smoothing: Option<Smoothing>,
     pub temperature: Option<f64>,
     pub refuted: Refuter,
@@ -47,7 +46,7 @@ pub enum Checked {
 pub fn kernels(
     items: &[Item],
     source: &Source,
-    folder: &Path,
+    folder: &Folder,
     options: &Options,
     refuted: Refuter,
     diagnostics: &mut Diagnostics,

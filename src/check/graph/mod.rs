@@ -6,16 +6,13 @@
 mod edge_list;
 mod order;
 
-use std::path::Path;
-use std::sync::Arc;
-
 use ltlc_runtime::{Axis, KernelKind, Port, Signature};
 
 pub use self::order::Network;
 use self::order::{Edges, Order};
 use super::dp::output;
-use super::{Checked, Context, settings};
-use crate::diag::{Diagnostic, Diagnostics, Source};
+use super::{Checked, Context, Folder, settings};
+use crate::diag::{Diagnostic, Diagnostics};
 use crate::ir::{Binary, Builder, Extent, Function, Max, Role, Stmt, TableKind, Type};
 use crate::syntax::Name;
 use crate::syntax::dp::{self as tree, Graph};
@@ -41,12 +38,11 @@ pub fn lower(
     Some((signature, checked))
 }
 
-fn read(folder: &Path, path: Name) -> Result<Order, Diagnostic> {
-    let file =
-        Source::read(&folder.join(path.text), FILE_MIB).map(Arc::new).map_err(|message| {
-            let hint = "a file of edges is UTF-8 text, and its path is relative to the source file";
-            Diagnostic::error(path.span, message).hint(hint)
-        })?;
+fn read(folder: &Folder, path: Name) -> Result<Order, Diagnostic> {
+    let file = folder.read(path.text, FILE_MIB).map_err(|message| {
+        let hint = "a file of edges is UTF-8 text, and its path is relative to the source file";
+        Diagnostic::error(path.span, message).hint(hint)
+    })?;
     let in_file = |error: Diagnostic| error.in_file(&file);
     let edges = Edges::new(edge_list::edges(&file)).map_err(in_file)?;
     if edges.is_empty() { edges.order(path.span) } else { edges.order(path.span).map_err(in_file) }

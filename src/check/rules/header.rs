@@ -7,6 +7,7 @@ use crate::check::atoms::Atoms;
 use crate::check::settings::set;
 use crate::check::{Context, atoms_file, declared_twice};
 use crate::diag::{Diagnostic, Diagnostics, code};
+use crate::limits;
 use crate::options::{GAMMA_RANGE, NO_TEMPERATURE, Options, is_gamma};
 use crate::syntax::{self, Item, Name, Setting, SettingValue};
 
@@ -87,7 +88,7 @@ fn listed(names: &[Name], diagnostics: &mut Diagnostics) -> Atoms {
 }
 
 fn read(path: Name, context: &Context) -> Result<Atoms, Diagnostic> {
-    let file = atoms_file::open(&context.folder.join(path.text)).map_err(|message| {
+    let file = context.folder.read(path.text, limits::SOURCE_MIB).map_err(|message| {
         Diagnostic::error(path.span, message).hint("the path is relative to the source file")
     })?;
     atoms_file::parse(&file)
