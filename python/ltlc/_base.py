@@ -1,0 +1,128 @@
+"""What `Rules` and `Layer` are on NumPy and PyTorch alike: how they are made, and verifying."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import Literal, Self, TypedDict, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _native
+from ._errors import ArgumentError
+from ._kernel import RULES, Kernel, Source, Text
+from ._labels import plain
+from ._results import Array, Violation
+
+Lengths = Mapping[str, ArrayLike]
+
+
+class RulesOptions(TypedDict, total=False):
+    atoms: Sequence[str] | str | PathLike[str] | None
+    gamma: float | None
+    scores: Literal["logits", "softmax"] | None
+    compat: Literal["none", "dtl"] | None
+    rules: Sequence[str] | None
+    max_memory: int | None
+
+
+class LayerOptions(TypedDict, total=False):
+    kernel: str | None
+    smoothing: Literal["soft", "sparse", "hard"] | None
+    temperature: float | None
+    max_memory: int | None
+
+
+def frame_counts(lengths: ArrayLike | None) -> Lengths | None:
+    return None if lengths is None else {"L": lengths}
+
+
+class RulesBase:
+    def __init__(self, path: Source, /, **options: Unpack[RulesOptions]) -> None:
+        """Compiles the rules of an `.ltl` file. Each option overrides the file.
+
+        Args:
+            atoms: The name of each row of the logits, or the path of a file of them.
+            gamma: The sharpness: above 0, or infinite for the exact min and max.
+            scores: "softmax" for a network that chooses one class a frame.
+            compat: "dtl" for the numbers of the evaluator published with the DTL paper.
+            rules: The names of the only rules to compile.
+            max_memory: The most bytes of tables and scratch that a call may take: 8 GiB.
+        """
+        super().__init__()
+        self._kernel = Kernel.compile(path, RULES, options)
+
+    @classmethod
+    def from_source(cls, text: str, /, **options: Unpack[RulesOptions]) -> Self:
+        """Compiles source text. A path in it is relative to the working directory."""
+        return cls(Text(text), **options)
+
+    @classmethod
+    def example(cls, name: str, /, **options: Unpack[RulesOptions]) -> Self:
+        """Compiles a program of the cookbook, which `ltlc example` lists."""
+        return cls.from_source(_native.example(name), **options)
+
+    @property
+    def atoms(self) -> list[str]:
+        """The name of each row of the logits."""
+        return self._kernel.native.atoms()
+
+    @property
+    def names(self) -> list[str]:
+        """The name of each rule, in the order of the output `rules`."""
+        return self._kernel.native.rules()
+
+    def verify_labels(self, labels: ArrayLike) -> list[Violation]:
+        """The rules that one video breaks. It has an index into `atoms` for each frame."""
+        return self._named(self._kernel.program.verify_labels(plain(labels)))
+
+    def verify_logits(self, logits: ArrayLike) -> list[Violation]:
+        """The rules that one item's `[N, L]` logits break.
+
+        An atom holds where its logit is above 0 or, under `scores softmax`, is the frame's largest.
+        """
+        array = np.require(self._as_array(logits), np.float64, "A")
+        return self._named(self._kernel.program.verify_logits(array))
+
+    def _as_array(self, logits: ArrayLike) -> Array:
+        return np.asarray(logits)
+
+    def _named(self, violations: list[tuple[int, int | None]]) -> list[Violation]:
+        names = self.names
+        return [Violation(rule=names[rule], frame=frame) for rule, frame in violations]
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(atoms={len(self.atoms)}, rules={len(self.names)})"
+
+
+class LayerBase:
+    def __init__(self, path: Source, /, **options: Unpack[LayerOptions]) -> None:
+        """Compiles a `dp` or `graph` of an `.ltl` file. Each option overrides the file.
+
+        Args:
+            kernel: Its name, where the file has several.
+            smoothing: "soft", "sparse" or "hard".
+            temperature: Finite and above 0.
+            max_memory: The most bytes of tables and scratch that a call may take: 8 GiB.
+        """
+        super().__init__()
+        if (name := options.pop("kernel", None)) == RULES:
+            raise ArgumentError("a `Layer` is a `dp` or `graph`; for the rules, use `Rules`")
+        self._kernel = Kernel.compile(path, name, options)
+
+    @classmethod
+    def from_source(cls, text: str, /, **options: Unpack[LayerOptions]) -> Self:
+        """Compiles source text. A path in it is relative to the working directory."""
+        return cls(Text(text), **options)
+
+    @classmethod
+    def example(cls, name: str, /, **options: Unpack[LayerOptions]) -> Self:
+        """Compiles a program of the cookbook, which `ltlc example` lists."""
+        return cls.from_source(_native.example(name), **options)
+
+    @property
+    def inputs(self) -> list[str]:
+        """The name of each input, in the order in which they go by position."""
+        return list(self._kernel.inputs)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._kernel.name}({', '.join(self.inputs)}))"

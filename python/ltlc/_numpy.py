@@ -1,0 +1,181 @@
+"""`Rules` and `Layer` on NumPy arrays."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Generic, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from ._base import LayerBase, Lengths, RulesBase, frame_counts
+from ._errors import wrong_type
+from ._kernel import Kernel, Settings
+from ._results import Array, FirstOrder, LayerOutputs, OutputsT, RuleOutputs, SecondOrder
+
+Input = ArrayLike | Mapping[str, ArrayLike]
+RuleOutput = Literal["rules", "score", "loss", "mean_loss"]
+
+
+class Rules(RulesBase):
+    """Temporal rules over logits of shape `[N, L]` or `[B, N, L]`: a row for each atom."""
+
+    def __call__(
+        self,
+        logits: ArrayLike,
+        lengths: ArrayLike | None = None,
+        *,
+        gamma: float | None = None,
+        threads: int = 0,
+    ) -> RuleOutputs[Array]:
+        """The scores and losses. `lengths` has each item's frames; 0 `threads` is every core."""
+        return self._call(logits, lengths, gamma, threads).value()
+
+    def gradient(
+        self,
+        logits: ArrayLike,
+        lengths: ArrayLike | None = None,
+        *,
+        of: RuleOutput = "loss",
+        cotangent: ArrayLike = 1.0,
+        gamma: float | None = None,
+        threads: int = 0,
+    ) -> FirstOrder[RuleOutputs[Array]]:
+        """The outputs, and the gradient of the sum of `cotangent` times the output `of`."""
+        return self._call(logits, lengths, gamma, threads).gradient(of, cotangent)
+
+    def second_order(
+        self,
+        logits: ArrayLike,
+        lengths: ArrayLike | None = None,
+        *,
+        direction: Input,
+        of: RuleOutput = "loss",
+        cotangent: ArrayLike = 1.0,
+        gamma: float | None = None,
+        threads: int = 0,
+    ) -> SecondOrder[RuleOutputs[Array]]:
+        """What `gradient` gives, and how it changes as the logits move along `direction`."""
+        return self._call(logits, lengths, gamma, threads).second_order(of, cotangent, direction)
+
+    def _call(
+        self, logits: ArrayLike, lengths: ArrayLike | None, gamma: float | None, threads: int
+    ) -> "Call[RuleOutputs[Array]]":
+        return Call(self._kernel, RuleOutputs, [logits], frame_counts(lengths), gamma, threads)
+
+
+class Layer(LayerBase):
+    """A dynamic program or a graph. Its inputs go by position, or in one dict."""
+
+    def __call__(
+        self,
+        *inputs: Input,
+        lengths: Lengths | None = None,
+        temperature: float | None = None,
+        threads: int = 0,
+    ) -> LayerOutputs[Array]:
+        """The value. `lengths` has each item's extent along a size; 0 `threads` is every core."""
+        return Call(self._kernel, LayerOutputs, inputs, lengths, temperature, threads).value()
+
+    def path(
+        self,
+        *inputs: Input,
+        wrt: str | None = None,
+        lengths: Lengths | None = None,
+        temperature: float | None = None,
+        threads: int = 0,
+    ) -> Array:
+        """The smoothed best path: the value's gradient for `wrt`, or else the first real input."""
+        wrt = self._kernel.real_input(wrt)
+        call = Call(self._kernel, LayerOutputs, inputs, lengths, temperature, threads, [wrt])
+        return call.gradient("value", 1.0).gradients[wrt]
+
+    def gradient(
+        self,
+        *inputs: Input,
+        cotangent: ArrayLike = 1.0,
+        lengths: Lengths | None = None,
+        temperature: float | None = None,
+        threads: int = 0,
+    ) -> FirstOrder[LayerOutputs[Array]]:
+        """The value, and the gradient of the sum of `cotangent` times it."""
+        call = Call(self._kernel, LayerOutputs, inputs, lengths, temperature, threads)
+        return call.gradient("value", cotangent)
+
+    def second_order(
+        self,
+        *inputs: Input,
+        direction: Input,
+        cotangent: ArrayLike = 1.0,
+        lengths: Lengths | None = None,
+        temperature: float | None = None,
+        threads: int = 0,
+    ) -> SecondOrder[LayerOutputs[Array]]:
+        """What `gradient` gives, and how it changes as the inputs move along `direction`.
+
+        That is an array for the first real input, or a dict. Other inputs stay still.
+        """
+        call = Call(self._kernel, LayerOutputs, inputs, lengths, temperature, threads)
+        return call.second_order("value", cotangent, direction)
+
+
+class Call(Generic[OutputsT]):
+    """A kernel with its inputs, which are copied only where their type must change."""
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        outputs: Callable[..., OutputsT],
+        inputs: Sequence[Input],
+        lengths: Lengths | None,
+        parameter: float | None,
+        threads: int,
+        wrt: Sequence[str] | None = None,
+    ) -> None:
+        given = dict(zip(kernel.inputs, kernel.ordered(inputs), strict=True))
+        arrays = {name: np.asarray(value) for name, value in given.items()}
+        # As in NumPy's arithmetic, a Python number takes the precision of the arrays.
+        widths = [arrays[n].itemsize for n in kernel.reals if type(given[n]) not in (int, float)]
+        double = max(widths, default=8) > 4
+        self.kernel, self.outputs = kernel, outputs
+        self.real = np.float64 if double else np.float32
+        converted = [
+            convert(
+                array, np.int64 if kernel.holds_integers[name] else self.real, f"input `{name}`"
+            )
+            for name, array in arrays.items()
+        ]
+        settings = Settings(kernel, double, lengths, parameter, threads)
+        self.native = settings.call(converted, kernel.reals if wrt is None else wrt)
+
+    def value(self) -> OutputsT:
+        return self.outputs(**self.native.value())
+
+    def gradient(self, of: str, cotangent: ArrayLike) -> FirstOrder[OutputsT]:
+        outputs, gradients = self.native.gradient(self.reals({of: cotangent}, "the cotangent"))
+        return FirstOrder(outputs=self.outputs(**outputs), gradients=gradients)
+
+    def second_order(
+        self, of: str, cotangent: ArrayLike, direction: Input
+    ) -> SecondOrder[OutputsT]:
+        if not isinstance(direction, Mapping):
+            direction = {self.kernel.real_input(None): direction}
+        outputs, gradients, tangents, hvps = self.native.second_order(
+            self.reals({of: cotangent}, "the cotangent"), self.reals(direction, "the direction")
+        )
+        return SecondOrder(
+            outputs=self.outputs(**outputs),
+            gradients=gradients,
+            tangents=self.outputs(**tangents),
+            hvps=hvps,
+        )
+
+    def reals(self, values: Mapping[str, ArrayLike], what: str) -> dict[str, Array]:
+        return {name: convert(np.asarray(value), self.real, what) for name, value in values.items()}
+
+
+def convert(array: Array, dtype: DTypeLike, what: str) -> Array:
+    if array.dtype == dtype and array.flags.aligned:
+        return array
+    # An empty list comes as reals, whatever it is meant to hold.
+    if array.size > 0 and not np.can_cast(array.dtype, dtype, "same_kind"):
+        raise wrong_type(what, dtype == np.int64, array.dtype)
+    return array.astype(dtype)

@@ -1,0 +1,68 @@
+"""Any tensors in; through a kernel on the CPU; and results out, on the device of the inputs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ._autograd import Gradient, Value, arrays
+from ._base import Lengths
+from ._errors import wrong_type
+from ._kernel import Kernel, Settings
+
+
+@torch.compiler.disable
+def outputs(
+    kernel: Kernel, inputs: Sequence[Any], lengths: Lengths | None, parameter: float | None
+) -> dict[str, Tensor]:
+    given = kernel.ordered(inputs)
+    settings, tensors = prepare(kernel, given, lengths, parameter)
+    if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors):
+        results = Value.apply(settings, *tensors)
+    else:
+        results = map(torch.from_numpy, settings.call(arrays(tensors), ()).value().values())
+    if devices := [x.device for x in given if isinstance(x, Tensor) and not x.is_cpu]:
+        results = [result.to(devices[0]) for result in results]
+    return dict(zip(kernel.outputs, results, strict=True))
+
+
+@torch.compiler.disable
+def path(
+    kernel: Kernel,
+    inputs: Sequence[Any],
+    wrt: str | None,
+    lengths: Lengths | None,
+    parameter: float | None,
+) -> Tensor:
+    given, wrt = kernel.ordered(inputs), kernel.real_input(wrt)
+    settings, tensors = prepare(kernel, given, lengths, parameter)
+    index = kernel.inputs.index(wrt)
+    gradient: Tensor = Gradient.apply(settings, [wrt], *tensors, tensors[index].new_ones(()))[index]
+    like = given[index]
+    return gradient.to(like) if isinstance(like, Tensor) and like.is_floating_point() else gradient
+
+
+def prepare(
+    kernel: Kernel, given: Sequence[Any], lengths: Lengths | None, parameter: float | None
+) -> tuple[Settings, list[Tensor]]:
+    double = torch.float64 in [x.dtype for x in given if isinstance(x, Tensor)]
+    real = torch.float64 if double else torch.float32
+    tensors = [
+        convert(value, torch.int64 if integers else real, name)
+        for (name, integers), value in zip(kernel.holds_integers.items(), given, strict=True)
+    ]
+    return Settings(kernel, double, lengths, parameter, torch.get_num_threads()), tensors
+
+
+def convert(value: object, dtype: torch.dtype, name: str) -> Tensor:
+    """A CPU tensor of this type. Autograd takes its gradient back to where `value` is."""
+    if not isinstance(value, Tensor):
+        # NumPy keeps every digit of a Python number, where PyTorch would round it to float32.
+        value = torch.tensor(np.asarray(value), device="cpu")
+    if value.dtype is dtype and value.is_cpu:
+        return value
+    if value.numel() > 0 and not torch.can_cast(value.dtype, dtype):
+        raise wrong_type(f"input `{name}`", dtype is torch.int64, value.dtype)
+    return value.to("cpu", dtype)

@@ -1,0 +1,59 @@
+"""`Rules` and `Layer` as PyTorch modules, which are differentiable twice.
+
+Kernels run on the CPU, in float32 or float64. Other tensors are converted for the call, and their
+gradients come back as they came.
+"""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
+
+from . import _tensors
+from ._base import LayerBase, Lengths, RulesBase, frame_counts
+from ._results import Array, LayerOutputs, RuleOutputs
+
+__all__ = ["Layer", "Rules"]
+
+_Input = ArrayLike | Mapping[str, ArrayLike]
+
+
+class Rules(RulesBase, nn.Module):
+    """Temporal rules over logits of shape `[N, L]` or `[B, N, L]`: a row for each atom."""
+
+    def forward(
+        self, logits: Tensor, lengths: ArrayLike | None = None, *, gamma: float | None = None
+    ) -> RuleOutputs[Tensor]:
+        """The scores and losses. `lengths` has each item's number of frames."""
+        return RuleOutputs(**_tensors.outputs(self._kernel, [logits], frame_counts(lengths), gamma))
+
+    if TYPE_CHECKING:
+        __call__ = forward
+
+    def _as_array(self, logits: ArrayLike) -> Array:
+        return torch.as_tensor(logits, dtype=torch.float64, device="cpu").numpy(force=True)
+
+
+class Layer(LayerBase, nn.Module):
+    """A dynamic program or a graph. Its inputs go by position, or in one dict."""
+
+    def forward(
+        self, *inputs: _Input, lengths: Lengths | None = None, temperature: float | None = None
+    ) -> LayerOutputs[Tensor]:
+        """The value. `lengths` has each item's extent along a size."""
+        return LayerOutputs(**_tensors.outputs(self._kernel, inputs, lengths, temperature))
+
+    if TYPE_CHECKING:
+        __call__ = forward
+
+    def path(
+        self,
+        *inputs: _Input,
+        wrt: str | None = None,
+        lengths: Lengths | None = None,
+        temperature: float | None = None,
+    ) -> Tensor:
+        """The smoothed best path: the value's gradient for `wrt`, or else the first real input."""
+        return _tensors.path(self._kernel, inputs, wrt, lengths, temperature)

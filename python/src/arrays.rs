@@ -1,0 +1,53 @@
+//! NumPy's arrays as views, and results as NumPy's arrays, neither with a copy.
+
+use std::any::Any;
+use std::collections::BTreeMap;
+
+use ltlc::{Arrays, Real, View};
+use numpy::ndarray::ArrayViewD;
+use numpy::prelude::*;
+use numpy::{Element, PyArrayDyn};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::error::{ArgumentError, exception};
+
+/// Arrays by the name of a port.
+pub type Named<'py> = BTreeMap<String, Bound<'py, PyAny>>;
+
+pub fn view<'a, E: Element>(array: &'a Bound<PyAny>) -> PyResult<View<'a, E>> {
+    let array = array.cast::<PyArrayDyn<E>>()?;
+    if !array.is_aligned() {
+        return Err(ArgumentError::new_err("an array is not aligned"));
+    }
+    let strides = array.strides().iter().map(|bytes| bytes / size_of::<E>() as isize);
+    // SAFETY: NumPy vouches for the aligned elements, which `array` keeps alive for 'a. As for any
+    // NumPy function that releases the GIL, other threads must not write to them meanwhile.
+    unsafe { View::from_raw_parts(array.data(), array.shape(), &Vec::from_iter(strides)) }
+        .map_err(exception)
+}
+
+pub fn views<'a, E: Element>(arrays: &'a Named) -> PyResult<Vec<(&'a str, View<'a, E>)>> {
+    arrays.iter().map(|(name, array)| Ok((name.as_str(), view(array)?))).collect()
+}
+
+/// The base of a result. When Python drops it, its memory goes back to the kernel's pool.
+#[pyclass(frozen, module = "ltlc._native")]
+struct Memory {
+    _array: Box<dyn Any + Send + Sync>,
+}
+
+/// A dict of every array, in the signature's order.
+pub fn publish<T: Real + Element>(py: Python, mut arrays: Arrays<T>) -> PyResult<Py<PyDict>> {
+    let published = PyDict::new(py);
+    for name in Vec::from_iter(arrays.iter().map(|(name, _)| name.to_owned())) {
+        let mut array = arrays.take(&name).map_err(exception)?;
+        let first = array.as_mut_ptr();
+        // SAFETY: the elements lie in C order on the heap, and stay there when `array` moves.
+        let elements = unsafe { ArrayViewD::from_shape_ptr(array.shape(), first) };
+        let memory = Bound::new(py, Memory { _array: Box::new(array) })?.into_any();
+        // SAFETY: `memory` owns the elements, and does nothing with them until it is dropped.
+        published.set_item(name, unsafe { PyArrayDyn::borrow_from_array(&elements, memory) })?;
+    }
+    Ok(published.unbind())
+}

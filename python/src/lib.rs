@@ -1,0 +1,33 @@
+//! `ltlc._native`: Python's values in, calls of the `ltlc` crate, and NumPy arrays out.
+//!
+//! It is private to the package in `python/ltlc`, where `_native.pyi` gives its types.
+
+mod arrays;
+mod call;
+mod error;
+mod kernel;
+mod labels;
+mod program;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _native {
+    use std::ffi::OsString;
+
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::program::{example, read_atoms};
+    #[pymodule_export]
+    use crate::{call::Call, kernel::Kernel, labels::mine, program::Program};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// Runs the `ltlc` command.
+    #[pyfunction]
+    fn command(py: Python, args: Vec<OsString>) -> u8 {
+        py.detach(|| ltlc::cli::main(args))
+    }
+}
