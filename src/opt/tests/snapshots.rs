@@ -47,10 +47,10 @@ fn cse() {
 
 #[test]
 fn dce_keeps_checks() {
-    let dp = "(x: [N], at: int) {
+    let dp = "(x: [N], at: int[N]) {
   table unused[N] = 0
   for i in 0..N { unused[i] = exp(x[i]) }
-  let ignored = max(x[at] + x[i] for i in 0..N)
+  let ignored = max(x[at[i]] + x[i] for i in 0..N)
   return sum(x[i] for i in 0..N)
 }";
     insta::assert_snapshot!(show(DCE, &[FOLD, CSE], dp));
