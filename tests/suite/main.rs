@@ -8,6 +8,7 @@ mod diagnostics;
 mod docs;
 mod dp_errors;
 mod dp_numbers;
+mod embedding;
 mod explain;
 mod graphs;
 mod label_files;
