@@ -6,6 +6,8 @@
 pub mod cli;
 mod ad;
 mod analysis;
+#[cfg(feature = "candle")]
+pub mod candle;
 mod check;
 mod codegen;
 pub mod cookbook;
@@ -35,4 +37,9 @@ pub use ltlc_runtime::{
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/mining.md")]
+#[doc = include_str!("../docs/rust.md")]
 struct Manual;
+
+#[cfg(all(doctest, feature = "candle"))]
+#[doc = include_str!("../docs/training.md")]
+struct Training;
