@@ -44,9 +44,9 @@ impl Nest<'_> {
             Stmt::Let(_, Op::Load(table, _))
                 if !matches!(self.function[*table].kind, TableKind::Constant(_)) =>
             {
-                if std::mem::take(&mut loops).count_ones() + 2 <= depth {
-                    self.crowded.push(*table);
-                }
+                let idle_loops = depth.saturating_sub(loops.count_ones());
+                self.crowded.extend((idle_loops >= 2).then_some(*table));
+                loops = 0;
             }
             _ => {}
         }
