@@ -31,10 +31,15 @@ fn is_separator(c: char) -> bool {
     c.is_whitespace() || c == ',' || c == ';'
 }
 
+/// A table of floats writes its indices as `1.0` or `1E+00`.
+fn whole_number(field: &str) -> Option<usize> {
+    field.parse().ok().filter(|x: &f64| *x >= 0.0 && x.fract() == 0.0).map(|x| x as usize)
+}
+
 impl<'s> Entry<'s> {
     fn new(line: &'s str) -> Entry<'s> {
         let unquoted = |field: &'s str| field.trim_start_matches(is_separator).trim_matches('"');
-        let is_index = |field: &str| !field.is_empty() && field.bytes().all(|b| b.is_ascii_digit());
+        let is_index = |field: &str| whole_number(field).is_some();
         match line.split_once(is_separator).map(|(first, rest)| (unquoted(first), rest)) {
             Some((index, name)) if is_index(index) => {
                 Entry { line, index: Some(index), name: unquoted(name) }
@@ -84,7 +89,7 @@ fn in_order<'e>(file: &Source, entries: &'e [Entry]) -> Result<Vec<&'e Entry<'e>
         let error = |what| {
             Diagnostic::error(file.span_of(index), format!("the index {} is {what}", code(index)))
         };
-        let row = index.parse().ok().and_then(|row: usize| rows.get_mut(row));
+        let row = whole_number(index).and_then(|row| rows.get_mut(row));
         let row = row.ok_or_else(|| error("too large").hint(&hint))?;
         if let Some(earlier) = row.replace(entry) {
             let earlier = file.span_of(earlier.line);

@@ -13,6 +13,7 @@ fn every_way_to_save_the_atoms_gives_the_same_rows() {
         "\u{feff}0 SIL\r\n1 cut tomato\r\n2 clean-up\r\n",
         "0 SIL\r1 cut tomato\r2 clean-up\r",
         "# classes\n\n 00\tSIL \n\n1   cut tomato\n2\u{a0}clean-up\n\n",
+        "0.0,SIL\n1.0,cut tomato\n2E+00,clean-up\n",
         "0,SIL\n1, cut tomato\n2,clean-up,\n,\n",
         "\"0\";\"SIL\"\n\"1\";\"cut tomato\"\n\"2\";\"clean-up\"\n",
     ];

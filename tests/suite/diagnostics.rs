@@ -46,6 +46,7 @@ cases! {
     bad_dp_head: "dp (x: [N]) { return 1 }\ndp f(x) { return 1 }\ndp f(x: float) { return + }\ndp f(x: [2 * N]) { return 1 }\ndp f(in: [N]) { return 1 }\ndp f(x: [N])\nrule a";
     bad_statement: "dp f(x: [N]) {\n  table v = 0\n  let y\n  let output = 1\n  v[0] += 1\n  if N > 1 { v[0] = 1 }\n  for i in range(N) {\n    v[i] = \n  }\n  for i = 0..N { }\n  smoothing smooth\n  3 = 4\n  return\n}";
     bad_expression: "dp f(x: [N]) {\n  let a = 1 < 2 < 3\n  let b = x[0] ** 2\n  let c = x[0] ^ 0.5\n  let d = 2 ^ 3 ^ 2\n  let e = N > 1 && N < 3\n  let g = if N = 1 then 2 else 3\n  let h = if N > 1 then 2\n  let i = x[0][1]\n  let j = max(1, 2\n  let k = 99999999999999999999\n  let l = 1 if N > 1 else 2\n  let m = !a\n  return 1e999\n}";
+    bad_choice: "dp f(x: [N]) {\n  temperature hot\n  let a = N > 1 || N < 0\n  let b = if N > 1 2\n  let c = 1 else 2\n  let d = 2 ^ (1 / 2)\n  y z\n  return 1\n}";
     open_block: "dp f(x: [N]) {\n  for i in 0..N {\n    let y = 1\n  return 1\n}\nrule a &";
     bad_graph: "graph g {\n  a -> b -> c\n  a b\n  a ->\n}\ngraph h from edges.txt\ngraph { a -> }\ngraph k {\n  new-york -> b\n}";
     unknown_atom: "atoms pour_milk, a, SIL, Sil\nrule F pour_mlik\nrule Fa | GFa\nrule zebra\nrule sil\nrule BD\ndef f(first) = frist";
@@ -68,12 +69,19 @@ cases! {
     warns_of_repeats: "rule BD(a, b)\nrule (F a & F b) -> (!a W b)\nc & c";
     warns_of_self_since: "rule F a -> (!a S a)";
     warns_of_glued_operator: "rule Fa & Fa & \"Gb\" & GO";
-    unknown_rule: "rule first: a\nrule F a", Options::default().rule("frist").rule("G a");
+    unknown_rule: "rule first: a\nrule F a", Options::default().rule("frist").rule("G a").rule("something else");
     options_out_of_range: "rule a", Options::default().gamma(f64::NAN).temperature(0.0);
     dp_options_on_rules: "rule a", Options::default().temperature(0.1).smoothing(Smoothing::Hard);
     rules_options_on_a_dp: DP, Options::default().gamma(2.0).scores(Scores::Softmax).compat(Compat::Dtl).atoms(["a"]).rule("r");
     atoms_option_repeats: "rule a", Options::default().atoms(["a", "a"]);
     atoms_option_is_empty: "rule a", Options::default().atoms([""; 0]);
+}
+
+#[test]
+fn a_kernel_that_cannot_be_made() {
+    let program = Program::from_source(&format!("rule a\n{DP}")).unwrap();
+    let errors = ["rules", "g"].map(|name| program.jit::<f32>(name).unwrap_err().to_string());
+    insta::assert_snapshot!(errors.join("\n\n"));
 }
 
 #[test]

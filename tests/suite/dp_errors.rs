@@ -42,6 +42,7 @@ fn names() {
 fn types_and_shapes() {
     refused("real_index", &dp("return x[N / 2]"));
     refused("real_range", &dp("return sum(1 for i in 0..x[0])"));
+    refused("real_start", &dp("return sum(1 for i in N / 2..N)"));
     refused("real_remainder", &dp("return x[0] % 2"));
     refused("condition_as_number", &dp("return x[0] * (N > 1)"));
     refused("number_as_condition", &dp("return if k then x[0] else 0"));
