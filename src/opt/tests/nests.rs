@@ -84,7 +84,8 @@ fn source(rng: &mut Rng) -> String {
 fn lower(text: &str) -> (Signature, Function) {
     let (source, mut found) = (Source::new("", text), Diagnostics::default());
     let (items, options) = (syntax::parse(&source, &mut found).unwrap(), Options::default());
-    match check::kernels(&items, &source, Path::new(""), &options, |_| vec![], &mut found).pop() {
+    let folder = check::Folder::on_disk(Path::new(""));
+    match check::kernels(&items, &source, &folder, &options, |_| vec![], &mut found).pop() {
         Some((signature, Checked::Dp(function))) => (signature, function),
         _ => panic!("{text}"),
     }
