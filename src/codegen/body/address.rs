@@ -28,7 +28,7 @@ pub struct Strides(Vec<Vec<Stride>>);
 
 impl Strides {
     pub fn of(plan: &Plan) -> Strides {
-        let mut first_alike = FxHashMap::default();
+        let mut first_alike = FxHashMap::<_, Stride>::default();
         let mut stride = |table: Table, axis: usize| {
             let info = &plan.function[table];
             let cell_bytes = match plan.home(table) {
@@ -37,14 +37,18 @@ impl Strides {
                 Home::Port | Home::Unused => return Stride::Like(table, axis),
             };
             let inner = &info.shape[axis + 1..];
-            let known = inner.iter().try_fold(i64::from(cell_bytes), |bytes, extent| match extent {
-                Extent::Const(length) => bytes.checked_mul(*length.max(&0)),
-                _ => None,
-            });
-            let like = || *first_alike.entry((inner, cell_bytes)).or_insert(Stride::Like(table, axis));
+            let known =
+                inner.iter().try_fold(i64::from(cell_bytes), |bytes, extent| match extent {
+                    &Extent::Const(length) => bytes.checked_mul(length.max(0)),
+                    _ => None,
+                });
+            let like =
+                || *first_alike.entry((inner, cell_bytes)).or_insert(Stride::Like(table, axis));
             known.map_or_else(like, Stride::Known)
         };
-        let axes = |table| (0..plan.function[table].shape.len()).map(|a| stride(table, a)).collect();
+        let axes = |table: Table| {
+            (0..plan.function[table].shape.len()).map(|a| stride(table, a)).collect()
+        };
         Strides(plan.function.all_tables().map(axes).collect())
     }
 }
@@ -96,9 +100,11 @@ impl Translator<'_> {
         let mut by_depth = BTreeMap::<(u32, bool), Ints>::new();
         for ((depth, varies, value), bytes) in terms {
             let Some(bytes) = self.total(bytes) else { continue };
-            let units = if varies { self.ints(value) } else { Ints::uniform(self.ints(value).first()) };
+            let units =
+                if varies { self.ints(value) } else { Ints::uniform(self.ints(value).first()) };
             let term = self.lanewise(Binary::Mul, units, Ints::uniform(bytes));
-            let sum = by_depth.get(&(depth, varies)).map(|&sum| self.lanewise(Binary::Add, sum, term));
+            let sum =
+                by_depth.get(&(depth, varies)).map(|&sum| self.lanewise(Binary::Add, sum, term));
             by_depth.insert((depth, varies), sum.unwrap_or(term));
         }
         let bases = by_depth.into_values().fold(bases, |a, b| self.lanewise(Binary::Add, a, b));
@@ -107,7 +113,7 @@ impl Translator<'_> {
         match (bases, step.computed, step.known) {
             (Ints::Stepped { first: base, .. }, None, 0) => Cells::One(Address { base, offset }),
             (Ints::Stepped { first: base, .. }, None, known)
-                if known == element.into() && (may_stray || self.live.is_none()) =>
+                if known == i64::from(element) && (may_stray || self.live.is_none()) =>
             {
                 Cells::Packed(Address { base, offset })
             }
@@ -144,7 +150,8 @@ impl Translator<'_> {
             Stride::Like(table, axis) => {
                 let stride = self.word(self.frame.stride(table, axis));
                 let more = self.emit.times(stride, count);
-                bytes.computed = Some(bytes.computed.map_or(more, |n| self.emit.ins().iadd(n, more)));
+                bytes.computed =
+                    Some(bytes.computed.map_or(more, |n| self.emit.ins().iadd(n, more)));
             }
         }
     }

@@ -32,7 +32,13 @@ impl Translator<'_> {
     }
 
     /// Runs a block in the live lanes in which the condition holds.
-    fn side(&mut self, holds: Mask, block: &[Stmt], results: &[Value], forms: &[Form]) -> Vec<Datum> {
+    fn side(
+        &mut self,
+        holds: Mask,
+        block: &[Stmt],
+        results: &[Value],
+        forms: &[Form],
+    ) -> Vec<Datum> {
         let live = self.live_and(holds);
         let run = |this: &mut Self| {
             this.masked_block(live, block);
@@ -69,7 +75,8 @@ impl Translator<'_> {
         let otherwise = self.emit.fork(condition);
         for (holds, next) in [(true, otherwise), (false, join)] {
             let results = forms.iter().zip(side(self, holds));
-            let regs: Vec<_> = results.flat_map(|(&f, datum)| self.emit.registers(f, datum)).collect();
+            let regs: Vec<_> =
+                results.flat_map(|(&f, datum)| self.emit.registers(f, datum)).collect();
             self.emit.jump(join, &regs);
             self.emit.enter(next);
         }

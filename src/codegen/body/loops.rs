@@ -51,7 +51,8 @@ impl Translator<'_> {
 
     /// How many iterations each lane has, or the largest integer if that is fewer.
     fn lengths(&mut self, start: Ints, end: Ints) -> Ints {
-        let (start, end, most) = (self.emit.each(start), self.emit.each(end), self.emit.int(i64::MAX));
+        let (start, end, most) =
+            (self.emit.each(start), self.emit.each(end), self.emit.int(i64::MAX));
         Ints::Each([0, 1, 2, 3].map(|lane| {
             let length = self.length(start[lane]..end[lane]);
             self.emit.ins().umin(length, most)
@@ -84,7 +85,8 @@ impl Translator<'_> {
         let (header, [from]) = self.emit.open_loop([first]);
         let nearer = if reversed { Binary::Max } else { Binary::Min };
         let stops = lanes.map(|edge| {
-            let ahead = if reversed { self.emit.less(edge, from) } else { self.emit.less(from, edge) };
+            let ahead =
+                if reversed { self.emit.less(edge, from) } else { self.emit.less(from, edge) };
             self.emit.ins().select(ahead, edge, last)
         });
         let nearest = self.emit.fold(nearer, stops);
@@ -113,7 +115,12 @@ impl Translator<'_> {
     }
 
     /// The length of the range is a multiple of the step.
-    pub(super) fn count_up(&mut self, range: Range<Reg>, step: i64, body: impl FnOnce(&mut Self, Reg)) {
+    pub(super) fn count_up(
+        &mut self,
+        range: Range<Reg>,
+        step: i64,
+        body: impl FnOnce(&mut Self, Reg),
+    ) {
         let runs = self.emit.less(range.start, range.end);
         let after = self.emit.fork(runs);
         self.step_until(range.start, range.end, step, body);

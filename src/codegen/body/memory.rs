@@ -89,7 +89,8 @@ impl Translator<'_> {
     pub(super) fn fill(&mut self, table: Table, x: f64) {
         assert_ne!(self.plan.home(table), Home::Port, "only the tape and the scratch are filled");
         let ty = self.function[table].ty;
-        let (start, span) = (self.word(self.frame.base(table, 0)), self.word(self.frame.span(table)));
+        let (start, span) =
+            (self.word(self.frame.base(table, 0)), self.word(self.frame.span(table)));
         let (end, datum) = (self.emit.scalar(Binary::Add, start, span), self.emit.constant(ty, x));
         self.count_up(start..end, LINE_BYTES.into(), |this, base| {
             for offset in (0..LINE_BYTES).step_by(4 * element_bytes(ty) as usize) {

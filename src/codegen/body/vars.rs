@@ -22,7 +22,8 @@ impl Translator<'_> {
     /// Returns what stood for the variable before.
     fn start(&mut self, var: Var, shape: Shape, initial: Datum) -> Option<Running> {
         let form = Form { ty: self.function[var].ty, shape };
-        let variables = form.types().into_iter().map(|ty| self.emit.builder.declare_var(ty)).collect();
+        let variables =
+            form.types().into_iter().map(|ty| self.emit.builder.declare_var(ty)).collect();
         let before = self.vars.insert(var, Running { form, variables, live: self.live });
         self.write(var, initial);
         before

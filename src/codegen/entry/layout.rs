@@ -122,9 +122,9 @@ pub fn lay_out<'w>(
 }
 
 /// From one table's start to the next one's. An odd number of lines keeps tables of one size out
-/// of each other's cache sets, and gives an empty table a line that masked loads can read.
+/// of each other's cache sets. There is always a spare line, for dead lanes to stray into.
 fn pitch(span: Int) -> Int {
-    span.saturating_add(span.below(PAGE).select(0, 4 * LINE)) | LINE
+    span.saturating_add(span.below(PAGE).select(LINE, 4 * LINE)) | LINE
 }
 
 /// The largest value of an extent among some items, and at least 0.

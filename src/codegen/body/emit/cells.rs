@@ -44,7 +44,9 @@ impl Cells {
     pub fn addresses(self, ty: Type) -> [Address; 4] {
         match self {
             Cells::One(address) => [address; 4],
-            Cells::Packed(first) => [0, 1, 2, 3].map(|i| first.plus(i * element(ty).bytes() as i32)),
+            Cells::Packed(first) => {
+                [0, 1, 2, 3].map(|i| first.plus(i * element(ty).bytes() as i32))
+            }
             Cells::Scattered(addresses) => addresses,
         }
     }

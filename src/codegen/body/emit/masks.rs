@@ -41,7 +41,8 @@ impl Emitter<'_> {
                 self.splat(bits)
             }
             Mask::Lanes(lanes) if self.is_narrow(lanes) => Vector(
-                [[0, 0, 1, 1], [2, 2, 3, 3]].map(|words| self.shuffle(types::I64X2, lanes.0, words)),
+                [[0, 0, 1, 1], [2, 2, 3, 3]]
+                    .map(|words| self.shuffle(types::I64X2, lanes.0, words)),
             ),
             Mask::Lanes(lanes) => lanes,
         }

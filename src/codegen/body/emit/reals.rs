@@ -145,7 +145,8 @@ impl Emitter<'_> {
                 }
                 let offset = |lane: u32| bits_of(ty, (step * i64::from(lane)) as f64);
                 let low = self.pattern(ty, offset);
-                let high = if ty == types::F32X4 { low } else { self.pattern(ty, |i| offset(i + 2)) };
+                let high =
+                    if ty == types::F32X4 { low } else { self.pattern(ty, |i| offset(i + 2)) };
                 self.reals_binary(Binary::Add, first, Vector([low, high]))
             }
             _ => {

@@ -1,0 +1,118 @@
+//! Random expanded Core, as vector code and in the interpreter. Its reals are small whole numbers,
+//! so the two must agree exactly.
+
+mod random;
+
+use std::sync::Arc;
+
+use ltlc_runtime::{Axis, Check, Kernel, KernelKind, Port, Signature, View};
+
+use crate::codegen::stage::Code;
+use crate::codegen::{Cpu, Jit, Source, Target};
+use crate::interp::{Derivatives, Interpreter};
+use crate::ir::{Float, Function, TableKind};
+use crate::loops::{Home, Lanes, Order, Plan, Tier, Variant, Varying, cell_bytes};
+
+fn signature() -> Signature {
+    let axes = |sizes: &[usize]| sizes.iter().map(|&size| Axis::new(Some(size), 0)).collect();
+    let mut signature = Signature::new("random", KernelKind::Dp);
+    signature.sizes = ["N", "M", "S"].map(String::from).into();
+    signature.inputs = vec![
+        Port::new("x", axes(&[0, 1])),
+        Port { shared: true, ..Port::new("w", axes(&[2])) },
+        Port { int: true, ..Port::new("k", axes(&[0])) },
+        Port { int: true, ..Port::new("c", vec![]) },
+    ];
+    signature.outputs = vec![Port::new("value", vec![])];
+    signature.checks = vec![Check::default()];
+    signature
+}
+
+fn plan(function: &Function, variant: Variant) -> Plan {
+    let home = |(table, cell_bytes): (&crate::ir::TableInfo, u32)| match table.kind {
+        TableKind::Port { .. } => Home::Port,
+        _ => Home::Scratch { stage: 1, cell_bytes },
+    };
+    let homes = function.tables.iter().zip(cell_bytes(function, variant.lanes)).map(home).collect();
+    Plan { variant, function: function.clone(), homes, guarded: false }
+}
+
+fn compiled(function: Function, prefers_items: bool) -> Kernel<f32> {
+    let plan = Box::new(move |variant| Arc::new(plan(&function, variant)));
+    let source = Source { signature: signature(), float: Float::F32, prefers_items, plan };
+    // SAFETY: the code is made for this signature and for `f32`.
+    unsafe { Kernel::new(signature(), Arc::new(Jit::new(source).unwrap())) }
+}
+
+fn interpreted(function: Function) -> Kernel<f32> {
+    let value = Function { stages: function.stages[..1].into(), ..function.clone() };
+    let gradient = Box::new(move |_: &Function| function.clone());
+    let derivatives = Derivatives { gradient, second_order: Box::new(Function::clone) };
+    let interpreter = Interpreter::new(signature(), Float::F32, value, derivatives);
+    // SAFETY: the interpreter is made for this signature and for `f32`.
+    unsafe { Kernel::new(signature(), Arc::new(interpreter)) }
+}
+
+/// Both gradients of a ragged batch, with NaN in its padding and perhaps with gaps in its rows.
+fn gradients(kernel: &Kernel<f32>, seed: u64) -> [Vec<f32>; 2] {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let [batch, n, m, s] = [5..8, 1..11, 1..11, 1..7].map(|range| random.usize(range));
+    let [rows, columns] = [n, m].map(|padded| {
+        let least = if random.bool() { padded } else { 1 };
+        Vec::from_iter((0..batch).map(|_| random.usize(least..=padded)))
+    });
+    let gap = random.usize(1..3);
+    let cell = |cell: usize| match (cell / gap / m / n, cell / gap / m % n, cell / gap % m) {
+        (item, row, column) if row < rows[item] && column < columns[item] => {
+            f32::from(random.i8(-4..5))
+        }
+        _ => f32::NAN,
+    };
+    let x = Vec::from_iter((0..batch * n * m * gap).map(cell));
+    let w = Vec::from_iter((0..s).map(|_| f32::from(random.i8(-4..5))));
+    let k = Vec::from_iter((0..batch * n).map(|_| random.i64(-3..9)));
+    let largest = random.i64(0..3);
+    let c = Vec::from_iter((0..batch).map(|_| random.i64(0..=largest)));
+    let strides = [n * m * gap, m * gap, gap].map(|stride| stride as isize);
+    let call = kernel
+        .call()
+        .input("x", View::strided(&x, 0, &[batch, n, m], &strides).unwrap())
+        .input("w", View::new(&w, &[s]).unwrap())
+        .int_input("k", View::new(&k, &[batch, n]).unwrap())
+        .int_input("c", View::new(&c, &[batch]).unwrap())
+        .lengths("N", &rows)
+        .lengths("M", &columns)
+        .threads(1);
+    let result = call.gradient_of("value").unwrap();
+    ["x", "w"].map(|name| result.gradients.get(name).unwrap().to_vec())
+}
+
+#[test]
+fn lanes_compute_what_the_interpreter_does() {
+    let mut nonzero = 0;
+    for seed in 0..60 {
+        let function = random::function(seed);
+        let reference = interpreted(function.clone());
+        for items in [false, true] {
+            let kernel = compiled(function.clone(), items);
+            for data in 2 * seed..2 * seed + 2 {
+                let expected = gradients(&reference, data);
+                assert_eq!(gradients(&kernel, data), expected, "{seed} {items}\n{function}");
+                nonzero += usize::from(expected[0].iter().any(|&x| x != 0.0));
+            }
+        }
+    }
+    assert!(nonzero > 180, "{nonzero}");
+}
+
+#[test]
+fn every_target_takes_the_code_without_a_library() {
+    for triple in ["x86_64-unknown-linux-gnu", "aarch64-apple-darwin"] {
+        let isa = Target::new(Some(triple), Some(Cpu::Baseline)).unwrap().isa(true).unwrap();
+        for (seed, lanes) in (0..16).zip([Lanes::Loops, Lanes::Items(Varying::ALL)].iter().cycle())
+        {
+            let variant = Variant { order: Order::Gradient, tier: Tier::Fast, lanes: *lanes };
+            Code::of(&plan(&random::function(seed), variant), 1, &*isa).unwrap();
+        }
+    }
+}
