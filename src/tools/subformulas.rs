@@ -1,4 +1,4 @@
-//! One rule and one item's logits go in, and the rule's tree comes out, with every node's scores.
+//! Some rules and one item's logits go in, and their trees come out, with every node's scores.
 
 use crate::logic::{Formula, RuleSet};
 use crate::{Error, Program, View};
@@ -18,14 +18,14 @@ pub struct Subformula {
     pub scores: Vec<f64>,
 }
 
-/// The nodes of rule number `rule`, each before its operands, scored on `[N, L]` logits.
+/// The nodes of each of these rules, each before its operands, scored on `[N, L]` logits.
 pub fn subformulas(
     set: &RuleSet,
-    rule: usize,
+    rules: &[usize],
     logits: View<'_, f64>,
-) -> Result<Vec<Subformula>, Error> {
-    let (formulas, depths): (Vec<_>, Vec<_>) =
-        tree(set, set.rules[rule].formula).into_iter().unzip();
+) -> Result<Vec<Vec<Subformula>>, Error> {
+    let trees = Vec::from_iter(rules.iter().map(|&rule| tree(set, set.rules[rule].formula)));
+    let (formulas, depths): (Vec<_>, Vec<_>) = trees.iter().flatten().copied().unzip();
     let (signature, function, everywhere) = set.lower_scores(&formulas);
     let kernel = Program::interpret_core::<f64>((signature, function))?;
     let outputs = kernel.call().input("logits", logits).value()?;
@@ -36,7 +36,8 @@ pub fn subformulas(
         text: set.text(formulas[index], TEXT_DEPTH),
         scores: if everywhere[index] { row } else { &row[..1] }.to_vec(),
     };
-    Ok(rows.enumerate().map(node).collect())
+    let mut nodes = rows.enumerate().map(node);
+    Ok(trees.iter().map(|tree| nodes.by_ref().take(tree.len()).collect()).collect())
 }
 
 /// Each node and its depth, before its operands.
@@ -54,4 +55,43 @@ fn tree(set: &RuleSet, root: Formula) -> Vec<(Formula, usize)> {
         nodes = deeper;
     }
     nodes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each node of the second rule and then of the first, indented, with its scores.
+    fn outline(source: &str) -> Vec<String> {
+        let program = Program::from_source(&format!("atoms a, b; gamma inf; {source}")).unwrap();
+        let logits = View::new(&[1.0, -2.0, 3.0, -4.0, 5.0, -6.0], &[2, 3]).unwrap();
+        let trees = subformulas(program.rule_set().unwrap(), &[1, 0], logits).unwrap();
+        let line = |Subformula { depth, text, scores }| format!("{:depth$}{text} {scores:?}", "");
+        trees.into_iter().flatten().map(line).collect()
+    }
+
+    #[test]
+    fn every_node_has_its_text_and_its_scores() {
+        let expected = [
+            "F a -> F b [5.0, 5.0, -3.0]",
+            " F a [3.0, 3.0, 3.0]",
+            "  a [1.0, -2.0, 3.0]",
+            " F b [5.0, 5.0, -6.0]",
+            "  b [-4.0, 5.0, -6.0]",
+            "X[!] a [-2.0, 3.0, -inf]",
+            " a [1.0, -2.0, 3.0]",
+        ];
+        assert_eq!(outline("X[!] a; Ip(a, b)"), expected);
+    }
+
+    #[test]
+    fn compat_dtl_defines_its_operators_at_frame_0_alone() {
+        assert_eq!(outline("compat dtl; b; a W b")[..2], ["a W b [1.0]", " a [1.0, -2.0, 3.0]"]);
+    }
+
+    #[test]
+    fn a_huge_tree_is_cut_off() {
+        let source = format!("def d(p) = p <-> X p; b; {}a{}", "d(".repeat(60), ")".repeat(60));
+        assert!((MOST_NODES / 2..=MOST_NODES + 1).contains(&outline(&source).len()));
+    }
 }

@@ -71,8 +71,7 @@ pub fn body(program: &Program, item: &Item, page: &mut Page) -> Result<Body, Err
     ranked.truncate(MOST_RULES);
     let (worst, others) = ranked.split_at(ranked.len().min(MOST_TREES));
 
-    let trees = worst.iter().map(|&rule| subformulas(set, rule, view));
-    let trees: Vec<Vec<Subformula>> = trees.collect::<Result<_, _>>()?;
+    let trees = subformulas(set, worst, view)?;
     let rows = shown_atoms(gradient);
     // A node has two numbers a column, and so has an atom.
     let lanes = rows.len() + trees.iter().map(Vec::len).sum::<usize>();
