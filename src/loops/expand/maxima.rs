@@ -121,12 +121,12 @@ impl Expander {
     fn sum_of_pairs(&mut self, b: &mut Builder, reduce: &Reduce, float: Float) -> [Number; 3] {
         let (ty, mut spread) = (Type::Real(float), 0);
         let mut candidates = self.candidates(b, reduce);
-        let [top] = self.totals(b, &mut candidates, [(Max, float)], |_, x| [x.pair().exponent]);
-        let total = (Add, self.sum_format(&candidates, float));
-        let [sum] = self.totals(b, &mut candidates, [total], |b, x| {
+        let [top] = self.totals(b, &mut candidates, [(Max, float)], |_, x| {
             spread = spread.max(x.pair().spread);
-            [x.pair().share(b, top)]
+            [x.pair().exponent]
         });
+        let total = (Add, self.sum_format(&candidates, float));
+        let [sum] = self.totals(b, &mut candidates, [total], |b, x| [x.pair().share(b, top)]);
         // Only the sum under an infinite exponent is below this, and it must stay positive.
         let sum = b.convert(ty, sum);
         let mantissa = b.with_real(Max, sum, 0.5f64.powi(spread as i32));

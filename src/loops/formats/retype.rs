@@ -114,9 +114,9 @@ impl Types<'_> {
     }
 
     fn reduce(&self, b: &mut Builder, reduce: &mut Reduce) {
-        let offered = self.of(reduce.level.top);
+        let (offered, is_flat) = (self.of(reduce.level.top), reduce.flat_candidates().is_some());
         let top = match reduce.max.smoothing {
-            Smoothing::Hard if reduce.flat_candidates().is_some() => b.function.slope_type(offered),
+            Smoothing::Hard if is_flat => b.function.slope_type(offered),
             Smoothing::Hard => Type::REAL,
             _ => offered,
         };
@@ -126,5 +126,9 @@ impl Types<'_> {
         b.function[reduce.level.rest] = Type::Real(rest);
         let body = std::mem::take(&mut reduce.body);
         reduce.body = b.block(|b| self.splice(b, body, offered)).0;
+        if is_flat {
+            let conversions = reduce.body.extract_if(.., |stmt| !matches!(stmt, Stmt::Offer(_)));
+            conversions.for_each(|stmt| b.push(stmt));
+        }
     }
 }
