@@ -79,7 +79,7 @@ struct Splitter {
     guards: FxHashSet<Value>,
 }
 
-/// How many iterations come off the low and the high end, and the guards that this decides.
+/// How many iterations come off the low and the high end, and the comparisons that this decides.
 #[derive(Default)]
 struct Peel {
     counts: [i64; 2],
@@ -91,7 +91,7 @@ impl Splitter {
         for mut stmt in block {
             let mut after = Block::new();
             if let Stmt::For(range) = &mut stmt
-                && let Some(peel) = self.peel(range)
+                && let Some(peel) = self.peel(b.function, range)
             {
                 after = split(b, range, &peel);
             }
@@ -102,7 +102,7 @@ impl Splitter {
         }
     }
 
-    fn peel(&self, range: &For) -> Option<Peel> {
+    fn peel(&self, function: &Function, range: &For) -> Option<Peel> {
         let size = size_within(&range.body, MOST_ADDED)?;
         let has_room = |bound| self.forms.symbols.range(self.forms.integer(bound)).is_within(ROOMY);
         let counter = Linear::from(self.forms.counter(range.counter)?);
@@ -111,22 +111,26 @@ impl Splitter {
             (range.start, &counter - self.forms.integer(range.start)),
             (range.end, last - &counter),
         ];
-        let mut peel = Peel::default();
+        let mut settling = Vec::new();
         walk(&range.body, &mut |stmt| {
-            if let &Stmt::Let(guard, Op::Compare(comparison, x, y)) = stmt
-                && self.guards.contains(&guard)
+            if let &Stmt::Let(value, Op::Compare(comparison, x, y)) = stmt
+                && function[x] == Type::Int
             {
                 let gap = self.forms.integer(x) - self.forms.integer(y);
-                for ((bound, distance), count) in ends.iter().zip(&mut peel.counts) {
-                    if let Some((from, outcome)) = settles(comparison, &gap, distance)
-                        && has_room(*bound)
-                    {
-                        *count = from.max(*count);
-                        peel.outcomes.insert(guard, outcome);
-                    }
+                for (side, (_, distance)) in
+                    ends.iter().enumerate().filter(|(_, end)| has_room(end.0))
+                {
+                    settling
+                        .extend(settles(comparison, &gap, distance).map(|it| (value, side, it)));
                 }
             }
         });
+        let mut peel = Peel::default();
+        for &(_, side, (from, _)) in settling.iter().filter(|it| self.guards.contains(&it.0)) {
+            peel.counts[side] = peel.counts[side].max(from);
+        }
+        settling.retain(|&(_, side, (from, _))| from <= peel.counts[side]);
+        peel.outcomes.extend(settling.into_iter().map(|(value, _, (_, outcome))| (value, outcome)));
         let added = size * peel.counts.iter().sum::<i64>() as usize;
         (!peel.outcomes.is_empty() && added <= MOST_ADDED).then_some(peel)
     }
