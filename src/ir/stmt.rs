@@ -175,6 +175,17 @@ impl Stmt {
         }
     }
 
+    /// The cell that the statement itself touches.
+    pub fn cell_mut(&mut self) -> Option<(Table, &mut Vec<Value>)> {
+        match self {
+            Stmt::Let(_, Op::Load(table, index))
+            | Stmt::Store { table, index, .. }
+            | Stmt::Accumulate { table, index, .. }
+            | Stmt::Claim { table, index, .. } => Some((*table, index)),
+            _ => None,
+        }
+    }
+
     /// The table that the statement itself loads from or changes.
     pub fn table(&self) -> Option<Table> {
         match self {

@@ -13,15 +13,17 @@ mod nest;
 mod sweep;
 #[cfg(test)]
 mod tests;
+mod turn;
 mod write;
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::layout::{Layout, Layouts};
 use self::nest::{Nest, Part};
 use self::sweep::Sweep;
+use self::write::Writer;
 use crate::analysis::{Forms, Formula, Solver, Touch};
 use crate::ir::{Builder, Function, Smoothing, Stmt, Table, TableKind};
 
@@ -52,11 +54,14 @@ pub fn skew(function: &mut Function) -> bool {
 
     let body = function.stages.remove(0);
     let mut b = Builder::new(function);
-    write::Writer { forms: &forms, layouts: &layouts, sweeps: &sweeps }.block(&mut b, body, None);
+    let mut writer =
+        Writer { forms: &forms, layouts: &layouts, sweeps: &sweeps, rows: FxHashSet::default() };
+    writer.block(&mut b, body, None);
     function.stages = vec![b.finish()];
     for (&table, layout) in &layouts {
         function[table].shape = layout.arranged(&function[table].shape);
     }
+    turn::turn_tables(function, &writer.rows);
     true
 }
 

@@ -1,9 +1,11 @@
 //! The shape of code that can be swept.
 
-use crate::analysis::Touch;
-use crate::ir::{For, Stmt, walk};
+use rustc_hash::FxHashSet;
 
-/// `for outer { head; for inner { .. }; tail }`, with no further loop and no claim.
+use crate::analysis::Touch;
+use crate::ir::{For, Op, Stmt, walk};
+
+/// `for outer { head; for inner { .. }; tail }`, with no claim, and no loop in the head or the tail.
 pub struct Nest<'a> {
     pub whole: &'a Stmt,
     pub outer: &'a For,
@@ -25,9 +27,8 @@ impl<'a> Nest<'a> {
         let (head, inner, tail) = parts(outer)?;
         let mut inner_position = 1;
         walk(head, &mut |_| inner_position += 1);
-        let is_plain = |ends: &[Stmt]| is_straight(ends, false) && !ends.iter().any(Stmt::offers);
         let updates_freely = outer.independent && inner.independent;
-        (is_plain(head) && is_plain(tail) && is_straight(&inner.body, updates_freely))
+        (is_plain(head) && is_plain(tail) && is_self_contained(&inner.body, updates_freely))
             .then_some(Nest { whole, outer, inner, inner_position })
     }
 
@@ -54,14 +55,23 @@ pub fn parts(outer: &For) -> Option<(&[Stmt], &For, &[Stmt])> {
     })
 }
 
-fn is_straight(block: &[Stmt], may_update: bool) -> bool {
-    let mut is_straight = true;
-    walk(block, &mut |stmt| {
-        is_straight &= match stmt {
-            Stmt::For(_) | Stmt::Repeat { .. } | Stmt::Claim { .. } => false,
-            Stmt::Declare(..) | Stmt::Update(..) => may_update,
-            _ => true,
+/// Whether the block has no claim, and no variable from outside unless it `may_update` one.
+fn is_self_contained(block: &[Stmt], may_update: bool) -> bool {
+    let (mut declared, mut holds) = (FxHashSet::default(), true);
+    walk(block, &mut |stmt| match stmt {
+        Stmt::Claim { .. } => holds = false,
+        Stmt::Declare(var, _) => _ = declared.insert(*var),
+        Stmt::Update(var, _) | Stmt::Let(_, Op::Read(var)) => {
+            holds &= may_update || declared.contains(var)
         }
+        _ => {}
     });
-    is_straight
+    holds
+}
+
+/// Whether a head or a tail is cheap to repeat, and free to move.
+fn is_plain(block: &[Stmt]) -> bool {
+    let mut has_loop = false;
+    walk(block, &mut |stmt| has_loop |= matches!(stmt, Stmt::For(_)));
+    !has_loop && !block.iter().any(Stmt::offers) && is_self_contained(block, false)
 }

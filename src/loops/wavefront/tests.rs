@@ -5,7 +5,7 @@ use ltlc_runtime::{Signature, Smoothing};
 
 use super::skew;
 use crate::analysis::mark_independent;
-use crate::interp::samples::{SMOOTHINGS, Sample, lower_all};
+use crate::interp::samples::{ROUNDING, SMOOTHINGS, Sample, agree, lower_all};
 use crate::ir::{Extent, Function, Stmt, verify, walk_mut};
 use crate::opt::{LIGHTEN, PROVE, RESTRUCTURE, SIMPLIFY};
 use crate::{Program, ad, cookbook};
@@ -29,8 +29,8 @@ fn lower(source: &str) -> (Signature, Function) {
 }
 
 fn sources() -> impl Iterator<Item = &'static str> {
-    let bundled =
-        ["dtw", "rnnt", "smith_waterman"].map(|name| cookbook::find(name).unwrap().source());
+    let bundled = ["banded_dtw", "dtw", "rnnt", "smith_waterman"]
+        .map(|name| cookbook::find(name).unwrap().source());
     bundled.into_iter().chain(SWEPT.split("\n\n"))
 }
 
@@ -70,7 +70,7 @@ fn the_rows_of_a_diagonal_can_run_backwards() {
                 .outputs(&Program::interpret_core((signature.clone(), function)).unwrap())
                 .unwrap()
         });
-        assert!((found[0] - expected[0]).abs() < 1e-12, "{source}");
+        assert!(agree(&found, &expected, ROUNDING), "{source}");
     }
 }
 

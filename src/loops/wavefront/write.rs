@@ -4,9 +4,9 @@
 //! Their bounds are exact, so the body needs no guard, and the product of their lengths stays
 //! within a small factor of rows × columns.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::layout::Layouts;
+use super::layout::{Layout, Layouts};
 use super::nest::parts;
 use super::sweep::{Edge, Sweep};
 use crate::analysis::Forms;
@@ -28,37 +28,25 @@ pub struct Writer<'a> {
     pub layouts: &'a Layouts,
     /// By the counter of the outer loop.
     pub sweeps: &'a FxHashMap<Value, Sweep>,
+    /// The counters along diagonals, so far.
+    pub rows: FxHashSet<Value>,
 }
 
 impl Writer<'_> {
-    pub fn block(&self, b: &mut Builder, block: Block, front: Option<Front>) {
+    pub fn block(&mut self, b: &mut Builder, block: Block, front: Option<Front>) {
         for mut stmt in block {
-            match stmt {
-                Stmt::For(outer) if let Some(sweep) = self.sweeps.get(&outer.counter) => {
-                    self.nest(b, &outer, sweep);
-                    continue;
-                }
-                Stmt::Let(_, Op::Load(table, ref mut index))
-                | Stmt::Store { table, ref mut index, .. }
-                | Stmt::Claim { table, ref mut index, .. }
-                    if let Some(&layout) = self.layouts.get(&table) =>
-                {
-                    // Written from the front, a cell's diagonal is plainly the same in every lane.
-                    let from_front = front.and_then(|Front { sweep, diagonal, row }| {
-                        let forms = self.forms.index(index);
-                        let offsets = layout.offsets(sweep, &forms, &self.forms.symbols)?;
-                        let [x, y] = offsets.map(|offset| b.extent(&offset));
-                        let slanted = b.with_int(Binary::Mul, x, sweep.slant);
-                        let ahead = b.binary(Binary::Add, slanted, y);
-                        Some([
-                            b.binary(Binary::Add, diagonal, ahead),
-                            b.binary(Binary::Add, row, x),
-                        ])
-                    });
-                    let place = from_front.unwrap_or_else(|| layout.locate(b, index));
-                    *index = layout.index(b, table, index, place);
-                }
-                _ => {}
+            if let Stmt::For(outer) = &stmt
+                && let Some(sweep) = self.sweeps.get(&outer.counter)
+            {
+                self.nest(b, outer, sweep);
+                continue;
+            }
+            if let Some((table, index)) = stmt.cell_mut()
+                && let Some(&layout) = self.layouts.get(&table)
+            {
+                let place = front.and_then(|front| self.near(b, front, layout, index));
+                let place = place.unwrap_or_else(|| layout.locate(b, index));
+                *index = layout.index(b, table, index, place);
             }
             for inner in stmt.blocks_mut() {
                 *inner = b.block(|b| self.block(b, std::mem::take(inner), front)).0;
@@ -67,22 +55,41 @@ impl Writer<'_> {
         }
     }
 
+    /// A cell's diagonal and its x, from the front's: the first is then plainly one for all lanes.
+    fn near(
+        &self,
+        b: &mut Builder,
+        front: Front,
+        layout: Layout,
+        index: &[Value],
+    ) -> Option<[Value; 2]> {
+        let offsets = layout.offsets(front.sweep, &self.forms.index(index), &self.forms.symbols)?;
+        let [x, y] = offsets.map(|offset| b.extent(&offset));
+        let slanted = b.with_int(Binary::Mul, x, front.sweep.slant);
+        let ahead = b.binary(Binary::Add, slanted, y);
+        Some([b.binary(Binary::Add, front.diagonal, ahead), b.binary(Binary::Add, front.row, x)])
+    }
+
     /// The head and the tail get loops of their own, and the head's values are worked out again
     /// wherever they are needed.
-    fn nest(&self, b: &mut Builder, outer: &For, sweep: &Sweep) {
+    fn nest(&mut self, b: &mut Builder, outer: &For, sweep: &Sweep) {
         let (head, inner, tail) = parts(outer).expect("only a `Nest` has a sweep");
         let mut values = head.to_vec();
         retain(&mut values, &mut |stmt| !matches!(stmt, Stmt::Store { .. } | Stmt::Check { .. }));
-        let each_row = |b: &mut Builder, body: Block| {
-            let copy = Renamer::default().copy(b.function, &Stmt::For(For { body, ..*outer }));
-            self.block(b, vec![copy], None);
-        };
-        each_row(b, head.to_vec());
+        let [heads, tails] = [head.to_vec(), [&values[..], tail].concat()]
+            .map(|body| Renamer::default().copy(b.function, &Stmt::For(For { body, ..*outer })));
+        self.block(b, vec![heads], None);
         self.diagonals(b, [outer, inner], [&values[..], &inner.body].concat(), sweep);
-        each_row(b, [&values[..], tail].concat());
+        self.block(b, vec![tails], None);
     }
 
-    fn diagonals(&self, b: &mut Builder, [outer, inner]: [&For; 2], body: Block, sweep: &Sweep) {
+    fn diagonals(
+        &mut self,
+        b: &mut Builder,
+        [outer, inner]: [&For; 2],
+        body: Block,
+        sweep: &Sweep,
+    ) {
         strips(b, outer, |b, top, bottom| {
             let last = b.with_int(Binary::Sub, bottom, 1);
             let start = extreme(b, Binary::Max, None, &sweep.starts, |edge, b| edge.at(b, top));
@@ -93,6 +100,7 @@ impl Writer<'_> {
                 let start = extreme(b, Binary::Max, Some(top), &sweep.ends, passes);
                 let end = extreme(b, Binary::Min, Some(bottom), &sweep.starts, passes);
                 let rows = For { independent: true, ..b.range(start, end) };
+                self.rows.insert(rows.counter);
                 b.for_each(rows, |b, row| {
                     let slanted = b.with_int(Binary::Mul, row, sweep.slant);
                     let column = b.binary(Binary::Sub, diagonal, slanted);
