@@ -93,6 +93,18 @@ fn rules_show_the_worst_with_their_trees_and_what_would_move() {
 }
 
 #[test]
+fn softmax_shows_each_logit_against_its_rival_and_a_nan_is_pointed_out() {
+    let folder = Folder::new();
+    folder.write("r.ltl", "atoms a, b\nscores softmax\nrule G a");
+    folder.write("x.csv", "-7,1\n-9,nan");
+    folder.ltlc("explain r.ltl x.csv -o page.html").ok();
+    let question = r#"[hover(all("canvas")[0], 0.1, 0.1), texts("p.below"), texts(".badge")]"#;
+    let Some(page) = ask(&folder, question, &[]) else { return };
+    let note = "No rule has a verdict: the logit of `b` at frame 1 is NaN.";
+    assert_eq!(page, json!(["a\nframe 0\n2", [note], []]));
+}
+
+#[test]
 fn the_page_follows_the_theme() {
     let brightness = |flags| {
         let question = r"getComputedStyle(document.body).backgroundColor.match(/\d+/)[0] / 255";

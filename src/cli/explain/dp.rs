@@ -91,8 +91,8 @@ fn matrix(
         page.add(Plot { over: Some(values), ..plot })
     });
 
-    let mut note = format!("Shape {:?}; {} runs across", input.shape, axes[1]);
-    note += &if axes[0].is_empty() { ".".to_owned() } else { format!(" and {} down.", axes[0]) };
+    let way = if is_turned { "across" } else { "down" };
+    let mut note = format!("Shape {:?}. The first axis runs {way}.", input.shape);
     if step != [1, 1] {
         let [down, across] = step;
         note += &format!(

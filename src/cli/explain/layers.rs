@@ -4,6 +4,7 @@
 //! Nodes take the even columns. An edge has a waypoint in every column that it crosses, which keeps
 //! it clear of nodes and of its parallel twins.
 
+use petgraph::Incoming;
 use petgraph::algo::toposort;
 use petgraph::graph::DiGraph;
 
@@ -59,7 +60,8 @@ pub fn draw(node_count: usize, edges: &[(usize, usize)]) -> Drawing {
     Drawing { routes: routes.collect(), nodes: places[..node_count].to_vec() }
 }
 
-/// The longest way to each node, in edges.
+/// The longest way to each node, in edges. A node whose parents are left out stands just before
+/// its children.
 fn depths(node_count: usize, edges: &[(usize, usize)]) -> Vec<usize> {
     let graph = DiGraph::<(), (), usize>::from_edges(edges);
     let mut depths = vec![0; node_count];
@@ -67,6 +69,10 @@ fn depths(node_count: usize, edges: &[(usize, usize)]) -> Vec<usize> {
         for child in graph.neighbors(node) {
             depths[child.index()] = depths[child.index()].max(depths[node.index()] + 1);
         }
+    }
+    for node in graph.externals(Incoming) {
+        let nearest = graph.neighbors(node).map(|child| depths[child.index()]).min();
+        depths[node.index()] = nearest.map_or(0, |depth| depth - 1);
     }
     depths
 }

@@ -28,8 +28,9 @@ pub struct Body {
     logits: usize,
     gradient: usize,
     rule_count: usize,
-    /// How many rules are broken. A NaN leaves no verdict.
-    broken: Option<usize>,
+    broken: usize,
+    /// Why there is no verdict, as with a NaN.
+    undecided: Option<String>,
     worst: Vec<Rule>,
     others: Vec<Rule>,
 }
@@ -62,7 +63,7 @@ pub fn body(program: &Program, item: &Item, page: &mut Page) -> Result<Body, Err
     let view = View::new(&logits.values, &logits.shape)?;
     let frames = logits.shape[1];
 
-    let violations = program.verify_logits(view).ok();
+    let violations = program.verify_logits(view);
     let faults: FxHashMap<usize, Option<usize>> =
         violations.iter().flatten().map(|violation| (violation.rule, violation.frame)).collect();
     let mut ranked = Vec::from_iter(0..scores.len());
@@ -117,7 +118,8 @@ pub fn body(program: &Program, item: &Item, page: &mut Page) -> Result<Body, Err
         logits,
         gradient,
         rule_count: scores.len(),
-        broken: violations.as_ref().map(Vec::len),
+        broken: faults.len(),
+        undecided: violations.err().map(|why| why.to_string().replacen("error: ", "", 1)),
         worst: worst.iter().zip(trees).map(taken_apart).collect(),
         others: others.iter().map(outline).collect(),
     })
