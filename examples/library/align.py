@@ -1,7 +1,7 @@
 """Soft-DTW from a compiled library, with nothing but the standard library:
 
-    ltlc compile examples/cookbook/dtw.ltl -o libalign.so
-    python3 examples/library/align.py ./libalign.so
+ltlc compile examples/cookbook/dtw.ltl -o libalign.so
+python3 examples/library/align.py ./libalign.so
 """
 
 import ctypes
@@ -24,7 +24,15 @@ class Args(ctypes.Structure):
         ("temperature", c_double),
         *[
             (role, POINTER(Buffer))
-            for role in "inputs outputs cotangents gradients directions tangents hvps".split()
+            for role in [
+                "inputs",
+                "outputs",
+                "cotangents",
+                "gradients",
+                "directions",
+                "tangents",
+                "hvps",
+            ]
         ],
         ("tape", c_void_p),
         ("tape_bytes", c_uint64),
