@@ -30,10 +30,9 @@ pub fn gradient(function: &mut Function) {
 
 /// Leaves one stage, which gives outputs, gradients, and the derivatives of both along a direction.
 pub fn second_order(function: &mut Function) {
-    let is_tame = function.slopes.tame && slopes::are_bounded(function);
     add_backward(function, false);
     function.stages = vec![std::mem::take(&mut function.stages).into_iter().flatten().collect()];
-    linearise::run(function, if is_tame { Binary::Mul } else { Binary::Scale });
+    linearise::run(function, if function.slopes.bounded { Binary::Mul } else { Binary::Scale });
     DCE.apply(function);
 }
 

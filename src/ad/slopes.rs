@@ -1,6 +1,6 @@
 //! The derivative of each operation, stated once for both directions.
 
-use crate::ir::{Binary, Builder, Comparison, Function, Op, Stmt, Type, Unary, Value};
+use crate::ir::{Binary, Builder, Comparison, Op, Type, Unary, Value};
 
 /// A partial derivative: a linear map of one real.
 #[derive(Clone, Copy)]
@@ -95,23 +95,6 @@ fn unary(b: &mut Builder, op: Unary, x: Value, y: Value) -> Option<Slope> {
         }
         Unary::Not | Unary::Pow2 | Unary::Exponent | Unary::Mantissa => return None,
     })
-}
-
-/// Whether no operation in the function can have an infinite slope.
-pub fn are_bounded(function: &Function) -> bool {
-    let mut bounded = true;
-    function.walk(|stmt| match stmt {
-        Stmt::Let(value, op) if function[*value].is_real() => {
-            bounded &= !matches!(
-                op,
-                Op::Unary(Unary::Exp | Unary::Log | Unary::Sqrt, _)
-                    | Op::Binary(Binary::Mul | Binary::Scale | Binary::Div, ..)
-                    | Op::MulAdd(..)
-            )
-        }
-        _ => {}
-    });
-    bounded
 }
 
 /// `n / x`

@@ -90,11 +90,13 @@ pub struct Slopes {
     /// Nothing between a reduction and an output can make an adjoint infinite, so a weight may
     /// meet one in a plain product.
     pub tame: bool,
+    /// No operation at all has a large slope, so the same goes for tangents.
+    pub bounded: bool,
 }
 
 impl Default for Slopes {
     fn default() -> Slopes {
-        Slopes { float: Float::F64, tame: false }
+        Slopes { float: Float::F64, tame: false, bounded: false }
     }
 }
 

@@ -11,6 +11,20 @@ use crate::syntax::dp::Expr;
 /// The most operators and operands in the length of one axis, once `let` names are written out.
 const MOST_SHAPE_TERMS: usize = 256;
 
+/// A terabyte of `f32`.
+const MOST_CELLS: f64 = (1u64 << 38) as f64;
+/// Factors and offsets up to this leave a table's axis about as long as an input's.
+const MODEST: u64 = 16;
+
+fn outgrows_inputs(extent: &Extent) -> bool {
+    match extent {
+        Extent::Const(n) => n.unsigned_abs() > MODEST,
+        Extent::Size(_) => false,
+        Extent::Scalar(_) => true,
+        Extent::Binary(_, a, b) => outgrows_inputs(a) || outgrows_inputs(b),
+    }
+}
+
 impl<'s> Lowering<'_, 's> {
     pub(super) fn table(
         &mut self,
@@ -20,16 +34,34 @@ impl<'s> Lowering<'_, 's> {
     ) -> Checked<Array> {
         self.check_rank(name, axes.len())?;
         let axes = axes.iter().map(|axis| self.table_axis(axis)).collect::<Checked<Vec<_>>>()?;
-        let (shape, extents) = axes.into_iter().unzip();
+        let (shape, extents): (Vec<_>, Vec<_>) = axes.into_iter().unzip();
         let value = self.real(fill)?;
         let Some(Constant::Real(bits)) = self.constant(value) else {
             let hint = "write a number, `inf` or `-inf`, and assign other values in a loop";
             return self
                 .fail(Diagnostic::error(fill.span, "a table's fill is a constant").hint(hint));
         };
+        if extents.iter().any(outgrows_inputs) {
+            self.require_room(name, &shape);
+        }
         let table = self.b.function.new_table(name.text, TableKind::Assigned, Type::REAL, extents);
         self.b.push(Stmt::Fill(table, f64::from_bits(bits)));
         Ok(Array { table, shape })
+    }
+
+    /// A call's limit on memory sees only the tables that the passes leave. This refuses an absurd
+    /// one whatever they do.
+    fn require_room(&mut self, name: Name, shape: &[Value]) {
+        let mut cells = self.b.real(1.0);
+        for &length in shape {
+            let length = self.b.with_int(Binary::Max, length, 0);
+            let length = self.b.convert(Type::REAL, length);
+            cells = self.b.binary(Binary::Mul, cells, length);
+        }
+        let most = self.b.real(MOST_CELLS);
+        let holds = self.b.compare(Comparison::Le, cells, most);
+        let problem = Problem::TooLarge(Cells { name: name.text.to_owned(), rank: shape.len() });
+        self.require(holds, name.span, problem, shape);
     }
 
     fn table_axis(&mut self, axis: &Expr<'s>) -> Checked<(Value, Extent)> {

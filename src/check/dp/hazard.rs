@@ -30,6 +30,8 @@ pub enum Problem {
     DivisionByZero(&'static str),
     /// None.
     NoCandidates,
+    /// The shape.
+    TooLarge(Cells),
 }
 
 /// The array that a problem is with.
@@ -72,6 +74,13 @@ impl Hazard {
             Problem::Overflow(op) => format!("{{0}} {op} {{1}} overflows a 64-bit integer"),
             Problem::DivisionByZero(op) => format!("{{0}} {op} {{1}} is a division by zero"),
             Problem::NoCandidates => "this maximum or minimum of integers has no candidates".into(),
+            Problem::TooLarge(of) => {
+                format!(
+                    "`{}` would have the shape {}, which no memory holds",
+                    of.name,
+                    of.places(0)
+                )
+            }
         };
         check
     }
@@ -101,6 +110,10 @@ impl Hazard {
             Problem::NoCandidates => (
                 "this maximum or minimum of integers has no candidates".into(),
                 "integers have no infinity; add a candidate that is always there",
+            ),
+            Problem::TooLarge(of) => (
+                format!("no memory holds the table {}", code(&of.name)),
+                "give it only the cells that the loops assign",
             ),
         };
         Diagnostic::error(self.span, message).hint(hint)

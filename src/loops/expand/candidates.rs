@@ -3,7 +3,8 @@
 use super::replay::{self, Loops, map_offers, offers_alone};
 use super::{Expander, Number};
 use crate::ir::{
-    Binary, Block, Builder, Extent, Float, Op, Reduce, Stmt, TableKind, Type, Unary, Value, walk,
+    Binary, Block, Builder, Extent, Float, Op, Reduce, Smoothing, Stmt, TableKind, Type, Unary,
+    Value, walk,
 };
 
 /// A sum of up to this many terms loses nothing that matters in `f32`.
@@ -16,6 +17,18 @@ pub enum Candidates {
         next: Block,
         later: Block,
     },
+}
+
+impl Candidates {
+    /// Whether a sweep takes them one after another, and not several at once in lanes.
+    pub fn come_in_turn(&self) -> bool {
+        let Candidates::Looped { next, .. } = self else { return true };
+        let mut in_turn = true;
+        walk(next, &mut |stmt| {
+            in_turn &= !matches!(stmt, Stmt::For(it) if it.lanes && stmt.offers())
+        });
+        in_turn
+    }
 }
 
 /// A maximum, minimum or sum over the candidates, in the given format.
@@ -54,7 +67,10 @@ impl Expander {
     pub(super) fn candidates(&mut self, b: &mut Builder, reduce: &Reduce) -> Candidates {
         match reduce.flat_candidates() {
             Some(all) => Candidates::Flat(all.iter().map(|&it| self.offered(b, it)).collect()),
-            None => self.looped(b, reduce.body.clone(), is_costly(&reduce.body)),
+            None => {
+                let is_sparse = reduce.max.smoothing == Smoothing::Sparse;
+                self.looped(b, reduce.body.clone(), is_sparse || is_costly(&reduce.body))
+            }
         }
     }
 

@@ -171,3 +171,14 @@ pub fn scale(b: &mut Builder, x: Value, y: Value) -> Value {
     let (counts, product) = (b.binary(And, x_counts, y_counts), b.binary(Mul, x, y));
     b.select(counts, product, zero)
 }
+
+/// 1 where the condition holds, and else 0.
+pub fn indicator(b: &mut Builder, ty: Type, holds: Value) -> Value {
+    let [one, zero] = [1.0, 0.0].map(|x| b.real_as(ty, x));
+    b.select(holds, one, zero)
+}
+
+pub fn reciprocal(b: &mut Builder, x: Value) -> Value {
+    let one = b.real_as(b.ty(x), 1.0);
+    b.binary(Div, one, x)
+}

@@ -5,18 +5,16 @@
 use std::f64::consts::LOG2_E;
 
 use super::candidates::Candidates;
-use super::maths::{self, float};
+use super::cut::{self, Cut};
+use super::maths::{self, float, indicator, reciprocal};
 use super::pair::Pair;
 use super::{Expander, Number};
 use crate::ir::Binary::{Add, Div, Max, Min, Mul, Sub};
 use crate::ir::{
-    self, Builder, Comparison, Float, Level, Reduce, Smoothing, Stmt, Temperature, Type, Unary,
-    Value,
+    self, Builder, Comparison, Float, Level, Reduce, Smoothing, Temperature, Type, Unary, Value,
 };
 use crate::loops::formats::Arithmetic;
 
-/// Up to this many candidates, sorting them beats searching for the cut.
-const MOST_SORTED: usize = 8;
 /// A loop can offer 2 to the power of this many candidates.
 const LOOP_OCTAVES: u32 = 32;
 
@@ -46,24 +44,6 @@ fn gap(
 fn soft_share(b: &mut Builder, how: Arithmetic, tau: Temperature, x: Value, top: Value) -> Value {
     let octaves = gap(b, how, tau, LOG2_E, [x, top]);
     maths::exp2(b, octaves)
-}
-
-/// max(0, gap − cut)
-fn sparse_share(b: &mut Builder, gap: Value, cut: Value) -> Value {
-    let gap = b.convert(b.ty(cut), gap);
-    let above = b.binary(Sub, gap, cut);
-    b.with_real(Max, above, 0.0)
-}
-
-/// 1 where the condition holds, and else 0.
-fn indicator(b: &mut Builder, ty: Type, holds: Value) -> Value {
-    let [one, zero] = [1.0, 0.0].map(|x| b.real_as(ty, x));
-    b.select(holds, one, zero)
-}
-
-fn reciprocal(b: &mut Builder, x: Value) -> Value {
-    let one = b.real_as(b.ty(x), 1.0);
-    b.binary(Div, one, x)
 }
 
 /// A term whose sum over the candidates is NaN just when one of them is.
@@ -111,7 +91,7 @@ impl Expander {
             }
             (Smoothing::Sparse, x, top) => {
                 let gap = gap(b, how, max.temperature, 1.0, [x.plain(), top.plain()]);
-                return sparse_share(b, gap, rest);
+                return cut::share(b, gap, rest);
             }
             (_, x, top) => soft_share(b, how, max.temperature, x.plain(), top.plain()),
         };
@@ -152,12 +132,9 @@ impl Expander {
             });
         let sums = self.sum_format(&candidates, how.precision);
         let (gain, rest) = if reduce.max.smoothing == Smoothing::Sparse {
-            match self.mapped(b, candidates, |b, x| gap(b, how, tau, 1.0, [x, top])) {
-                Candidates::Flat(gaps) if gaps.len() <= MOST_SORTED => {
-                    sorted_cut(b, how.precision, &gaps)
-                }
-                gaps => self.searched_cut(b, sums, gaps),
-            }
+            let gaps = self.mapped(b, candidates, |b, x| gap(b, how, tau, 1.0, [x, top]));
+            let Cut { gain, cut } = self.cut(b, sums, gaps);
+            (gain, cut)
         } else {
             let [sum] = self.totals(b, &mut candidates, [(Add, sums)], |b, x| {
                 [soft_share(b, how, tau, x.plain(), top)]
@@ -171,42 +148,6 @@ impl Expander {
         let tau = b.temperature(tau);
         let result = b.mul_add(gain, tau, base);
         [unless_tainted(b, taints, result), top, b.convert(b.ty(reduce.level.rest), rest)]
-    }
-
-    /// The gain and the cut of a sparse maximum, by Newton's method on Σ max(0, gap − cut) = 1.
-    /// The cut only rises, and it is exact once the support stops shrinking.
-    fn searched_cut(
-        &mut self,
-        b: &mut Builder,
-        float: Float,
-        mut gaps: Candidates,
-    ) -> (Value, Value) {
-        let ty = Type::Real(float);
-        let mut step = |this: &mut Self, b: &mut Builder, cut: Value| {
-            let [mass, support, squares] =
-                this.totals(b, &mut gaps, [(Add, float); 3], |b, gap| {
-                    let (share, zero) = (sparse_share(b, gap.plain(), cut), b.real_as(ty, 0.0));
-                    let counts = b.compare(Comparison::Lt, zero, share);
-                    [share, indicator(b, ty, counts), b.binary(Mul, share, share)]
-                });
-            let excess = b.with_real(Sub, mass, 1.0);
-            let rise = b.binary(Div, excess, support);
-            [b.binary(Add, cut, rise), support, gain(b, cut, squares)]
-        };
-        let [lowest, unknown] = [-1.0, f64::INFINITY].map(|x| b.real_as(ty, x));
-        let [first_cut, first_support, _] = step(self, b, lowest);
-        let (cut, fewest) = (b.declare(Max, lowest), b.declare(Min, first_support));
-        // Any other cut would give a larger gain.
-        let least_gain = b.declare(Min, unknown);
-        b.update(cut, first_cut);
-        let (body, again) = b.block(|b| {
-            let (cut_so_far, support_so_far) = (b.read(cut), b.read(fewest));
-            let found = step(self, b, cut_so_far);
-            [cut, fewest, least_gain].into_iter().zip(found).for_each(|(var, x)| b.update(var, x));
-            b.compare(Comparison::Lt, found[1], support_so_far)
-        });
-        b.push(Stmt::Repeat { body, again });
-        (b.read(least_gain), b.read(cut))
     }
 
     /// One sweep in order, since the first of several equal candidates wins.
@@ -231,36 +172,4 @@ impl Expander {
         let is_finite = b.compare(Comparison::Lt, result, infinity);
         [result, b.select(is_finite, winner, none), b.real_as(b.ty(reduce.level.rest), 0.0)]
     }
-}
-
-/// What a sparse maximum adds to its top, in units of τ, from the sum of its squared weights.
-fn gain(b: &mut Builder, cut: Value, squares: Value) -> Value {
-    let half = b.real_as(b.ty(cut), 0.5);
-    b.mul_add(squares, half, cut)
-}
-
-/// The gain and the cut of a sparse maximum. Each number of leading gaps proposes a cut, and the
-/// highest is right.
-fn sorted_cut(b: &mut Builder, float: Float, gaps: &[Number]) -> (Value, Value) {
-    let [lowest, zero] = [-1.0, 0.0].map(|x| b.real_as(Type::Real(float), x));
-    let mut sorted: Vec<Value> = Vec::new();
-    for gap in gaps {
-        let mut lesser = b.binary(Max, gap.plain(), lowest);
-        for greater in &mut sorted {
-            (*greater, lesser) = (b.binary(Max, *greater, lesser), b.binary(Min, *greater, lesser));
-        }
-        sorted.push(lesser);
-    }
-    // The first is the top's own gap, 0, which proposes the lowest cut.
-    let (mut cut, mut excess, mut squares) = (lowest, lowest, zero);
-    for (count, &gap) in (1..).zip(&sorted).skip(1) {
-        excess = b.binary(Add, excess, gap);
-        let proposed = b.with_real(Mul, excess, f64::from(count).recip());
-        cut = b.binary(Max, proposed, cut);
-    }
-    for gap in gaps {
-        let share = sparse_share(b, gap.plain(), cut);
-        squares = b.mul_add(share, share, squares);
-    }
-    (gain(b, cut, squares), cut)
 }

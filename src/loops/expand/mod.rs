@@ -3,6 +3,7 @@
 //! exponentials and logarithms become polynomials, and claims become a table of states.
 
 mod candidates;
+mod cut;
 mod maths;
 mod maxima;
 mod pair;
@@ -224,11 +225,11 @@ impl Expander {
                 let condition = self.plain(condition);
                 return self.number(x).either(self.number(y), |x, y| b.select(condition, x, y));
             }
-            Op::Convert(x) => match self.number(x) {
-                Number::Plain(x) => Pair::of_real(b, x, domain, precision),
-                Number::Pair(pair) if b.ty(x) == Type::Exp(domain) => pair,
-                Number::Pair(pair) => pair.reciprocal(b),
-            },
+            Op::Convert(x) if let Type::Exp(from) = b.ty(x) => {
+                let pair = self.number(x).pair().in_format(b, domain.float);
+                if from.negated == domain.negated { pair } else { pair.reciprocal(b) }
+            }
+            Op::Convert(x) => Pair::of_real(b, self.plain(x), domain, precision),
             _ => unreachable!("the exp domain has no {op:?}"),
         })
     }

@@ -71,8 +71,12 @@ impl Pair {
         let fraction = b.convert(Type::Real(precision), fraction);
         let fraction = b.with_real(Max, fraction, -0.75);
         let fraction = b.with_real(Min, fraction, 0.75);
-        let parts = [maths::exp2_of_fraction(b, fraction), exponent];
-        Pair::stored(parts.map(|part| b.convert(Type::Real(domain.float), part)))
+        Pair::stored([maths::exp2_of_fraction(b, fraction), exponent]).in_format(b, domain.float)
+    }
+
+    pub fn in_format(self, b: &mut Builder, float: Float) -> Pair {
+        let [mantissa, exponent] = self.parts().map(|part| b.convert(Type::Real(float), part));
+        Pair { mantissa, exponent, ..self }
     }
 
     pub fn to_real(self, b: &mut Builder, domain: Domain, precision: Float) -> Value {
@@ -109,8 +113,7 @@ impl Pair {
     }
 
     pub fn reciprocal(self, b: &mut Builder) -> Pair {
-        let one = b.real_as(b.ty(self.mantissa), 1.0);
-        let mantissa = b.binary(Div, one, self.mantissa);
+        let mantissa = maths::reciprocal(b, self.mantissa);
         Pair { mantissa, exponent: b.unary(Unary::Neg, self.exponent), ..self }
     }
 

@@ -39,6 +39,10 @@ pub enum Link {
 }
 
 impl Link {
+    pub fn magnifies(self) -> bool {
+        matches!(self, Link::Product | Link::Steep)
+    }
+
     /// If the exp domain has this operation, whether it changes the sign.
     pub fn in_exp_domain(self) -> Option<bool> {
         match self {
@@ -62,6 +66,8 @@ pub struct Flow {
     constants: FxHashMap<Value, f64>,
     /// The sources whose numbers `f32` may not hold.
     inexact: Vec<Node>,
+    /// A number for each node on a cycle, which it shares with the others on it.
+    cycles: FxHashMap<Node, usize>,
     pub reductions: Vec<Reduction>,
 }
 
@@ -79,9 +85,11 @@ impl Flow {
         let first_var = first_table + function.tables.len();
         let mut graph = DiGraph::new();
         (0..first_var + function.vars.len()).for_each(|_| _ = graph.add_node(()));
-        let (constants, inexact, reductions) = Default::default();
-        let mut flow = Flow { graph, first_table, first_var, constants, inexact, reductions };
+        let (constants, inexact, cycles, reductions) = Default::default();
+        let mut flow =
+            Flow { graph, first_table, first_var, constants, inexact, cycles, reductions };
         function.stages.iter().for_each(|stage| flow.block(function, stage, Context::default()));
+        flow.find_cycles();
         flow
     }
 
@@ -136,13 +144,23 @@ impl Flow {
         self.downstream(results.chain(self.inexact.iter().copied()), |_| true)
     }
 
-    /// For each node, a number that it shares with the nodes on a cycle with it.
-    pub fn cycles(&self) -> Vec<usize> {
-        let mut cycles = vec![0; self.graph.node_count()];
-        for (number, nodes) in kosaraju_scc(&self.graph).into_iter().enumerate() {
-            nodes.into_iter().for_each(|node| cycles[node.index()] = number);
+    /// Whether the node's numbers feed its later ones.
+    pub fn recurs(&self, node: Node) -> bool {
+        self.cycles.contains_key(&node)
+    }
+
+    pub fn on_one_cycle(&self, a: Node, b: Node) -> bool {
+        self.recurs(a) && self.cycles.get(&a) == self.cycles.get(&b)
+    }
+
+    fn find_cycles(&mut self) {
+        let cycles = kosaraju_scc(&self.graph).into_iter().filter(|nodes| nodes.len() > 1);
+        for (number, nodes) in cycles.enumerate() {
+            self.cycles.extend(nodes.into_iter().map(|node| (node, number)));
         }
-        cycles
+        for &Reduction { result, top, .. } in &self.reductions {
+            self.cycles.extend(self.cycles.get(&result).map(|&number| (top, number)));
+        }
     }
 
     fn link(&mut self, from: Value, to: Node, link: Link) {

@@ -39,16 +39,19 @@ pub fn choose(function: &mut Function, ports: Float, tier: Tier) -> Arithmetic {
 
     let precision = if is_fast && rounding.allows_f32() { ports } else { Float::F64 };
     // A scan that only adds pairs has a result that does not grow with its rounding errors.
-    let pairs = if multiplies { precision } else { Float::F64 };
+    let pairs = |node| if !multiplies && flow.recurs(node) { Float::F64 } else { precision };
     let computed = flow.computed();
     let plain = |node: Node| if computed[node.index()] { Float::F64 } else { ports };
     let chosen = |node| match domains.get(&node) {
-        Some(&(temperature, negated)) => Type::Exp(Domain { float: pairs, temperature, negated }),
+        Some(&(temperature, negated)) => {
+            Type::Exp(Domain { float: pairs(node), temperature, negated })
+        }
         None => Type::Real(plain(node)),
     };
     function.slopes = Slopes {
         float: if rounding.steep { Float::F64 } else { precision },
         tame: is_fast && !rounding.magnified,
+        bounded: is_fast && !flow.links().any(|(_, link, _)| link.magnifies()),
     };
     let inverts = !multiplies;
     Types { flow: &flow, chosen: &chosen, plain: &plain, ports, precision, inverts }

@@ -41,8 +41,7 @@ impl Types<'_> {
 
     fn coerce(&self, b: &mut Builder, ty: Type, value: &mut Value) {
         if let (Type::Exp(from), Type::Exp(to)) = (b.ty(*value), ty)
-            && from != to
-            && !(self.inverts && from.temperature == to.temperature)
+            && (from.temperature != to.temperature || (from.negated != to.negated && !self.inverts))
         {
             *value = b.convert(Type::REAL, *value);
         }

@@ -20,19 +20,17 @@ impl Rounding {
     /// `multiplies` is whether any sum is a product in the exp domain.
     pub fn of(function: &Function, flow: &Flow, multiplies: bool) -> Rounding {
         let results = flow.reductions.iter().map(|reduction| reduction.result);
-        let (rounded, cycles) = (flow.downstream(results, |_| true), flow.cycles());
+        let rounded = flow.downstream(results, |_| true);
         let after = || flow.links().filter(|(from, ..)| rounded[from.index()]);
         let piles_up = multiplies
             || flow.reductions.iter().any(|it| it.max.smoothing == Smoothing::Sparse)
             || after().any(|(from, link, to)| match link {
                 Link::Sum { long: true } => true,
-                Link::Add { .. } | Link::Sum { .. } | Link::Gentle => {
-                    cycles[from.index()] == cycles[to.index()]
-                }
+                Link::Add { .. } | Link::Sum { .. } | Link::Gentle => flow.on_one_cycle(from, to),
                 _ => false,
             });
         Rounding {
-            magnified: after().any(|(_, link, _)| matches!(link, Link::Product | Link::Steep)),
+            magnified: after().any(|(_, link, _)| link.magnifies()),
             steep: flow.links().any(|(_, link, _)| link == Link::Steep),
             steps: if piles_up { steps(function) } else { Some(Extent::Const(0)) },
         }
