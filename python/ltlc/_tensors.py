@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from . import _numpy
 from ._autograd import Gradient, Value, arrays
 from ._base import Lengths
 from ._errors import wrong_type
@@ -58,11 +59,12 @@ def prepare(
 
 def convert(value: object, dtype: torch.dtype, name: str) -> Tensor:
     """A CPU tensor of this type. Autograd takes its gradient back to where `value` is."""
-    if not isinstance(value, Tensor):
-        # NumPy keeps every digit of a Python number, where PyTorch would round it to float32.
-        value = torch.tensor(np.asarray(value), device="cpu")
-    if value.dtype is dtype and value.is_cpu:
+    if isinstance(value, Tensor) and value.dtype is dtype and value.is_cpu:
         return value
-    if value.numel() > 0 and not torch.can_cast(value.dtype, dtype):
-        raise wrong_type(f"input `{name}`", dtype is torch.int64, value.dtype)
+    what, integers = f"input `{name}`", dtype is torch.int64
+    if not isinstance(value, Tensor):
+        widest = _numpy.convert(np.asarray(value), np.int64 if integers else np.float64, what)
+        value = torch.from_numpy(widest.copy())
+    elif value.numel() > 0 and not torch.can_cast(value.dtype, dtype):
+        raise wrong_type(what, integers, value.dtype)
     return value.to("cpu", dtype)

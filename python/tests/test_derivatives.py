@@ -75,7 +75,7 @@ def test_scalar_for_each_item_or_for_all(scale: tuple[int, ...]) -> None:
 
 
 def test_path_is_the_gradient_of_the_value() -> None:
-    route, (theta,) = Layer.example("route"), leaves((2, 5))
+    route, (theta,) = Layer.example("route"), leaves((2, 8))
     assert_close(route.path(theta), grad(route(theta).value.sum(), theta)[0])
 
 
