@@ -8,7 +8,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::values::use_counts;
-use crate::analysis::{Forms, Linear, Place, Symbol, survey};
+use crate::analysis::{Forms, Linear, Meaning, Place, Symbols, survey};
 use crate::ir::{Builder, Extent, Function, Op, Renamer, Role, Stmt, Table, TableKind};
 use crate::ir::{Value, walk_mut};
 
@@ -16,8 +16,8 @@ use crate::ir::{Value, walk_mut};
 const MOST_COPIES: usize = 4;
 /// The most operations that go with a load.
 const MOST_STEPS: usize = 8;
-/// A fixed axis of up to this length is copied whole, whatever indexes it.
-const SHORT: i64 = 8;
+/// The deepest that minima and maxima may nest in the start of a loop.
+const MOST_NESTING: usize = 2;
 
 /// A load, and operations that each take the one before.
 struct Chain {
@@ -95,7 +95,7 @@ fn chains(
                 let info = &function[input];
                 if matches!(info.kind, TableKind::Port { role: Role::Input, .. })
                     && info.ty.is_real()
-                    && is_reread(&forms.index(index), &info.shape, visit.place, forms)
+                    && is_reread(&forms.index(index), visit.place, &forms.symbols)
                 {
                     ending_in.insert(loaded, chains.len());
                     chains.push(Chain { input, index: index.clone(), loaded, steps: Vec::new() });
@@ -122,20 +122,29 @@ fn chains(
 }
 
 /// Whether the index ranges over the whole input, and does so again in each trip of some loop.
-fn is_reread(index: &[Linear], shape: &[Extent], place: &Place, forms: &Forms) -> bool {
-    let mut left_over: Vec<Symbol> = place.loops.iter().map(|each| each.counter).collect();
-    let follows_a_counter = |(at, length): (&Linear, &Extent)| {
-        let mut moving = at.symbols().filter(|&symbol| forms.symbols[symbol].depth > 0);
-        match (moving.next(), moving.next(), length) {
-            (Some(counter), None, _) if left_over.contains(&counter) => {
-                left_over.retain(|&other| other != counter);
-                true
-            }
-            (None, _, &Extent::Const(length)) => length <= SHORT,
-            _ => false,
-        }
+fn is_reread(index: &[Linear], place: &Place, symbols: &Symbols) -> bool {
+    let mut left_over = place.loops.clone();
+    let follows_a_counter = |at: &Linear| {
+        let moving = Vec::from_iter(at.symbols().filter(|&symbol| symbols[symbol].depth > 0));
+        let own = left_over.iter().position(|each| moving == [each.counter]);
+        own.is_some_and(|own| creeps(&left_over.remove(own).start, symbols, MOST_NESTING))
     };
-    !index.is_empty() && index.iter().zip(shape).all(follows_a_counter) && !left_over.is_empty()
+    !index.is_empty() && index.iter().all(follows_a_counter) && !left_over.is_empty()
+}
+
+/// Whether a loop's start moves by one at most with each counter. Loops that share out a range, in
+/// which nothing is read twice, take longer strides.
+fn creeps(start: &Linear, symbols: &Symbols, nesting: usize) -> bool {
+    let mut moving = start.terms().iter().filter(|term| symbols[term.0].depth > 0);
+    moving.all(|&(symbol, factor)| {
+        factor.abs() == 1
+            && match &symbols[symbol].meaning {
+                Meaning::Min(a, b) | Meaning::Max(a, b) if nesting > 0 => {
+                    [a, b].into_iter().all(|arm| creeps(arm, symbols, nesting - 1))
+                }
+                meaning => matches!(meaning, Meaning::Counter { .. }),
+            }
+    })
 }
 
 /// A table of the chain's result at every cell of its input.

@@ -119,6 +119,16 @@ fn stage() {
 }
 
 #[test]
+fn stage_leaves_what_is_read_once() {
+    let mut function = lower(
+        "(x: [N]) {\n return sum(max(x[i] for i in 9 * k..min(9 * k + 9, N)) for k in 0..N)\n}",
+    );
+    let before = function.to_string();
+    STAGE.apply(&mut function);
+    assert_eq!(function.to_string(), before);
+}
+
+#[test]
 fn split() {
     let dp = "(x: [N]) {
   return sum(max(x[i - 1] if i > 0, x[i], x[i + 1] if i + 1 < N) for i in 0..N)
