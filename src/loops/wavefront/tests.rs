@@ -8,12 +8,12 @@ use crate::analysis::mark_independent;
 use crate::interp::samples::{ROUNDING, SMOOTHINGS, Sample, agree, lower_all};
 use crate::ir::{Extent, Function, Stmt, verify, walk_mut};
 use crate::opt::{LIGHTEN, PROVE, RESTRUCTURE, SIMPLIFY};
-use crate::{Program, ad, cookbook};
+use crate::{Options, Program, ad, cookbook};
 
 const SWEPT: &str = include_str!("swept.ltl");
 
 /// Empty, thin both ways, and over the edge of a strip.
-const SHAPES: [[i64; 2]; 7] = [[0, 2], [2, 0], [1, 1], [5, 7], [2, 70], [64, 3], [131, 2]];
+const SHAPES: [[i64; 2]; 7] = [[0, 2], [2, 0], [1, 1], [5, 7], [2, 30], [256, 1], [259, 3]];
 
 fn swept(mut function: Function) -> Option<Function> {
     [PROVE].iter().chain(RESTRUCTURE).chain(LIGHTEN).for_each(|pass| pass.apply(&mut function));
@@ -40,15 +40,20 @@ fn sweeps_keep_values_and_derivatives() {
     for (source, smoothing) in sources().zip(SMOOTHINGS.into_iter().cycle()) {
         let (signature, plain) = lower_all(source, smoothing).remove(0);
         let function = swept(plain.clone()).unwrap_or_else(|| panic!("not swept:\n{source}"));
-        let [expected, found] = [plain, function.clone()]
+        let [expected, interpreted] = [plain, function.clone()]
             .map(|function| Program::interpret_core((signature.clone(), function)).unwrap());
+        let program = Options::default().smoothing(smoothing).parse(source).unwrap();
+        let compiled = program.jit(&signature.name).unwrap();
         for [rows, columns] in SHAPES {
             let sample = Sample::of_sizes(&signature, &[rows, columns, 2], &mut rng, Rng::f64);
-            let is_same = match (sample.results(&found), sample.results(&expected)) {
-                (Ok(found), Ok(expected)) => found.agree(&expected),
-                (found, expected) => found == expected,
-            };
-            assert!(is_same, "{rows} × {columns}, {smoothing:?}:\n{source}\n{function}");
+            let expected = sample.results(&expected);
+            for kernel in [&interpreted, &compiled] {
+                let is_same = match (&sample.results(kernel), &expected) {
+                    (Ok(found), Ok(expected)) => found.agree(expected),
+                    (found, expected) => found == expected,
+                };
+                assert!(is_same, "{rows} × {columns}, {smoothing:?}:\n{source}\n{function}");
+            }
         }
     }
 }
@@ -79,7 +84,8 @@ fn tables_and_tapes_stay_in_proportion_to_the_cells() {
     let (_, plain) = lower(cookbook::find("dtw").unwrap().source());
     let mut gradient = swept(plain).unwrap();
     ad::gradient(&mut gradient);
-    for shape in [[10, 100_000], [100_000, 10], [1, 100_000], [100_000, 1], [65, 65], [1024, 1024]]
+    for shape in
+        [[10, 100_000], [100_000, 10], [1, 100_000], [100_000, 1], [257, 257], [1024, 1024]]
     {
         for table in gradient.used_tables() {
             let length = |extent: &Extent| extent.evaluate(&|size| shape[size], &|_| 0);
@@ -104,6 +110,14 @@ fn a_nest_is_left_alone_if_it_has_lanes_or_no_fixed_distances() {
         );
         assert!(swept(lower(&source).1).is_none(), "{cell}");
     }
+}
+
+#[test]
+fn the_overlapping_addition_of_dtw_gets_a_loop_of_its_own() {
+    let program = Program::from_source(cookbook::find("dtw").unwrap().source()).unwrap();
+    let text = program.emit::<f32>("dtw", "ad").unwrap();
+    let (forward, backward) = text.split_once("backward").unwrap();
+    assert_eq!([forward, backward].map(|stage| stage.matches(" lanes ").count()), [1, 2], "{text}");
 }
 
 #[test]

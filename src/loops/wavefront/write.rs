@@ -12,8 +12,9 @@ use super::sweep::{Edge, Sweep};
 use crate::analysis::Forms;
 use crate::ir::{Binary, Block, Builder, For, Op, Renamer, Stmt, Value, retain};
 
-/// Few enough rows that the caller's arrays, which a diagonal crosses, stay in cache.
-const STRIP: i64 = 64;
+/// Few enough rows that the caller's arrays, which a diagonal crosses, stay in cache, and enough
+/// that the processor fetches a diagonal's cells ahead.
+const STRIP: i64 = 256;
 
 /// Where a sweep has come to.
 #[derive(Clone, Copy)]
