@@ -9,15 +9,22 @@ use crate::ir::{Extent, For, Function, Op, Smoothing, Stmt, Table, TableKind, Ty
 /// Sizes are not known yet, so each input is taken to have about this many cells.
 const TYPICAL_CELLS: f64 = 65536.0;
 const LONGEST_AXIS: f64 = 2048.0;
+/// A size that an input has twice is that of a set of states, or the like.
+const TYPICAL_STATES: i64 = 24;
 /// For an `int` scalar, and for a loop whose length data decide.
 const TYPICAL_COUNT: i64 = 16;
 
 const WIDTH: f64 = LANES as f64;
-/// An access lane by lane, with its share of the backward pass.
-const GATHER: f64 = 3.0 * WIDTH;
-const EXPONENTIAL: f64 = 12.0;
+
+// Each cost takes in the statement's share of later sweeps and of the backward pass.
+const ACCESS: f64 = 3.0;
+const GATHER: f64 = 24.0;
+const EXPONENTIAL: f64 = 30.0;
 /// Starting a vector loop, and combining its lanes afterwards.
-const LANE_SETUP: f64 = 16.0;
+const LANE_SETUP: f64 = 20.0;
+const SWEEPS: f64 = 3.0;
+/// The masked round that ends a vector loop, in whole rounds.
+const TAIL: f64 = 2.5;
 /// Lanes whose loops differ in length all wait for the longest, under masks.
 const RAGGED: f64 = 2.0;
 
@@ -40,7 +47,10 @@ impl Estimator {
         for port in function.tables.iter().filter(|it| matches!(it.kind, TableKind::Port { .. })) {
             let axes = Vec::from_iter(port.shape.iter().filter_map(size_of_axis));
             let length = TYPICAL_CELLS.powf((axes.len() as f64).recip()) as i64;
-            axes.into_iter().for_each(|size| sizes[size] = sizes[size].min(length));
+            for (axis, &size) in axes.iter().enumerate() {
+                let typical = if axes[..axis].contains(&size) { TYPICAL_STATES } else { length };
+                sizes[size] = sizes[size].min(typical);
+            }
         }
         Estimator { bounds: Bounds::of(function), sizes }
     }
@@ -81,7 +91,8 @@ impl Scheduled<'_> {
             Stmt::For(ref range) => {
                 let (trips, iteration) = (self.estimator.trips(range), inner + 2.0);
                 if range.lanes && self.lanes == Lanes::Loops {
-                    ((trips / WIDTH).floor() + trips % WIDTH) * iteration + LANE_SETUP
+                    let setups = if stmt.offers() { SWEEPS } else { 1.0 };
+                    ((trips / WIDTH).floor() + TAIL) * iteration + setups * LANE_SETUP
                 } else if shape(range.start).is_parallel_to(shape(range.end)) {
                     trips * iteration
                 } else {
@@ -92,7 +103,7 @@ impl Scheduled<'_> {
                 if self.is_gather(table, index) {
                     GATHER
                 } else {
-                    2.0
+                    ACCESS
                 }
             }
             Stmt::Let(value, _)
@@ -102,7 +113,7 @@ impl Scheduled<'_> {
             }
             Stmt::Let(_, Op::Unary(Unary::Exp | Unary::Log | Unary::Softplus, _)) => EXPONENTIAL,
             Stmt::Reduce(ref reduce) if reduce.max.smoothing != Smoothing::Hard => {
-                inner + EXPONENTIAL
+                inner + 2.0 * EXPONENTIAL
             }
             Stmt::Offer(_) => EXPONENTIAL,
             _ => inner + 1.0,

@@ -8,8 +8,6 @@ use crate::ir::{Function, Smoothing, Stmt, Value, walk, walk_mut};
 
 /// How many loops of a nest are tried, from the outermost that may have lanes.
 const MOST_TRIED: usize = 6;
-/// Lanes over items need no tails and no sums across lanes, which the estimate makes too little of.
-const ITEMS_ALLOWANCE: f64 = 1.15;
 
 /// Marks the loops along which lanes save the most. No two of them are nested.
 pub fn mark(function: &mut Function) {
@@ -37,7 +35,7 @@ pub fn mark(function: &mut Function) {
 /// Whether a batch runs faster with an item in each lane than as `single` is marked.
 pub fn prefers_items(batch: &Function, single: &Function) -> bool {
     let cost = |function, lanes| Estimator::of(function).under(function, lanes).total();
-    cost(batch, Lanes::Items(Varying::NONE)) <= ITEMS_ALLOWANCE * cost(single, Lanes::Loops)
+    cost(batch, Lanes::Items(Varying::NONE)) <= cost(single, Lanes::Loops)
 }
 
 fn set_marks(function: &mut Function, is_marked: impl Fn(Value) -> bool) {
