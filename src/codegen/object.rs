@@ -12,7 +12,9 @@ use ltlc_runtime::{Error, Manifest, Real};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::entry::{Image, Int, Routine, Routines, Schedule, Task, Word, Writer, possible_variation};
+use super::entry::{
+    Image, Int, Routine, Routines, Schedule, Task, Word, Writer, possible_variation,
+};
 use super::stage::Code;
 use super::{Source, Target, failed};
 use crate::ir::Float;
@@ -47,24 +49,32 @@ struct Compiled {
 
 /// Every variant of a kernel, on all cores. A safe one comes before those that fall back on it.
 fn compile(source: &Source, isa: &dyn TargetIsa) -> Result<Vec<Compiled>, Error> {
-    let mut lanes = schedules(source).to_vec();
-    lanes.dedup();
-    let of_order = |order| lanes.iter().map(move |&lanes| Variant { order, tier: Tier::Fast, lanes });
-    let fast = [Order::Second, Order::Gradient, Order::Value].into_iter().flat_map(of_order);
-    let plan_all = |variants: Vec<Variant>| -> Vec<Arc<Plan>> {
-        variants.into_par_iter().with_max_len(1).map(&source.plan).collect()
-    };
-    let fast = plan_all(fast.collect());
-    let guarded = fast.iter().filter(|plan| plan.guarded);
-    let mut safe: Vec<_> = guarded.map(|plan| plan.variant.safe()).collect();
-    safe.dedup();
-
+    // The slowest first, so that the cores finish together.
+    let orders = [Order::Second, Order::Gradient, Order::Value].into_par_iter();
     let compile = |plan: Arc<Plan>| {
         let stages = (0..plan.function.stages.len()).into_par_iter();
         let stages = stages.map(|stage| Code::of(&plan, stage, isa)).collect::<Result<_, _>>()?;
         Ok(Compiled { plan, stages })
     };
-    plan_all(safe).into_par_iter().chain(fast).with_max_len(1).map(compile).collect()
+    orders.flat_map(|order| plans(source, order)).map(compile).collect()
+}
+
+/// The distinct plans that calls of one order can reach.
+fn plans(source: &Source, order: Order) -> Vec<Arc<Plan>> {
+    let [single, alike, any] =
+        schedules(source).map(|lanes| Variant { order, tier: Tier::Fast, lanes });
+    let mut plans = vec![(source.plan)(single)];
+    if alike != single {
+        plans.push((source.plan)(alike));
+    }
+    if any != alike {
+        // What varies changes only the layout, so the passes need not run again.
+        plans.push(Arc::new(Plan::new(any, plans[1].function.clone())));
+    }
+    if plans.iter().any(|plan| plan.guarded) {
+        plans.insert(0, (source.plan)(single.safe()));
+    }
+    plans
 }
 
 #[derive(Clone, Copy)]
@@ -101,7 +111,8 @@ impl File {
         let precision = if source.float == Float::F32 { f32::NAME } else { f64::NAME };
         for entry in Entry::ALL {
             let Task { order, stage, derivatives } = Task::of(entry);
-            let plans = schedules(source).map(|lanes| plans[&Variant { order, tier: Tier::Fast, lanes }]);
+            let plans =
+                schedules(source).map(|lanes| plans[&Variant { order, tier: Tier::Fast, lanes }]);
             let query = manifest.query_symbol(&source.signature.name, precision, entry);
             self.export(&query, 2, |w, given| {
                 let [plan, varying] = choose(w, kernel, plans, given[0]);
@@ -111,7 +122,10 @@ impl File {
             self.export(&run, 1, |w, given| {
                 let [plan, varying] = choose(w, kernel, plans, given[0]);
                 let (stage, derivatives) = (w.int(stage), w.int(derivatives));
-                w.call(Routine::Run, &[w.address(kernel), plan, given[0], varying, stage, derivatives])
+                w.call(
+                    Routine::Run,
+                    &[w.address(kernel), plan, given[0], varying, stage, derivatives],
+                )
             })?;
         }
         Ok(())
@@ -192,14 +206,28 @@ impl File {
         let &Symbol { value, size, kind, scope, section, flags, .. } =
             product.object.symbol(product.data_symbol(id));
         let name = Manifest::SYMBOL.into();
-        product.object.add_symbol(Symbol { name, weak: true, value, size, kind, scope, section, flags });
+        product.object.add_symbol(Symbol {
+            name,
+            weak: true,
+            value,
+            size,
+            kind,
+            scope,
+            section,
+            flags,
+        });
         product.emit().map_err(failed)
     }
 }
 
 /// The one of `plans` that serves these arguments, and what varies among their items. It returns
 /// from the function if the arguments are bad.
-fn choose<'w>(w: &'w Writer<'w>, kernel: DataId, plans: [DataId; 3], args: Int<'w>) -> [Int<'w>; 2] {
+fn choose<'w>(
+    w: &'w Writer<'w>,
+    kernel: DataId,
+    plans: [DataId; 3],
+    args: Int<'w>,
+) -> [Int<'w>; 2] {
     let schedule = w.stack(size_of::<Schedule>());
     let [status] = w.call(Routine::Schedule, &[w.address(kernel), args, schedule]);
     w.when(status, || w.leave(&[as_int(status)]));

@@ -57,8 +57,7 @@ impl Pipeline<'_> {
         loops::expand(&mut function, arithmetic);
         self.passes(&mut function, opt::SIMPLIFY);
         self.finish("loops", &function);
-        let cell_bytes = loops::cell_bytes(&function, variant.lanes);
-        Plan::new(variant, function, &cell_bytes)
+        Plan::new(variant, function)
     }
 
     fn passes(&mut self, function: &mut Function, passes: &[Pass]) {

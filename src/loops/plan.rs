@@ -1,5 +1,6 @@
 //! What the code generator takes: one variant of a kernel, with every choice made.
 
+use super::cell_bytes;
 use crate::ir::{Function, Stmt, Table, TableKind, walk};
 
 /// The choices that select code, beyond those of the kernel's signature and precision.
@@ -80,8 +81,8 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// `cell_bytes` has the size of a cell of each table.
-    pub fn new(variant: Variant, function: Function, cell_bytes: &[u32]) -> Plan {
+    pub fn new(variant: Variant, function: Function) -> Plan {
+        let cell_bytes = cell_bytes(&function, variant.lanes);
         let (mut homes, mut guarded) = (vec![Home::Unused; function.tables.len()], false);
         for (stage, block) in function.stages.iter().enumerate() {
             walk(block, &mut |stmt| {

@@ -184,13 +184,7 @@ impl Fixture {
                 [variant, variant.safe()].map(|v| StandIn { plan: (jit.source.plan)(v), stage });
             let records = |context: &StandIn, safe| {
                 let address = Some(ptr::from_ref(context).expose_provenance());
-                Records::new(Image::of_plan(
-                    &jit.source,
-                    &context.plan,
-                    &thunks,
-                    address,
-                    safe
-                ))
+                Records::new(Image::of_plan(&jit.source, &context.plan, &thunks, address, safe))
             };
             let safe = records(&safe, None);
             let fast = records(&fast, Some(safe.address()));
