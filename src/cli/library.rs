@@ -1,4 +1,5 @@
-//! `--library`: a compiled kernel in place of the file's, if no flag contradicts it.
+//! `--library`: a compiled kernel in place of the file's, if neither a flag nor the file's
+//! signature contradicts it.
 
 use std::fmt::Debug;
 use std::path::Path;
@@ -6,6 +7,7 @@ use std::path::Path;
 use ltlc_runtime::Library;
 use rustc_hash::FxHashSet;
 
+use super::inputs::declarations;
 use super::source::{Source, only_kernel, setting, settings};
 use super::terminal::misuse;
 use crate::{Error, KernelKind, Signature, Smoothing};
@@ -15,16 +17,36 @@ pub fn open(path: &Path, source: &Source) -> Result<(Library, Signature), Error>
     // SAFETY: the user asks to run this file's code.
     let library = unsafe { Library::open(path) }?;
     let kernel = only_kernel(source.chosen(&library.manifest().kernels)?)?;
-    match contradiction(source, &kernel)? {
-        None => Ok((library, kernel)),
-        Some(flag) => Err(misuse(format!(
-            "`--{flag}` contradicts {}, whose `{}` was compiled with {}\n = hint: leave the flag \
-             out, or compile the library with it",
-            path.display(),
-            kernel.name,
+    let (name, path) = (&kernel.name, path.display());
+    if let Some(flag) = contradiction(source, &kernel)? {
+        return Err(misuse(format!(
+            "`--{flag}` contradicts {path}, whose `{name}` was compiled with {}\n = hint: leave \
+             the flag out, or compile the library with it",
             settings(&kernel).join(", "),
-        ))),
+        )));
     }
+    if let Some(difference) = difference(source.load()?.signatures(), &kernel) {
+        return Err(misuse(format!(
+            "`{name}` in {path} does not match {}: {difference}\n = hint: compile the library again",
+            source.file.display(),
+        )));
+    }
+    Ok((library, kernel))
+}
+
+/// How the file would take other arguments than the library. Its body and its rules may differ.
+fn difference(file: &[Signature], compiled: &Signature) -> Option<String> {
+    let Some(written) = file.iter().find(|written| written.name == compiled.name) else {
+        return Some("the file has no such kernel".to_owned());
+    };
+    let arguments = |signature: &Signature| match signature.kind {
+        KernelKind::Rules => format!("the atoms {}", signature.atoms.join(", ")),
+        _ => format!("({})", declarations(&signature.inputs, signature)),
+    };
+    let lacks_atoms = written.kind == KernelKind::Rules && written.atoms.is_empty();
+    let (written, compiled) = (arguments(written), arguments(compiled));
+    (written != compiled && !lacks_atoms)
+        .then(|| format!("it takes {compiled}, and the file's takes {written}"))
 }
 
 /// The first flag that asks for other code. A finite gamma and a temperature need none.

@@ -36,8 +36,7 @@ const RESERVED: &str = "EOF I NAN NULL alignas alignof and and_eq asm assert aut
     volatile while xor xor_eq";
 
 pub fn header(manifest: &Manifest, target: &Target) -> Result<String, Error> {
-    let statuses =
-        STATUSES.map(|(name, status, text)| context! { name, text, code => status.0 });
+    let statuses = STATUSES.map(|(name, status, text)| context! { name, text, code => status.0 });
     let features = target.features.iter().map(|feature| {
         let (leaf, register, bit) = feature.cpuid;
         context! { name => feature.name, leaf => format!("{leaf:#x}"), register, bit }
@@ -67,7 +66,11 @@ fn kernel(manifest: &Manifest, signature: &Signature) -> Value {
     let port = |port: &Port| {
         let batch = (!port.shared).then(|| "batch".to_owned());
         let axes = batch.into_iter().chain(port.shape.iter().map(|axis| signature.axis_text(axis)));
-        let shape = format!("{}[{}]", if port.shared { "shared " } else { "" }, Vec::from_iter(axes).join(", "));
+        let shape = format!(
+            "{}[{}]",
+            if port.shared { "shared " } else { "" },
+            Vec::from_iter(axes).join(", ")
+        );
         context! { name => member(&port.name), int => port.int, shape }
     };
     let precision = |name: &str| {

@@ -40,7 +40,9 @@ pub fn main(args: Args) -> Result<(), Error> {
     let links = match library.extension().and_then(OsStr::to_str) {
         Some("so" | "dylib") => true,
         Some("o") => false,
-        _ => return Err(misuse(format!("`-o {}` must end in .so, .dylib or .o", library.display()))),
+        _ => {
+            return Err(misuse(format!("`-o {}` must end in .so, .dylib or .o", library.display())));
+        }
     };
     let target = Target::new(args.target.as_deref(), args.cpu)?;
     if links {
