@@ -3,6 +3,7 @@
 
 mod atoms_file;
 mod command;
+mod compiled;
 mod cookbook;
 mod diagnostics;
 mod docs;
