@@ -6,6 +6,7 @@ mod formula;
 mod group;
 mod lower;
 mod meaning;
+mod plan;
 mod print;
 mod step;
 

@@ -7,7 +7,7 @@
 use std::ops::{Index, Not};
 
 use ltlc_runtime::abi::MAX_SIZE;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// What a step has one value for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -38,7 +38,7 @@ pub enum Kind {
     Prefix,
     /// With the trace cut every m frames, the max of p from t to the next cut.
     ToCut,
-    /// With the trace cut every m frames, the max of p after the last cut, up to and with t.
+    /// With the trace cut every m frames, the max of p from the next cut until just before t + m.
     AfterCut,
     /// max(q, min(p, itself at the next frame)).
     Until,
@@ -119,6 +119,15 @@ pub struct Step {
     pub parameters: [i64; 2],
 }
 
+impl Step {
+    /// Whether it is NaN somewhere if an operand is NaN anywhere.
+    fn keeps_nan(&self) -> bool {
+        use Kind::*;
+        matches!(self.kind, Atom | Or(_) | Suffix | Prefix | ToCut | Until | BlockTotals | Total)
+            || (self.kind == Shift && self.parameters[0] == 0)
+    }
+}
+
 /// What the steps are shaped for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Aim {
@@ -143,6 +152,20 @@ impl Steps {
 
     pub fn all(&self) -> &[Step] {
         &self.steps
+    }
+
+    /// The atoms in which a NaN at any frame makes one of the roots NaN.
+    pub fn never_hidden(&self, roots: &[Edge]) -> FxHashSet<i64> {
+        let mut seen = vec![false; self.steps.len()];
+        roots.iter().for_each(|root| seen[root.index()] = true);
+        let mut atoms = FxHashSet::default();
+        for (index, step) in self.steps.iter().enumerate().rev() {
+            if seen[index] && step.keeps_nan() {
+                step.operands.iter().for_each(|operand| seen[operand.index()] = true);
+                atoms.extend((step.kind == Kind::Atom).then_some(step.parameters[0]));
+            }
+        }
+        atoms
     }
 
     /// From here on, no step is shared with those made so far.
@@ -238,9 +261,10 @@ impl Steps {
         if width == 1 || p.is_constant() {
             return p;
         }
-        let last = self.shift(p, width - 1);
+        // Both scans read the copy, so an atom changes its number format only once.
+        let p = if self[p].kind == Kind::Atom { self.plain(Kind::Shift, &[p]) } else { p };
         let near = self.add(Kind::ToCut, &[p], [width, 0]);
-        let far = self.add(Kind::AfterCut, &[last], [width, 0]);
+        let far = self.add(Kind::AfterCut, &[p], [width, 0]);
         self.or(Domain::Frames, near, far)
     }
 

@@ -38,8 +38,11 @@ pub fn log_odds(b: &mut Builder, trace: Trace, logits: Table, classes: i64) -> T
     odds
 }
 
-/// Whether any of the rows holds a NaN. Demand, folding and tests of sign would each hide some.
+/// Whether any of the rows holds a NaN.
 pub fn any_nan(b: &mut Builder, trace: Trace, atoms: Table, rows: &[i64]) -> Value {
+    if rows.is_empty() {
+        return b.bool(false);
+    }
     let (zero, one, count) = (b.real(0.0), b.real(1.0), b.int(rows.len() as i64));
     let rows = Column::new(b, "named_atoms", rows);
     let seen = b.declare(Binary::Max, zero);

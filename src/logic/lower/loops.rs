@@ -5,7 +5,7 @@ use crate::ir::{Binary, Builder, Comparison, Max, Stmt, Unary, Value};
 use crate::logic::step::{Domain, Kind};
 
 /// The frames in a block. A look-up reads up to this many, and a scan takes one step for each.
-pub const BLOCK: i64 = 64;
+pub const BLOCK: i64 = 128;
 
 /// What all the loops of a kernel have in common.
 #[derive(Clone, Copy)]
@@ -62,7 +62,7 @@ impl Trace {
             Kind::Prefix => {
                 let (first, one) = (p.at(b, self.zero), b.int(1));
                 row.put(b, self.zero, first);
-                self.scan_on(b, row, one, self.frames);
+                self.scan_on(b, row, [one, self.frames], self.zero);
             }
             Kind::TimesSign => self.map(b, row, |b, t| {
                 // Selected and not multiplied, so that ∞ times the sign of 0 is 0.
@@ -108,11 +108,11 @@ impl Trace {
         });
     }
 
-    /// The running max over `start..end`, which goes on from the frame before.
-    fn scan_on(self, b: &mut Builder, row: &Row, start: Value, end: Value) {
+    /// The running max of p, read `ahead` of each frame. It goes on from the frame before `start`.
+    fn scan_on(self, b: &mut Builder, row: &Row, [start, end]: [Value; 2], ahead: Value) {
         upwards(b, start, end, |b, t| {
-            let previous = row.own(b, t, -1);
-            let score = self.join(b, row.operands[0], t, previous);
+            let (previous, later) = (row.own(b, t, -1), b.binary(Binary::Add, t, ahead));
+            let score = self.join(b, row.operands[0], later, previous);
             row.put(b, t, score);
         });
     }
@@ -151,11 +151,20 @@ impl Trace {
     fn after_cuts(self, b: &mut Builder, row: &Row) {
         let width = row.parameter(b, 0);
         let count = pieces(b, self.frames, width);
+        let reach = b.with_int(Binary::Sub, width, 1);
+        // From this frame on, the window ends with the trace and gains nothing.
+        let clipped = b.binary(Binary::Sub, self.frames, reach);
         each(b, count, |b, piece| {
             let (start, end) = self.piece(b, piece, width);
             row.put_nothing(b, start);
             let second = b.with_int(Binary::Add, start, 1);
-            self.scan_on(b, row, second, end);
+            let growing = b.binary(Binary::Min, end, clipped);
+            self.scan_on(b, row, [second, growing], reach);
+            let level = b.binary(Binary::Max, second, clipped);
+            upwards(b, level, end, |b, t| {
+                let previous = row.own(b, t, -1);
+                row.put(b, t, previous);
+            });
         });
     }
 
@@ -259,9 +268,12 @@ impl Trace {
             let searching = b.compare(Comparison::Eq, so_far, self.frames);
             let (start, end) = self.block(b, block);
             b.when(searching, |b| {
-                parallel(b, start, end, |b, t| {
-                    let holds = q.holds(b, t);
-                    b.when(holds, |b| b.update(first, t));
+                let is_here = q.holds_within(b, start, end);
+                b.when(is_here, |b| {
+                    upwards(b, start, end, |b, t| {
+                        let holds = q.holds(b, t);
+                        b.when(holds, |b| b.update(first, t));
+                    });
                 });
             });
         });

@@ -12,15 +12,12 @@ use ltlc_runtime::Scores;
 use self::loops::{BLOCK, Trace, offer};
 use self::rows::{Column, Operand, Rows, Sheet, each, upwards};
 use super::group::{Groups, Reading, Source};
-use super::meaning::Translator;
-use super::step::{Aim, Domain, Edge};
-use super::{Formula, Node, RuleSet};
+use super::plan::Plan;
+use super::step::{Domain, Edge};
+use super::{Formula, RuleSet};
 use crate::ir::{
-    Binary, Builder, Extent, Function, Max, Role, Table, TableKind, Type, Unary, Value,
+    Binary, Builder, Comparison, Extent, Function, Max, Role, Table, TableKind, Type, Unary, Value,
 };
-
-/// Past this many groups, pools keep the code small and its compilation quick.
-const MOST_GROUPS: usize = 48;
 
 /// The kernel `rules`.
 pub fn rules(set: &RuleSet, share: bool) -> Function {
@@ -28,18 +25,28 @@ pub fn rules(set: &RuleSet, share: bool) -> Function {
     lower(set, &roots, share, |b, scored| {
         let count = roots.len() as i64;
         let rules = port(b, "rules", Role::Output, 0, vec![Extent::Const(count)]);
-        let zero = b.real(0.0);
-        let losses = b.declare(Binary::Add, zero);
-        scored.each_root(b, |b, index, rule| {
-            let score = rule.only(b);
-            scored.output(b, rules, &[index], score);
-            let loss = loss(b, score);
-            b.update(losses, loss);
-        });
         let (faults, ()) =
             b.block(|b| scored.each_root(b, |b, index, rule| offer(b, rule.negate(), index)));
         let worst = b.reduce(scored.trace.max, faults);
         let score = b.unary(Unary::Neg, worst);
+        let shown = b.compare(Comparison::Ne, score, score);
+        let hidden = atoms::any_nan(b, scored.trace, scored.atoms, &scored.hiding_rows);
+        let poisoned = b.binary(Binary::Or, shown, hidden);
+        let output = |b: &mut Builder, table: Table, index: &[Value], value: Value| {
+            let nan = b.real(f64::NAN);
+            let value = b.select(poisoned, nan, value);
+            let value = b.unary(Unary::Output, value);
+            b.store(table, index, value);
+        };
+
+        let zero = b.real(0.0);
+        let losses = b.declare(Binary::Add, zero);
+        scored.each_root(b, |b, index, rule| {
+            let score = rule.only(b);
+            output(b, rules, &[index], score);
+            let loss = loss(b, score);
+            b.update(losses, loss);
+        });
         let losses = b.read(losses);
         let totals = [
             ("score", score),
@@ -48,7 +55,7 @@ pub fn rules(set: &RuleSet, share: bool) -> Function {
         ];
         for (index, (name, value)) in (1..).zip(totals) {
             let table = port(b, name, Role::Output, index, Vec::new());
-            scored.output(b, table, &[], value);
+            output(b, table, &[], value);
         }
     })
 }
@@ -62,7 +69,7 @@ pub fn scores_over_frames(set: &RuleSet, roots: &[(Formula, Domain)]) -> Functio
         scored.each_root(b, |b, index, root| {
             each(b, scored.trace.frames, |b, t| {
                 let score = root.at(b, t);
-                scored.output(b, scores, &[index, t], score);
+                b.store(scores, &[index, t], score);
             });
         });
     })
@@ -84,11 +91,7 @@ fn lower(
     share: bool,
     outputs: impl FnOnce(&mut Builder, &Scored),
 ) -> Function {
-    let (mut groups, mut edges) = plan(set, roots, share, Aim::Speed);
-    if groups.groups.len() > MOST_GROUPS {
-        (groups, edges) = plan(set, roots, share, Aim::FewShapes);
-    }
-
+    let Plan { groups, edges, hiding_rows } = Plan::new(set, roots, share);
     let mut function = Function { sizes: vec!["L".to_owned()], ..Function::default() };
     let mut b = Builder::new(&mut function);
     let classes = set.atoms.len() as i64;
@@ -98,37 +101,12 @@ fn lower(
     if set.scores == Scores::Softmax {
         atoms = atoms::log_odds(&mut b, trace, atoms, classes);
     }
-    let poisoned = atoms::any_nan(&mut b, trace, atoms, &named_rows(set, roots));
     let sheets = Sheets::new(&mut b, &groups, atoms);
     sheets.compute(&mut b, trace, &groups);
     let roots = sheets.runs(&mut b, &groups, &edges);
-    outputs(&mut b, &Scored { trace, poisoned, roots });
+    outputs(&mut b, &Scored { trace, atoms, hiding_rows, roots });
     let body = b.finish();
     Function { stages: vec![body], ..function }
-}
-
-fn plan(set: &RuleSet, roots: &[(Formula, Domain)], share: bool, aim: Aim) -> (Groups, Vec<Edge>) {
-    let mut translator = Translator::new(&set.formulas, set.compat, aim);
-    let translate = |&(formula, demand): &(Formula, Domain)| {
-        if !share {
-            translator.forget();
-        }
-        translator.score(formula, demand)
-    };
-    let edges: Vec<_> = roots.iter().map(translate).collect();
-    (Groups::new(&translator.steps, &edges, aim), edges)
-}
-
-/// The rows of the atoms that the roots name, rising.
-fn named_rows(set: &RuleSet, roots: &[(Formula, Domain)]) -> Vec<i64> {
-    let row = |formula| match set.formulas[formula] {
-        Node::Atom(row) => Some(i64::from(row)),
-        _ => None,
-    };
-    let named = set.formulas.reachable(roots.iter().map(|&(formula, _)| formula));
-    let mut rows: Vec<_> = named.into_iter().filter_map(row).collect();
-    rows.sort_unstable();
-    rows
 }
 
 /// The table of each source.
@@ -227,8 +205,8 @@ struct Run {
 /// The point in a kernel where every root has its score.
 struct Scored {
     trace: Trace,
-    /// Whether an atom that the roots name is NaN anywhere.
-    poisoned: Value,
+    atoms: Table,
+    hiding_rows: Vec<i64>,
     roots: Vec<Run>,
 }
 
@@ -242,12 +220,5 @@ impl Scored {
                 body(b, index, scores);
             });
         }
-    }
-
-    fn output(&self, b: &mut Builder, table: Table, index: &[Value], value: Value) {
-        let nan = b.real(f64::NAN);
-        let value = b.select(self.poisoned, nan, value);
-        let value = b.unary(Unary::Output, value);
-        b.store(table, index, value);
     }
 }

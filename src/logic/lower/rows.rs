@@ -131,6 +131,18 @@ impl Operand {
         let (low, high) = if self.negated { (stored, zero) } else { (zero, stored) };
         b.compare(Comparison::Lt, low, high)
     }
+
+    /// Whether the score is above 0 at any of the frames `start..end`. The loop has no branch.
+    pub fn holds_within(self, b: &mut Builder, start: Value, end: Value) -> Value {
+        let zero = b.real(0.0);
+        let peak = b.declare(Binary::Max, zero);
+        parallel(b, start, end, |b, t| {
+            let score = self.at(b, t);
+            b.update(peak, score);
+        });
+        let peak = b.read(peak);
+        b.compare(Comparison::Lt, zero, peak)
+    }
 }
 
 /// The rows `start..end` of a group.

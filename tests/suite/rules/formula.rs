@@ -62,6 +62,10 @@ impl Formula {
             }
         }
     }
+
+    pub fn names(&self, atom: &str) -> bool {
+        self.to_string().split(|c: char| !c.is_alphabetic()).any(|word| word == atom)
+    }
 }
 
 impl fmt::Display for Formula {

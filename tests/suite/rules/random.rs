@@ -156,3 +156,24 @@ fn the_jit_agrees_with_the_interpreter() {
         }
     }
 }
+
+#[test]
+fn a_nan_in_a_named_row_spoils_every_output_of_its_item_alone() {
+    for seed in seeds(100) {
+        let mut case = Case::of_any_kind(seed);
+        let (rng, program) = (&mut Rng::with_seed(seed), case.program());
+        let kernel = if seed % 10 == 0 { program.jit::<f32>("rules") } else { program.interpret("rules") };
+        let kernel = kernel.unwrap();
+        let mut expected = case.batch.value(&kernel);
+        let ([items, _, padded], row) = (case.batch.shape, rng.usize(..ATOMS.len()));
+        case.batch.logits[row * padded + rng.usize(..case.batch.lengths[0])] = f64::NAN;
+        let names = |atom: &str| case.rules.iter().any(|rule| rule.names(atom));
+        if names(ATOMS[row]) || case.softmax && ATOMS.into_iter().any(names) {
+            for output in &mut expected {
+                let width = output.len() / items;
+                output[..width].fill(f64::NAN);
+            }
+        }
+        case.assert_near("an output", &case.batch.value(&kernel).concat(), &expected.concat(), 1e-5);
+    }
+}

@@ -1,0 +1,54 @@
+//! Some formulas go in, and the groups of steps that score them come out.
+
+use super::group::Groups;
+use super::meaning::Translator;
+use super::step::{Aim, Domain, Edge};
+use super::{Formula, Node, RuleSet};
+
+/// Past this many groups, pools keep the code small and its compilation quick.
+const MOST_GROUPS: usize = 48;
+
+pub struct Plan {
+    pub groups: Groups,
+    /// Each root's score.
+    pub edges: Vec<Edge>,
+    /// The atoms that the roots name, but in which a NaN may show in no score. Demand, folding and
+    /// tests of sign each hide some.
+    pub hiding_rows: Vec<i64>,
+}
+
+impl Plan {
+    /// Without `share`, each root computes all that it needs for itself.
+    pub fn new(set: &RuleSet, roots: &[(Formula, Domain)], share: bool) -> Plan {
+        Some(Plan::aimed(set, roots, share, Aim::Speed))
+            .filter(|quickest| quickest.groups.groups.len() <= MOST_GROUPS)
+            .unwrap_or_else(|| Plan::aimed(set, roots, share, Aim::FewShapes))
+    }
+
+    fn aimed(set: &RuleSet, roots: &[(Formula, Domain)], share: bool, aim: Aim) -> Plan {
+        let mut translator = Translator::new(&set.formulas, set.compat, aim);
+        let translate = |&(formula, demand): &(Formula, Domain)| {
+            if !share {
+                translator.forget();
+            }
+            translator.score(formula, demand)
+        };
+        let edges: Vec<_> = roots.iter().map(translate).collect();
+        let never_hidden = translator.steps.never_hidden(&edges);
+        let mut hiding_rows = named_rows(set, roots);
+        hiding_rows.retain(|row| !never_hidden.contains(row));
+        Plan { groups: Groups::new(&translator.steps, &edges, aim), edges, hiding_rows }
+    }
+}
+
+/// The rows of the atoms that the roots name, rising.
+fn named_rows(set: &RuleSet, roots: &[(Formula, Domain)]) -> Vec<i64> {
+    let row = |formula| match set.formulas[formula] {
+        Node::Atom(row) => Some(i64::from(row)),
+        _ => None,
+    };
+    let named = set.formulas.reachable(roots.iter().map(|&(formula, _)| formula));
+    let mut rows: Vec<_> = named.into_iter().filter_map(row).collect();
+    rows.sort_unstable();
+    rows
+}
