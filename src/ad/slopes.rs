@@ -86,6 +86,7 @@ fn unary(b: &mut Builder, op: Unary, x: Value, y: Value) -> Option<Slope> {
         }
         // The logistic function, as e^(−softplus(−x)): neither that nor its own slope overflows.
         Unary::Softplus => {
+            let x = b.convert(b.function.slope_type(ty), x);
             let steps = [Unary::Neg, Unary::Softplus, Unary::Neg, Unary::Exp];
             Slope::Times(steps.into_iter().fold(x, |x, step| b.unary(step, x)))
         }

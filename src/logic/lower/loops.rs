@@ -252,13 +252,14 @@ impl Trace {
         // Counted from 0, so that items whose positions lie far apart still share the loop.
         let count = b.binary(Binary::Sub, end, start);
         let (body, ()) = b.block(|b| {
-            offer(b, row.operands[1], boundary);
             each(b, count, |b, offset| {
                 let t = b.binary(Binary::Add, start, offset);
                 offer(b, row.operands[0], t);
             });
         });
-        b.reduce(self.max, body)
+        // Apart from the blocks, so that the frames keep their own number format.
+        let frames = b.reduce(self.max, body);
+        self.join(b, row.operands[1], boundary, frames)
     }
 
     fn first(self, b: &mut Builder, q: Operand) -> Value {

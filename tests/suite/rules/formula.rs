@@ -40,8 +40,8 @@ impl Formula {
             let depth = if rng.u8(..4) == 0 { rng.usize(..depth) } else { depth - 1 };
             Box::new(Formula::random(rng, depth, untils))
         };
-        // Windows end inside short traces, past a block of 64 frames, and past every trace.
-        let offset = |rng: &mut Rng| rng.choice([0, 0, 1, 2, 3, 7, 63, 70, 1 << 40]).unwrap();
+        // Windows end inside short traces, past a block of frames, and past every trace.
+        let offset = |rng: &mut Rng| rng.choice([0, 0, 1, 2, 3, 7, 63, 130, 1 << 40]).unwrap();
         match rng.u8(..if untils == Untils::Nowhere { 12 } else { 16 }) {
             _ if depth == 0 && rng.u8(..16) == 0 => Formula::Constant(rng.bool()),
             _ if depth == 0 => Formula::Atom(rng.usize(..ATOMS.len())),

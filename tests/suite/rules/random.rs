@@ -10,7 +10,7 @@ use super::reference::{Gamma, log_odds, truths};
 use crate::support::{error_of, seeds};
 
 /// Either side of the edges of a vector, and of a block of frames.
-const LENGTHS: [usize; 12] = [1, 2, 3, 4, 5, 9, 17, 63, 64, 65, 128, 139];
+const LENGTHS: [usize; 12] = [1, 2, 3, 4, 5, 9, 17, 70, 127, 128, 129, 261];
 
 struct Case {
     rules: Vec<Formula>,
@@ -162,7 +162,8 @@ fn a_nan_in_a_named_row_spoils_every_output_of_its_item_alone() {
     for seed in seeds(100) {
         let mut case = Case::of_any_kind(seed);
         let (rng, program) = (&mut Rng::with_seed(seed), case.program());
-        let kernel = if seed % 10 == 0 { program.jit::<f32>("rules") } else { program.interpret("rules") };
+        let kernel =
+            if seed % 10 == 0 { program.jit::<f32>("rules") } else { program.interpret("rules") };
         let kernel = kernel.unwrap();
         let mut expected = case.batch.value(&kernel);
         let ([items, _, padded], row) = (case.batch.shape, rng.usize(..ATOMS.len()));
@@ -174,6 +175,11 @@ fn a_nan_in_a_named_row_spoils_every_output_of_its_item_alone() {
                 output[..width].fill(f64::NAN);
             }
         }
-        case.assert_near("an output", &case.batch.value(&kernel).concat(), &expected.concat(), 1e-5);
+        case.assert_near(
+            "an output",
+            &case.batch.value(&kernel).concat(),
+            &expected.concat(),
+            1e-5,
+        );
     }
 }
