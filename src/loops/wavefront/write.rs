@@ -12,8 +12,8 @@ use super::sweep::{Edge, Sweep};
 use crate::analysis::Forms;
 use crate::ir::{Binary, Block, Builder, For, Op, Renamer, Stmt, Value, retain};
 
-/// Few enough rows that the caller's arrays, which a diagonal crosses, stay in cache, and enough
-/// that the processor fetches a diagonal's cells ahead.
+/// The rows of a strip, for each table. Short strips keep in cache the caller's arrays, which a
+/// diagonal crosses, and long ones let the processor fetch the tables' cells ahead.
 const STRIP: i64 = 256;
 
 /// Where a sweep has come to.
@@ -91,7 +91,7 @@ impl Writer<'_> {
         body: Block,
         sweep: &Sweep,
     ) {
-        strips(b, outer, |b, top, bottom| {
+        strips(b, outer, STRIP * self.layouts.len() as i64, |b, top, bottom| {
             let last = b.with_int(Binary::Sub, bottom, 1);
             let start = extreme(b, Binary::Max, None, &sweep.starts, |edge, b| edge.at(b, top));
             let end = extreme(b, Binary::Min, None, &sweep.ends, |edge, b| edge.at(b, last));
@@ -119,20 +119,25 @@ impl Writer<'_> {
 }
 
 /// A loop that gives `body` the first row of each strip, and the one after its last.
-fn strips(b: &mut Builder, outer: &For, body: impl FnOnce(&mut Builder, Value, Value)) {
+fn strips(
+    b: &mut Builder,
+    outer: &For,
+    height: i64,
+    body: impl FnOnce(&mut Builder, Value, Value),
+) {
     let (zero, one) = (b.int(0), b.int(1));
     let [start, end] = match outer.reversed {
         false => [outer.start, outer.end],
         true => [outer.end, outer.start].map(|bound| b.binary(Binary::Sub, one, bound)),
     };
     let rows = b.binary(Binary::Sub, end, start);
-    let padded = b.with_int(Binary::Add, rows, STRIP - 1);
-    let count = b.with_int(Binary::FloorDiv, padded, STRIP);
+    let padded = b.with_int(Binary::Add, rows, height - 1);
+    let count = b.with_int(Binary::FloorDiv, padded, height);
     let strips = b.range(zero, count);
     b.for_each(strips, |b, strip| {
-        let above = b.with_int(Binary::Mul, strip, STRIP);
+        let above = b.with_int(Binary::Mul, strip, height);
         let top = b.binary(Binary::Add, above, start);
-        let next = b.with_int(Binary::Add, top, STRIP);
+        let next = b.with_int(Binary::Add, top, height);
         let bottom = b.binary(Binary::Min, next, end);
         body(b, top, bottom);
     });
