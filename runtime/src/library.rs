@@ -1,9 +1,11 @@
 //! Loads what `ltlc compile` wrote, and gives out its kernels.
 
 use std::ffi::{CStr, c_char};
-use std::fmt;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
+use std::{fmt, io};
 
 use crate::abi::{Args, Entry, EntryFn, Memory, QueryFn, Status};
 use crate::signature::listed;
@@ -32,6 +34,9 @@ impl Library {
         };
         // The system would look for a bare name on its search path, not here.
         let path = path.as_ref().canonicalize().map_err(|error| unloadable(&error))?;
+        if is_cut_short(&path).is_ok_and(|is_cut| is_cut) {
+            return Err(Error::new(ErrorKind::File, format!("{name} is damaged: it is cut short")));
+        }
         // SAFETY: the caller trusts the file.
         let code = unsafe { libloading::Library::new(path) }.map_err(|error| unloadable(&error))?;
         // SAFETY: the address of a symbol is read as a pointer.
@@ -79,6 +84,16 @@ impl Library {
             Error::new(ErrorKind::File, format!("{} is damaged: it lacks `{symbol}`", self.name))
         })
     }
+}
+
+/// Whether a 64-bit ELF file ends before its section headers, which follow all that is loaded. The
+/// system would map the missing pages, and fault on them.
+fn is_cut_short(path: &Path) -> io::Result<bool> {
+    let (mut file, mut words) = (File::open(path)?, [[0; 8]; 6]);
+    file.read_exact(words.as_flattened_mut())?;
+    let [identity, .., section_headers] = words;
+    let is_elf = identity.starts_with(b"\x7fELF\x02\x01");
+    Ok(is_elf && file.metadata()?.len() < u64::from_le_bytes(section_headers))
 }
 
 impl fmt::Debug for Library {

@@ -51,7 +51,7 @@ fn a_library_keeps_its_numbers_and_refuses_what_contradicts_it() {
 }
 
 #[test]
-fn a_foreign_or_newer_library_is_refused() {
+fn a_foreign_newer_or_half_copied_library_is_refused() {
     let Some(cc) = tool("cc") else { return };
     let folder = tiny();
     let refusal = |source: &str| {
@@ -63,6 +63,9 @@ fn a_foreign_or_newer_library_is_refused() {
     let newer = r#"const char ltlc_manifest[] = "{\"abi_version\": 2}";"#;
     assert!(refusal(newer).contains("has ABI version 2"));
     assert!(folder.ltlc("run f.ltl x.npy --library x.npy").error().contains("cannot load `x.npy`"));
+    let whole = fs::read(folder.path("other.so")).unwrap();
+    folder.write("half.so", &whole[..whole.len() / 2]);
+    assert!(folder.ltlc("run f.ltl x.npy --library half.so").error().contains("is cut short"));
 }
 
 #[test]
