@@ -1,7 +1,9 @@
 //! Builds the inputs, statements and expressions of a `dp`.
 
 use super::Rule;
-use super::dp::{Candidate, Expr, ExprKind, Input, Loop, Operator, Size, Statement, StatementKind};
+use super::dp::{
+    Candidate, Expr, ExprKind, Input, Link, Loop, Operator, Size, Statement, StatementKind,
+};
 use super::parts::{Builder, Pair, Parsed, Parts, token};
 use crate::diag::{Diagnostic, Span};
 
@@ -114,9 +116,9 @@ impl<'s> Builder<'s> {
                 .hint("join them with `and`, as in `a < b and b < c`"));
             }
             parts.next();
-            let (operand, end) = self.level(level + 1, parts)?;
+            let (right, end) = self.level(level + 1, parts)?;
             span = span.to(end);
-            rest.push((operator, operand));
+            rest.push(Link { span, operator, right });
         }
         match rest.is_empty() {
             true => Ok((first, span)),

@@ -5,7 +5,7 @@ use super::{Checked, Lowering, Reported};
 use crate::diag::{Diagnostic, Span};
 use crate::ir::{Binary, Block, Comparison, Op, Stmt, Type, Unary, Value};
 use crate::syntax::Name;
-use crate::syntax::dp::{Expr, ExprKind, Operator};
+use crate::syntax::dp::{Expr, ExprKind, Link, Operator};
 
 /// A value, and the code that makes it, which is not yet in any block.
 pub type Branch = (Block, Value);
@@ -33,9 +33,8 @@ impl<'s> Lowering<'_, 's> {
             }
             ExprKind::Chain(first, rest) => {
                 let (mut value, mut span) = (self.expr(first)?, first.span);
-                for (operator, right) in rest {
-                    value = self.binary((value, span), *operator, right)?;
-                    span = Span { start: expr.span.start, end: right.span.end };
+                for link in rest {
+                    (value, span) = (self.binary((value, span), link)?, link.span);
                 }
                 value
             }
@@ -100,16 +99,17 @@ impl<'s> Lowering<'_, 's> {
         }
     }
 
-    fn binary(&mut self, left: (Value, Span), operator: Operator, right: &Expr<'s>) -> Checked {
-        match operator {
+    fn binary(&mut self, left: (Value, Span), link: &Link<'s>) -> Checked {
+        let right = &link.right;
+        match link.operator {
             Operator::And => self.connective(Binary::And, left, right),
             Operator::Or => self.connective(Binary::Or, left, right),
-            Operator::Add => self.operation(Binary::Add, left, right),
-            Operator::Sub => self.operation(Binary::Sub, left, right),
-            Operator::Mul => self.operation(Binary::Mul, left, right),
-            Operator::Div => self.operation(Binary::Div, left, right),
-            Operator::FloorDiv => self.operation(Binary::FloorDiv, left, right),
-            Operator::Mod => self.operation(Binary::Mod, left, right),
+            Operator::Add => self.operation(Binary::Add, left, link),
+            Operator::Sub => self.operation(Binary::Sub, left, link),
+            Operator::Mul => self.operation(Binary::Mul, left, link),
+            Operator::Div => self.operation(Binary::Div, left, link),
+            Operator::FloorDiv => self.operation(Binary::FloorDiv, left, link),
+            Operator::Mod => self.operation(Binary::Mod, left, link),
             Operator::Eq => self.comparison(Comparison::Eq, false, left, right),
             Operator::Ne => self.comparison(Comparison::Ne, false, left, right),
             Operator::Lt => self.comparison(Comparison::Lt, false, left, right),
@@ -119,7 +119,8 @@ impl<'s> Lowering<'_, 's> {
         }
     }
 
-    fn operation(&mut self, op: Binary, (a, span): (Value, Span), right: &Expr<'s>) -> Checked {
+    fn operation(&mut self, op: Binary, (a, span): (Value, Span), link: &Link<'s>) -> Checked {
+        let right = &link.right;
         let (a, b) = match op {
             Binary::FloorDiv | Binary::Mod => {
                 let role = "an operand of `//` or `%`";
@@ -127,7 +128,7 @@ impl<'s> Lowering<'_, 's> {
             }
             _ => (self.expect_number(a, span)?, self.number(right)?),
         };
-        Ok(self.arithmetic(op, a, b, span.to(right.span)))
+        Ok(self.arithmetic(op, a, b, link.span))
     }
 
     fn comparison(

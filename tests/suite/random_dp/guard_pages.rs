@@ -47,10 +47,8 @@ impl<E: Copy> Fenced<E> {
 
     fn allow(&self, access: i32) {
         // SAFETY: these pages are the middle of our own mapping.
-        assert_eq!(
-            unsafe { libc::mprotect(self.mapping.add(FENCE).cast(), self.usable, access) },
-            0
-        );
+        let status = unsafe { libc::mprotect(self.mapping.add(FENCE).cast(), self.usable, access) };
+        assert_eq!(status, 0);
     }
 
     fn elements(&self) -> &[E] {
@@ -212,10 +210,8 @@ impl<T: Real> Memories<T> {
         };
         let mut needs = Memory::default();
         // SAFETY: `args` points at the buffers that `new` laid out for this program and batch.
-        assert_eq!(
-            unsafe { kernel.backend().query(entries[0], &args, &mut needs) }.unwrap(),
-            Status::OK
-        );
+        let status = unsafe { kernel.backend().query(entries[0], &args, &mut needs) };
+        assert_eq!(status.unwrap(), Status::OK);
         let mut garbage = |bytes| Fenced::new(&vec![0xf7_u8; bytes as usize], &mut self.rng);
         let tape = garbage(needs.tape_bytes);
         for &entry in entries {
