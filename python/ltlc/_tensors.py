@@ -1,7 +1,7 @@
 """Any tensors in; through a kernel on the CPU; and results out, on the device of the inputs."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import torch
@@ -13,8 +13,15 @@ from ._base import Lengths
 from ._errors import wrong_type
 from ._kernel import Kernel, Settings
 
+FunctionT = TypeVar("FunctionT", bound=Callable[..., object])
 
-@torch.compiler.disable
+
+def untraced(function: FunctionT) -> FunctionT:
+    """`torch.compile` breaks its graph around the function, which keeps its type."""
+    return cast(FunctionT, torch.compiler.disable(function))
+
+
+@untraced
 def outputs(
     kernel: Kernel, inputs: Sequence[Any], lengths: Lengths | None, parameter: float | None
 ) -> dict[str, Tensor]:
@@ -29,7 +36,7 @@ def outputs(
     return dict(zip(kernel.outputs, results, strict=True))
 
 
-@torch.compiler.disable
+@untraced
 def path(
     kernel: Kernel,
     inputs: Sequence[Any],

@@ -20,7 +20,9 @@ def leaves(*shapes: tuple[int, ...]) -> tuple[Tensor, ...]:
     return tuple(torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in shapes)
 
 
-def check_twice(function: Callable[..., object], inputs: tuple[Tensor, ...]) -> None:
+def check_twice(
+    function: Callable[..., Tensor | tuple[Tensor, ...]], inputs: tuple[Tensor, ...]
+) -> None:
     assert gradcheck(function, inputs)
     assert gradgradcheck(function, inputs)
 

@@ -17,7 +17,7 @@ EXAMPLES = ROOT / "python" / "examples"
 
 def table(script: str, *args: object) -> dict[str, list[str]]:
     """The rows that it prints, by their first cell."""
-    command = [sys.executable, EXAMPLES / script, *map(str, args)]
+    command = [sys.executable, str(EXAMPLES / script), *map(str, args)]
     lines = subprocess.check_output(command, text=True).splitlines()[1:]
     rows = [[cell.strip() for cell in line.split("  ") if cell] for line in lines]
     return {name: cells for name, *cells in rows}
