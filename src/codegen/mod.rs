@@ -1,6 +1,7 @@
 //! From plans to machine code, in memory or in an object file.
 //!
-//! `body` translates a plan's stages. `entry` is the code around them, the same for every kernel.
+//! `body` translates a plan's stages, and `registers` tidies their loops.
+//! `entry` is the code around them, the same for every kernel.
 //! `jit` and `object` put the two together.
 
 mod body;
@@ -9,6 +10,7 @@ mod frame;
 mod jit;
 #[cfg(feature = "cli")]
 mod object;
+mod registers;
 mod stage;
 mod target;
 

@@ -1,12 +1,12 @@
 //! One stage of a plan as machine code that runs at any address.
 
-use cranelift_codegen::Context;
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::isa::TargetIsa;
+use cranelift_codegen::{CodegenResult, CompiledCode, Context};
 use cranelift_module::{FuncId, Module};
 use ltlc_runtime::Error;
 
-use super::{body, failed};
+use super::{body, failed, registers};
 use crate::loops::Plan;
 
 /// Translation recurses over the nesting of a program. Only the pages that it touches cost memory.
@@ -21,8 +21,7 @@ impl Code {
     pub fn of(plan: &Plan, stage: usize, isa: &dyn TargetIsa) -> Result<Code, Error> {
         stacker::grow(STACK_BYTES, || {
             let mut context = Context::for_function(body::translate(plan, stage, isa));
-            let compiled = context.compile(isa, &mut ControlPlane::default());
-            let code = compiled.map_err(|error| failed(format!("{:?}", error.inner)))?;
+            let code = compile(&mut context, isa).map_err(|error| failed(format!("{error:?}")))?;
             match code.buffer.relocs() {
                 [] => Ok(Code(code.code_buffer().to_vec())),
                 [symbol, ..] => Err(failed(format!("a stage needs {:?}", symbol.target))),
@@ -36,4 +35,16 @@ impl Code {
         module.define_function_bytes(id, ALIGNMENT, &self.0, &[]).map_err(failed)?;
         Ok(id)
     }
+}
+
+/// `Context::compile`, with a pass of our own between Cranelift's optimiser and its back end.
+fn compile(context: &mut Context, isa: &dyn TargetIsa) -> CodegenResult<CompiledCode> {
+    let mut control = ControlPlane::default();
+    context.optimize(isa, &mut control)?;
+    registers::relieve(context, isa);
+    context.verify_if(isa)?;
+    let (function, allocator) = (&context.func, &mut Default::default());
+    let stencil =
+        isa.compile_function(function, &context.domtree, allocator, false, &mut control)?;
+    Ok(stencil.apply_params(&function.params))
 }

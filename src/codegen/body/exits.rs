@@ -48,7 +48,10 @@ impl Translator<'_> {
     fn unless(&mut self, holds: Value, exit: impl FnOnce(&mut Self, Mask)) {
         let fails = self.emit.not(self.mask(holds));
         let failing = self.live_and(fails);
-        let any = self.emit.any(failing);
+        let any = match self.live {
+            Some(_) => self.emit.any(failing),
+            None => self.emit.not_all(self.mask(holds)),
+        };
         let after = self.emit.fork(any);
         let block = self.emit.builder.current_block().expect("a fork enters a block");
         self.emit.builder.set_cold_block(block);

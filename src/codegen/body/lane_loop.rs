@@ -6,11 +6,12 @@
 use cranelift_codegen::ir::InstBuilder;
 use cranelift_codegen::ir::condcodes::IntCC;
 use ltlc_runtime::abi::LANES;
+use rustc_hash::FxHashSet;
 
 use super::Translator;
 use super::emit::{Ints, Reg};
 use crate::ir::{For, Op, Stmt, Table, Var, walk};
-use crate::loops::{Home, Shape, element_bytes};
+use crate::loops::{Home, element_bytes};
 
 const WIDTH: i64 = LANES as i64;
 
@@ -29,19 +30,32 @@ impl Translator<'_> {
 
         self.split(&outer_vars(&range.body), |this| {
             (this.wide, this.dense) = (true, ports);
-            this.count_up(start..middle, WIDTH, |this, first| {
-                this.define(range.counter, Ints::Stepped { first, step: 1 }.into());
-                this.block(&range.body);
-            });
+            this.unless_empty(start..middle, |this| this.whole_rounds(range, start, middle));
             this.dense.clear();
-            this.masked_rounds(range, middle, end);
+            this.unless_empty(middle..end, |this| this.masked_rounds(range, middle, end));
             this.wide = false;
         });
     }
 
+    fn whole_rounds(&mut self, range: &For, start: Reg, end: Reg) {
+        let overlaps = self.overlaps(&range.body);
+        let earlier = Vec::from_iter(overlaps.iter().map(|overlap| self.open_overlap(overlap)));
+        self.steps(start..end, WIDTH, |this, first| {
+            this.define(range.counter, Ints::Stepped { first, step: 1 }.into());
+            for (position, stmt) in range.body.iter().enumerate() {
+                match overlaps.iter().zip(&earlier).find(|(overlap, _)| overlap.takes(position)) {
+                    Some((overlap, earlier)) if overlap.ends_at(position) => {
+                        this.add_overlap(overlap, earlier)
+                    }
+                    Some(_) => {}
+                    None => this.block(std::slice::from_ref(stmt)),
+                }
+            }
+        });
+        overlaps.iter().for_each(|overlap| self.close_overlap(overlap));
+    }
+
     fn masked_rounds(&mut self, range: &For, start: Reg, end: Reg) {
-        let runs = self.emit.less(start, end);
-        let after = self.emit.fork(runs);
         let (header, [first]) = self.emit.open_loop([start]);
         let left = self.emit.ins().isub(end, first);
         let live = self.emit.first_lanes(left);
@@ -50,7 +64,6 @@ impl Translator<'_> {
         let again = self.emit.ins().icmp_imm_s(IntCC::UnsignedGreaterThan, left, WIDTH);
         let next = self.emit.plus(first, WIDTH);
         self.emit.close_loop(header, again, &[next]);
-        self.emit.rejoin(after);
     }
 
     /// The ports of reals in which neighbouring lanes take neighbouring cells of the last axis.
@@ -62,9 +75,7 @@ impl Translator<'_> {
             | Stmt::Accumulate { table, index, .. } = stmt
                 && self.plan.home(*table) == Home::Port
                 && self.function[*table].ty.is_real()
-                && let Some((&last, others)) = index.split_last()
-                && self.variance.shape(last) == Shape::Step(1)
-                && others.iter().all(|&other| self.is_uniform(other))
+                && self.walks_along(index)
                 && !ports.contains(table)
             {
                 ports.push(*table);
@@ -82,7 +93,7 @@ impl Translator<'_> {
 
 /// The variables that a block updates and does not declare.
 fn outer_vars(body: &[Stmt]) -> Vec<Var> {
-    let (mut seen, mut outer) = (rustc_hash::FxHashSet::default(), Vec::new());
+    let (mut seen, mut outer) = (FxHashSet::default(), Vec::new());
     walk(body, &mut |stmt| match *stmt {
         Stmt::Declare(var, _) => _ = seen.insert(var),
         Stmt::Update(var, _) if seen.insert(var) => outer.push(var),

@@ -104,34 +104,35 @@ impl Translator<'_> {
     }
 
     fn count(&mut self, range: Range<Reg>, reversed: bool, body: impl FnOnce(&mut Self, Reg)) {
-        if !reversed {
-            return self.count_up(range, 1, body);
-        }
+        self.unless_empty(range.clone(), |this| {
+            this.steps(range, if reversed { -1 } else { 1 }, body)
+        });
+    }
+
+    pub(super) fn unless_empty(&mut self, range: Range<Reg>, body: impl FnOnce(&mut Self)) {
         let runs = self.emit.less(range.start, range.end);
         let after = self.emit.fork(runs);
-        let [stop, first] = [range.start, range.end].map(|bound| self.emit.plus(bound, -1));
-        self.step_until(first, stop, -1, body);
+        body(self);
         self.emit.rejoin(after);
     }
 
-    /// The length of the range is a multiple of the step.
-    pub(super) fn count_up(
+    /// The range is not empty, and its length is a multiple of the step.
+    pub(super) fn steps(
         &mut self,
         range: Range<Reg>,
         step: i64,
         body: impl FnOnce(&mut Self, Reg),
     ) {
-        let runs = self.emit.less(range.start, range.end);
-        let after = self.emit.fork(runs);
-        self.step_until(range.start, range.end, step, body);
-        self.emit.rejoin(after);
-    }
-
-    fn step_until(&mut self, first: Reg, stop: Reg, step: i64, body: impl FnOnce(&mut Self, Reg)) {
+        let [first, stop] = match step {
+            0.. => [range.start, range.end],
+            _ => [range.end, range.start].map(|bound| self.emit.plus(bound, step)),
+        };
         let (header, [counter]) = self.emit.open_loop([first]);
         body(self, counter);
         let next = self.emit.plus(counter, step);
-        let again = self.emit.differ(next, stop);
+        // Cranelift rewrites `≠` so that it takes both counters, at the cost of a move and a jump.
+        let again =
+            if step > 0 { self.emit.less(next, stop) } else { self.emit.differ(next, stop) };
         self.emit.close_loop(header, again, &[next]);
     }
 

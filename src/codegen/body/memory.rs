@@ -92,10 +92,11 @@ impl Translator<'_> {
         let (start, span) =
             (self.word(self.frame.base(table, 0)), self.word(self.frame.span(table)));
         let (end, datum) = (self.emit.scalar(Binary::Add, start, span), self.emit.constant(ty, x));
-        self.count_up(start..end, LINE_BYTES.into(), |this, base| {
+        let fill_line = |this: &mut Self, base| {
             for offset in (0..LINE_BYTES).step_by(4 * element_bytes(ty) as usize) {
                 this.emit.store(ty, Cells::Packed(Address { base, offset }), datum);
             }
-        });
+        };
+        self.unless_empty(start..end, |this| this.steps(start..end, LINE_BYTES.into(), fill_line));
     }
 }

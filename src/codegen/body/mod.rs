@@ -15,7 +15,10 @@ mod lane_loop;
 mod loops;
 mod memory;
 mod ops;
+mod overlap;
 mod sums;
+#[cfg(test)]
+mod tests;
 mod vars;
 
 use cranelift_codegen::ir::{self, AbiParam, InstBuilder, MemFlagsData, Signature, types};

@@ -8,7 +8,7 @@ use crate::ir::{Binary, Constant, Op, Stmt, Value};
 const MOST_TERMS: usize = 4;
 
 /// `constant + Σ factor · value`, in arithmetic that wraps.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Sum {
     pub terms: Vec<(Value, i64)>,
     pub constant: i64,

@@ -1,15 +1,12 @@
 //! Running sums, maxima and minima.
 
-use cranelift_frontend::Variable;
-
 use super::Translator;
-use super::emit::{Datum, Form, Mask};
+use super::emit::{Datum, Form, Local, Mask};
 use crate::ir::{Binary, Value, Var};
 use crate::loops::Shape;
 
 pub struct Running {
-    form: Form,
-    variables: Vec<Variable>,
+    local: Local,
     /// The lanes that were live where it started. The others may hold anything.
     live: Option<Mask>,
 }
@@ -21,30 +18,18 @@ impl Translator<'_> {
 
     /// Returns what stood for the variable before.
     fn start(&mut self, var: Var, shape: Shape, initial: Datum) -> Option<Running> {
-        let form = Form { ty: self.function[var].ty, shape };
-        let variables =
-            form.types().into_iter().map(|ty| self.emit.builder.declare_var(ty)).collect();
-        let before = self.vars.insert(var, Running { form, variables, live: self.live });
-        self.write(var, initial);
-        before
+        let local = self.emit.local(Form { ty: self.function[var].ty, shape }, initial);
+        self.vars.insert(var, Running { local, live: self.live })
     }
 
     pub(super) fn read(&mut self, var: Var) -> Datum {
-        let Running { form, variables, .. } = &self.vars[&var];
-        form.assemble(&variables.iter().map(|&v| self.emit.builder.use_var(v)).collect::<Vec<_>>())
-    }
-
-    fn write(&mut self, var: Var, datum: Datum) {
-        let Running { form, variables, .. } = &self.vars[&var];
-        for (&variable, reg) in variables.iter().zip(self.emit.registers(*form, datum)) {
-            self.emit.builder.def_var(variable, reg);
-        }
+        self.emit.read(&self.vars[&var].local)
     }
 
     pub(super) fn update(&mut self, var: Var, mut datum: Datum) {
-        let (Running { form, live, .. }, op) = (&self.vars[&var], self.function[var].combine);
-        let (Form { ty, shape }, live) = (*form, self.live.filter(|_| self.live != *live));
-        let before = self.read(var);
+        let (Running { local, live }, op) = (&self.vars[&var], self.function[var].combine);
+        let (Form { ty, shape }, live) = (local.form, self.live.filter(|_| self.live != *live));
+        let before = self.emit.read(local);
         // Masking the term, and not the result, keeps the mask out of the chain of updates.
         if let Some(live) = live {
             let neutral = match op {
@@ -56,7 +41,7 @@ impl Translator<'_> {
             datum = self.emit.select(shape, live, datum, neutral);
         }
         let after = self.emit.binary(shape, op, datum, before);
-        self.write(var, after);
+        self.emit.write(local, after);
     }
 
     /// Gives each lane its own copy of the variables while `body` runs, and then combines them.

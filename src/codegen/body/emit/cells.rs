@@ -123,6 +123,8 @@ impl Emitter<'_> {
             }
             return;
         }
+        // Only an integer goes from its lane to memory in one instruction.
+        let vector = self.halves([vector], |e, [half]| e.cast(e.type_of(half).as_int(), half));
         for (lane, address) in addresses.enumerate() {
             let scalar = self.extract(vector, lane);
             self.put(address, scalar);

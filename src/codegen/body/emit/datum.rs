@@ -1,6 +1,7 @@
 //! The registers that hold the four lanes of a value.
 
 use cranelift_codegen::ir::{self, types};
+use cranelift_frontend::Variable;
 
 use super::{Emitter, Reg};
 use crate::ir::{Binary, Float, Type};
@@ -99,7 +100,31 @@ impl Form {
     }
 }
 
+/// A datum that can change.
+pub struct Local {
+    pub form: Form,
+    variables: Vec<Variable>,
+}
+
 impl Emitter<'_> {
+    pub fn local(&mut self, form: Form, initial: Datum) -> Local {
+        let variables = form.types().into_iter().map(|ty| self.builder.declare_var(ty)).collect();
+        let local = Local { form, variables };
+        self.write(&local, initial);
+        local
+    }
+
+    pub fn read(&mut self, local: &Local) -> Datum {
+        let regs = local.variables.iter().map(|&variable| self.builder.use_var(variable));
+        local.form.assemble(&Vec::from_iter(regs))
+    }
+
+    pub fn write(&mut self, local: &Local, datum: Datum) {
+        for (&variable, reg) in local.variables.iter().zip(self.registers(local.form, datum)) {
+            self.builder.def_var(variable, reg);
+        }
+    }
+
     /// The inverse of [`Form::assemble`].
     pub fn registers(&mut self, form: Form, datum: Datum) -> Vec<Reg> {
         match (datum, form.shape) {

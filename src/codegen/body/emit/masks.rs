@@ -1,7 +1,7 @@
 //! Conditions, which keep the form that they were made in until a use needs another.
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{InstBuilder, types};
+use cranelift_codegen::ir::{InstBuilder, InstructionData, types};
 
 use super::{Emitter, Mask, Reg, Vector};
 
@@ -59,8 +59,17 @@ impl Emitter<'_> {
         }
     }
 
+    /// A scalar: whether the condition fails in some lane.
+    pub fn not_all(&mut self, mask: Mask) -> Reg {
+        let (bits, all) = match mask {
+            Mask::Scalar(truth) => (truth, 1),
+            Mask::Lanes(_) => (self.bits(mask), 0b1111),
+        };
+        self.ins().icmp_imm_u(IntCC::NotEqual, bits, all)
+    }
+
     /// A bit for each lane.
-    pub fn bits(&mut self, mask: Mask) -> Reg {
+    fn bits(&mut self, mask: Mask) -> Reg {
         let narrow = self.narrow(mask);
         self.ins().vhigh_bits(types::I32, narrow)
     }
@@ -123,10 +132,9 @@ impl Emitter<'_> {
     }
 
     fn is_zero(&self, reg: Reg) -> bool {
-        use cranelift_codegen::ir::InstructionData::UnaryConst;
         let dfg = &self.builder.func.dfg;
         let definition = dfg.value_def(reg).inst().map(|inst| dfg.insts[inst]);
-        matches!(definition, Some(UnaryConst { constant_handle, .. })
+        matches!(definition, Some(InstructionData::UnaryConst { constant_handle, .. })
             if dfg.constants.get(constant_handle).iter().all(|&byte| byte == 0))
     }
 }

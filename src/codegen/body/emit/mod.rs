@@ -13,9 +13,10 @@ mod reals;
 use cranelift_codegen::ir::{self, Endianness, InstBuilder, MemFlagsData, StackSlot, types};
 use cranelift_codegen::isa::TargetIsa;
 use cranelift_frontend::{FuncInstBuilder, FunctionBuilder};
+use rustc_hash::FxHashMap;
 
 pub use cells::{Address, Cells};
-pub use datum::{Datum, Form, Ints, Mask, Vector};
+pub use datum::{Datum, Form, Ints, Local, Mask, Vector};
 
 /// A value of Cranelift's, as opposed to one of Core's.
 pub type Reg = ir::Value;
@@ -25,12 +26,15 @@ pub struct Emitter<'a> {
     isa: &'a dyn TargetIsa,
     /// Where dead lanes load and store.
     spare: StackSlot,
+    /// For each negation, what it negates.
+    negated: FxHashMap<Reg, Reg>,
 }
 
 impl<'a> Emitter<'a> {
     pub fn new(mut builder: FunctionBuilder<'a>, isa: &'a dyn TargetIsa) -> Self {
         let word = ir::StackSlotData::new(ir::StackSlotKind::ExplicitSlot, 8, 3);
-        Emitter { spare: builder.create_sized_stack_slot(word), builder, isa }
+        let spare = builder.create_sized_stack_slot(word);
+        Emitter { builder, isa, spare, negated: FxHashMap::default() }
     }
 
     pub fn ins(&mut self) -> FuncInstBuilder<'_, 'a> {
@@ -80,11 +84,10 @@ impl<'a> Emitter<'a> {
         let lane = self.type_of(scalars[0]);
         let mut register = |scalars: &[Reg]| {
             let ty = lane.by(scalars.len() as u32).expect("128 bits make a vector");
-            if scalars.iter().all(|&scalar| scalar == scalars[0]) {
-                return self.ins().splat(ty, scalars[0]);
-            }
-            let first = self.ins().scalar_to_vector(ty, scalars[0]);
-            (1..).zip(&scalars[1..]).fold(first, |v, (i, &x)| self.ins().insertlane(v, x, i as u8))
+            // A splat takes its scalar straight from memory, where `scalar_to_vector` does not.
+            let first = self.ins().splat(ty, scalars[0]);
+            let others = (0..).zip(scalars).filter(|(_, scalar)| **scalar != scalars[0]);
+            others.fold(first, |vector, (lane, &x)| self.ins().insertlane(vector, x, lane as u8))
         };
         match scalars {
             _ if lane.bits() == 32 => Vector::twice(register(&scalars)),
@@ -100,6 +103,25 @@ impl<'a> Emitter<'a> {
     pub fn extract(&mut self, vector: Vector, lane: usize) -> Reg {
         let count = self.type_of(vector.0[0]).lane_count() as usize;
         self.ins().extractlane(vector.0[lane / count], (lane % count) as u8)
+    }
+
+    /// The last `count` lanes of `before`, and then the first lanes of `vector`.
+    pub fn shift_in(&mut self, before: Vector, vector: Vector, count: usize) -> Vector {
+        let ty = self.type_of(vector.0[0]);
+        let narrow = self.is_narrow(vector);
+        let regs =
+            if narrow { vec![before.0[0], vector.0[0]] } else { [before.0, vector.0].concat() };
+        let mut from = |word: usize| match (word / 4, word as u8 % 4) {
+            (reg, 0) => regs[reg],
+            (reg, word) => {
+                self.shuffle(ty, [regs[reg], regs[reg + 1]], [0, 1, 2, 3].map(|i| word + i))
+            }
+        };
+        if narrow {
+            Vector::twice(from(4 - count))
+        } else {
+            Vector([8, 12].map(|end| from(end - 2 * count)))
+        }
     }
 
     /// Whether all four lanes lie in one register.

@@ -37,14 +37,30 @@ impl Emitter<'_> {
 
     pub fn reals_unary(&mut self, op: Unary, a: Vector) -> Vector {
         self.halves([a], |e, [a]| match op {
-            Unary::Neg => e.ins().fneg(a),
-            Unary::Abs => e.ins().fabs(a),
+            Unary::Neg | Unary::Abs => e.change_sign(op, a),
             Unary::Sqrt => e.ins().sqrt(a),
             Unary::Pow2 => e.power_of_two(a),
             Unary::Exponent => e.exponent(a),
             Unary::Mantissa => e.mantissa(a),
             _ => unreachable!("{op:?} was not expanded"),
         })
+    }
+
+    /// Cranelift's `fneg` and `fabs` would build their masks anew at each use.
+    fn change_sign(&mut self, op: Unary, x: Reg) -> Reg {
+        let ty = self.type_of(x);
+        let (bits, sign) = (self.cast(ty.as_int(), x), bits_of(ty, -0.0));
+        let mask = self.pattern(ty.as_int(), |_| if op == Unary::Neg { sign } else { !sign });
+        let bits = if op == Unary::Neg {
+            self.ins().bxor(bits, mask)
+        } else {
+            self.ins().band(bits, mask)
+        };
+        let result = self.cast(ty, bits);
+        if op == Unary::Neg {
+            self.negated.insert(result, x);
+        }
+        result
     }
 
     /// Adding 2^digits leaves the biased exponent in the lowest bits.
@@ -105,6 +121,9 @@ impl Emitter<'_> {
     pub fn mul_add(&mut self, operands: [Vector; 3]) -> Vector {
         self.halves(operands, |e, [a, b, c]| {
             if e.isa.has_native_fma() {
+                // An `fneg` is free here.
+                let [a, b, c] =
+                    [a, b, c].map(|x| e.negated.get(&x).copied().map_or(x, |of| e.ins().fneg(of)));
                 return e.ins().fma(a, b, c);
             }
             let product = e.ins().fmul(a, b);

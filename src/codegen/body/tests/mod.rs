@@ -10,8 +10,8 @@ use ltlc_runtime::{Axis, Check, Kernel, KernelKind, Port, Signature, View};
 use crate::codegen::stage::Code;
 use crate::codegen::{Cpu, Jit, Source, Target};
 use crate::interp::{Derivatives, Interpreter};
-use crate::ir::{Float, Function, TableKind};
-use crate::loops::{Home, Lanes, Order, Plan, Tier, Variant, Varying, cell_bytes};
+use crate::ir::{Float, Function};
+use crate::loops::{Lanes, Order, Plan, Tier, Variant, Varying, cell_bytes};
 
 fn signature() -> Signature {
     let axes = |sizes: &[usize]| sizes.iter().map(|&size| Axis::new(Some(size), 0)).collect();
@@ -29,12 +29,7 @@ fn signature() -> Signature {
 }
 
 fn plan(function: &Function, variant: Variant) -> Plan {
-    let home = |(table, cell_bytes): (&crate::ir::TableInfo, u32)| match table.kind {
-        TableKind::Port { .. } => Home::Port,
-        _ => Home::Scratch { stage: 1, cell_bytes },
-    };
-    let homes = function.tables.iter().zip(cell_bytes(function, variant.lanes)).map(home).collect();
-    Plan { variant, function: function.clone(), homes, guarded: false }
+    Plan::new(variant, function.clone(), &cell_bytes(function, variant.lanes))
 }
 
 fn compiled(function: Function, prefers_items: bool) -> Kernel<f32> {
@@ -46,8 +41,8 @@ fn compiled(function: Function, prefers_items: bool) -> Kernel<f32> {
 
 fn interpreted(function: Function) -> Kernel<f32> {
     let value = Function { stages: function.stages[..1].into(), ..function.clone() };
-    let gradient = Box::new(move |_: &Function| function.clone());
-    let derivatives = Derivatives { gradient, second_order: Box::new(Function::clone) };
+    let gradient = Box::new(move |target: &mut Function| target.clone_from(&function));
+    let derivatives = Derivatives { gradient, second_order: Box::new(|_| ()) };
     let interpreter = Interpreter::new(signature(), Float::F32, value, derivatives);
     // SAFETY: the interpreter is made for this signature and for `f32`.
     unsafe { Kernel::new(signature(), Arc::new(interpreter)) }

@@ -117,6 +117,7 @@ impl Author<'_> {
         let sums = self.table(TableKind::Accumulator, ty);
         self.b.push(Stmt::Fill(sums, 0.0));
         self.scope.sums.push(sums);
+        [sums, self.scope.sums[0]].into_iter().for_each(|table| self.overlap(table));
         self.each_cell(|this, _| this.statement());
         self.statement();
         self.each_cell(|this, index| {
@@ -173,6 +174,22 @@ impl Author<'_> {
         self.b.push(Stmt::Check { holds, site: Site(0), shown: index.clone() });
         self.b.push(Stmt::Guard(holds));
         self.b.push(Stmt::Accumulate { table, index, value });
+    }
+
+    /// Each cell of a row adds to its own sum, and to some before it.
+    fn overlap(&mut self, table: Table) {
+        let reach = self.random.i64(1..6);
+        let (start, end) = (self.b.int(reach), self.b.size(1));
+        self.along(0, |this, row| {
+            this.range(start, end, |this, column| {
+                this.scope.positions.push((1, column));
+                for _ in 0..3 {
+                    let column = this.b.with_int(Binary::Sub, column, this.random.i64(0..=reach));
+                    let value = this.value(this.b.function[table].ty, 2);
+                    this.b.push(Stmt::Accumulate { table, index: vec![row, column], value });
+                }
+            });
+        });
     }
 
     fn branch(&mut self, ty: Type, effects: fn(&mut Self)) -> Value {

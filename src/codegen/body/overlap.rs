@@ -1,0 +1,124 @@
+//! Additions of a vector loop to `a[i]`, `a[i − 1]` and so on, made as one.
+//!
+//! One after another, each would load what the last has only partly stored, and a processor waits
+//! long for that. Here the terms are shifted in registers, and what falls off their end goes into
+//! the next round.
+
+use ltlc_runtime::abi::LANES;
+
+use super::Translator;
+use super::emit::{Form, Local};
+use super::sums::Sum;
+use crate::ir::{Binary, Op, Stmt, Table, Value, walk};
+use crate::loops::{Shape, element_bytes};
+
+/// Additions whose indices differ only by a small constant in the last axis.
+pub struct Overlap<'b> {
+    table: Table,
+    /// The lowest index.
+    index: &'b [Value],
+    terms: Vec<Term>,
+}
+
+struct Term {
+    /// Where the addition stands in the loop's body.
+    position: usize,
+    value: Value,
+    /// How many cells above the lowest index it goes.
+    shift: usize,
+}
+
+impl Overlap<'_> {
+    pub fn takes(&self, position: usize) -> bool {
+        self.terms.iter().any(|term| term.position == position)
+    }
+
+    pub fn ends_at(&self, position: usize) -> bool {
+        self.terms.iter().map(|term| term.position).max() == Some(position)
+    }
+}
+
+impl Translator<'_> {
+    /// Looks at the statements that every iteration runs.
+    pub(super) fn overlaps<'b>(&self, body: &'b [Stmt]) -> Vec<Overlap<'b>> {
+        let mut additions = Vec::new();
+        let mut loaded_later = Vec::new();
+        for (position, stmt) in body.iter().enumerate().rev() {
+            if let Stmt::Accumulate { table, ref index, value } = *stmt
+                && self.walks_along(index)
+                && !loaded_later.contains(&table)
+            {
+                let mut row: Vec<Sum> = index.iter().map(|&value| self.sums.get(value)).collect();
+                let column = row.last_mut().map_or(0, |last| std::mem::take(&mut last.constant));
+                additions.push(((table, row), column, &index[..], position, value));
+            }
+            walk(std::slice::from_ref(stmt), &mut |stmt| {
+                if let Stmt::Let(_, Op::Load(table, _)) = *stmt {
+                    loaded_later.push(table);
+                }
+            });
+        }
+        additions.sort_by(|a, b| (&a.0, a.1).cmp(&(&b.0, b.1)));
+
+        let mut overlaps = Vec::new();
+        let mut rest = &additions[..];
+        while let Some((row, lowest, index, ..)) = rest.first() {
+            let count = rest.partition_point(|other| {
+                other.0 == *row && other.1.abs_diff(*lowest) < LANES as u64
+            });
+            let terms = rest[..count].iter().map(|&(_, column, _, position, value)| Term {
+                position,
+                value,
+                shift: column.abs_diff(*lowest) as usize,
+            });
+            overlaps.push(Overlap { table: row.0, index, terms: terms.collect() });
+            rest = &rest[count..];
+        }
+        overlaps.retain(|overlap| overlap.terms.iter().any(|term| term.shift > 0));
+        overlaps
+    }
+
+    /// Whether neighbouring lanes take neighbouring cells of the last axis.
+    pub(super) fn walks_along(&self, index: &[Value]) -> bool {
+        index.split_last().is_some_and(|(&last, others)| {
+            self.variance.shape(last) == Shape::Step(1)
+                && others.iter().all(|&other| self.is_uniform(other))
+        })
+    }
+
+    /// Before the loop: nothing is left over from an earlier round.
+    pub(super) fn open_overlap(&mut self, overlap: &Overlap) -> Vec<Local> {
+        let ty = self.function[overlap.table].ty;
+        let zero = self.emit.constant(ty, 0.0);
+        let form = Form { ty, shape: Shape::Varying };
+        overlap.terms.iter().map(|_| self.emit.local(form, zero)).collect()
+    }
+
+    pub(super) fn add_overlap(&mut self, overlap: &Overlap, earlier: &[Local]) {
+        let (ty, cells) =
+            (self.function[overlap.table].ty, self.locate(overlap.table, overlap.index));
+        let mut sum = self.emit.load(ty, cells).reals();
+        for (term, earlier) in overlap.terms.iter().zip(earlier) {
+            let mut lanes = self.reals(term.value);
+            if term.shift > 0 {
+                let before = self.emit.read(earlier).reals();
+                self.emit.write(earlier, lanes.into());
+                lanes = self.emit.shift_in(before, lanes, term.shift);
+            }
+            sum = self.emit.reals_binary(Binary::Add, lanes, sum);
+        }
+        self.emit.store(ty, cells, sum.into());
+    }
+
+    /// After the last round, whose values are still in sight.
+    pub(super) fn close_overlap(&mut self, overlap: &Overlap) {
+        let ty = self.function[overlap.table].ty;
+        let [.., last] = self.locate(overlap.table, overlap.index).addresses(ty);
+        for term in &overlap.terms {
+            for past in 1..=term.shift {
+                let address = last.plus((past as u32 * element_bytes(ty)) as i32);
+                self.emit.add_to(address, self.reals(term.value), LANES - 1 - term.shift + past);
+            }
+        }
+    }
+}
