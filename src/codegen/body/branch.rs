@@ -41,7 +41,7 @@ impl Translator<'_> {
     ) -> Vec<Datum> {
         let live = self.live_and(holds);
         let run = |this: &mut Self| {
-            this.masked_block(live, block);
+            this.masked(live, |this| this.block(block));
             this.data(results)
         };
         if block.len() <= MOST_UNSKIPPED && block.iter().all(|stmt| self.needs_no_lane(stmt)) {

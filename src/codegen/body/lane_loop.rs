@@ -60,7 +60,7 @@ impl Translator<'_> {
         let left = self.emit.ins().isub(end, first);
         let live = self.emit.first_lanes(left);
         self.define(range.counter, Ints::Stepped { first, step: 1 }.into());
-        self.masked_block(live, &range.body);
+        self.masked(live, |this| this.block(&range.body));
         let again = self.emit.ins().icmp_imm_s(IntCC::UnsignedGreaterThan, left, WIDTH);
         let next = self.emit.plus(first, WIDTH);
         self.emit.close_loop(header, again, &[next]);

@@ -25,10 +25,8 @@ impl Translator<'_> {
         let mut origin = None;
         let ragged = match (self.variance.shape(range.start), self.variance.shape(range.end)) {
             (Shape::Step(step), other) if other == Shape::Step(step) => {
-                return self.count(start.first()..end.first(), range.reversed, |this, first| {
-                    this.define(range.counter, Ints::Stepped { first, step }.into());
-                    this.block(&range.body);
-                });
+                let counter = |_: &mut Self, first| Ints::Stepped { first, step };
+                return self.iterate(range, start.first()..end.first(), counter);
             }
             (Shape::UNIFORM, _) => Ragged { common: start.first(), edges: end, ends: true },
             (_, Shape::UNIFORM) => Ragged { common: end.first(), edges: start, ends: false },
@@ -37,14 +35,38 @@ impl Translator<'_> {
                 Ragged { common: self.emit.int(0), edges: self.lengths(start, end), ends: true }
             }
         };
+        let counter = |this: &mut Self, position| {
+            let position = Ints::uniform(position);
+            origin.map_or(position, |origin| {
+                this.emit.ints_binary(shape, Binary::Add, origin, position)
+            })
+        };
         self.segments(ragged, range.reversed, |this, segment, live| {
-            this.count(segment, range.reversed, |this, position| {
-                let mut counter = Ints::uniform(position);
-                if let Some(origin) = origin {
-                    counter = this.emit.ints_binary(shape, Binary::Add, origin, counter);
-                }
-                this.define(range.counter, counter.into());
-                this.masked_block(live, &range.body);
+            this.masked(live, |this| this.iterate(range, segment, counter));
+        });
+    }
+
+    /// Runs the body at each position, from which the counter follows.
+    fn iterate(
+        &mut self,
+        range: &For,
+        positions: Range<Reg>,
+        counter: impl Fn(&mut Self, Reg) -> Ints,
+    ) {
+        let count = |this: &mut Self, position| {
+            let counter = counter(this, position);
+            this.define(range.counter, counter.into());
+        };
+        self.unless_empty(positions.clone(), |this| {
+            let (first, step) = match range.reversed {
+                true => (this.emit.plus(positions.end, -1), -1),
+                false => (positions.start, 1),
+            };
+            count(this, first);
+            let carries = this.open_carries(range);
+            this.steps(positions, step, |this, position| {
+                count(this, position);
+                this.carrying_block(&range.body, &carries);
             });
         });
     }
@@ -101,12 +123,6 @@ impl Translator<'_> {
         let again = self.emit.differ(to, last);
         self.emit.close_loop(header, again, &[to]);
         self.emit.rejoin(after);
-    }
-
-    fn count(&mut self, range: Range<Reg>, reversed: bool, body: impl FnOnce(&mut Self, Reg)) {
-        self.unless_empty(range.clone(), |this| {
-            this.steps(range, if reversed { -1 } else { 1 }, body)
-        });
     }
 
     pub(super) fn unless_empty(&mut self, range: Range<Reg>, body: impl FnOnce(&mut Self)) {

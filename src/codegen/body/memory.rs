@@ -1,7 +1,7 @@
 //! Loads, stores, additions and fills, in which dead lanes do no harm.
 
 use super::Translator;
-use super::emit::{Address, Cells, Datum, Mask};
+use super::emit::{Address, Cells, Datum, Mask, Vector};
 use crate::codegen::frame;
 use crate::ir::{Binary, Table, Type, Value};
 use crate::loops::{Home, Lanes, Shape, element_bytes};
@@ -37,7 +37,13 @@ impl Translator<'_> {
         self.emit.store(ty, cells, datum);
     }
 
-    pub(super) fn accumulate(&mut self, table: Table, index: &[Value], value: Value) {
+    /// Gives the new contents of the live lanes' cells, where they are at hand.
+    pub(super) fn accumulate(
+        &mut self,
+        table: Table,
+        index: &[Value],
+        value: Value,
+    ) -> Option<Vector> {
         let (ty, mut terms) = (self.function[table].ty, self.reals(value));
         let (cells, is_private) = (self.locate(table, index), self.variance.is_private(table));
         match cells {
@@ -49,24 +55,28 @@ impl Translator<'_> {
                 if self.wide {
                     terms = self.emit.reals_across(Binary::Add, terms);
                 }
-                self.emit.add_to(address, terms, 0);
+                let after = self.emit.add_to(address, terms, 0);
+                Some(self.emit.splat(after))
             }
             // The lanes may meet, so each adds in turn.
             Cells::Scattered(_) if !is_private => {
                 let adding = self.adding_lanes();
                 let addresses = self.emit.redirect(ty, cells, adding).addresses(ty);
-                (0..).zip(addresses).for_each(|(lane, at)| self.emit.add_to(at, terms, lane));
+                (0..).zip(addresses).for_each(|(lane, at)| _ = self.emit.add_to(at, terms, lane));
+                None
             }
             // A lane that repeats an item writes what the item's own lane does.
             _ => {
                 let in_reach = self.is_in_reach(cells, index);
                 let cells = self.emit.redirect(ty, cells, self.live.filter(|_| !in_reach));
                 let before = self.emit.load(ty, cells).reals();
-                let mut after = self.emit.reals_binary(Binary::Add, terms, before);
+                let sum = self.emit.reals_binary(Binary::Add, terms, before);
+                let mut after = sum;
                 if let Some(live) = self.live.filter(|_| in_reach) {
-                    after = self.emit.blend(live, after, before);
+                    after = self.emit.blend(live, sum, before);
                 }
                 self.emit.store(ty, cells, after.into());
+                Some(sum)
             }
         }
     }

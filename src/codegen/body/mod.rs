@@ -9,6 +9,7 @@
 
 mod address;
 mod branch;
+mod carry;
 mod emit;
 mod exits;
 mod lane_loop;
@@ -100,7 +101,7 @@ impl Translator<'_> {
                 Stmt::Fill(table, x) => self.fill(table, x),
                 Stmt::Store { table, ref index, value } => self.store(table, index, value),
                 Stmt::Accumulate { table, ref index, value } => {
-                    self.accumulate(table, index, value)
+                    _ = self.accumulate(table, index, value)
                 }
                 Stmt::Declare(var, initial) => self.declare(var, initial),
                 Stmt::Update(var, value) => self.update(var, self.datum(value)),
@@ -117,9 +118,9 @@ impl Translator<'_> {
         }
     }
 
-    fn masked_block(&mut self, live: Mask, block: &[Stmt]) {
+    fn masked(&mut self, live: Mask, body: impl FnOnce(&mut Self)) {
         let outer = self.live.replace(live);
-        self.block(block);
+        body(self);
         self.live = outer;
     }
 

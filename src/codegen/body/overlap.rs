@@ -5,10 +5,11 @@
 //! the next round.
 
 use ltlc_runtime::abi::LANES;
+use rustc_hash::FxHashSet;
 
 use super::Translator;
 use super::emit::{Form, Local};
-use super::sums::Sum;
+
 use crate::ir::{Binary, Op, Stmt, Table, Value, walk};
 use crate::loops::{Shape, element_bytes};
 
@@ -42,19 +43,20 @@ impl Translator<'_> {
     /// Looks at the statements that every iteration runs.
     pub(super) fn overlaps<'b>(&self, body: &'b [Stmt]) -> Vec<Overlap<'b>> {
         let mut additions = Vec::new();
-        let mut loaded_later = Vec::new();
+        let mut loaded_later = FxHashSet::default();
         for (position, stmt) in body.iter().enumerate().rev() {
             if let Stmt::Accumulate { table, ref index, value } = *stmt
                 && self.walks_along(index)
+                && !self.variance.is_private(table)
                 && !loaded_later.contains(&table)
             {
-                let mut row: Vec<Sum> = index.iter().map(|&value| self.sums.get(value)).collect();
+                let mut row = self.sums.all(index);
                 let column = row.last_mut().map_or(0, |last| std::mem::take(&mut last.constant));
                 additions.push(((table, row), column, &index[..], position, value));
             }
             walk(std::slice::from_ref(stmt), &mut |stmt| {
                 if let Stmt::Let(_, Op::Load(table, _)) = *stmt {
-                    loaded_later.push(table);
+                    loaded_later.insert(table);
                 }
             });
         }

@@ -15,6 +15,12 @@ pub struct Sum {
 }
 
 impl Sum {
+    /// The sum once `step` is added to one of its values.
+    pub fn advanced(&self, value: Value, step: i64) -> Sum {
+        let factor = self.terms.iter().find(|term| term.0 == value).map_or(0, |term| term.1);
+        self.clone().plus(factor, &Sum { terms: Vec::new(), constant: step })
+    }
+
     /// `self + factor · other`
     fn plus(mut self, factor: i64, other: &Sum) -> Sum {
         self.constant = self.constant.wrapping_add(factor.wrapping_mul(other.constant));
@@ -26,6 +32,7 @@ impl Sum {
             }
         }
         self.terms.retain(|term| term.1 != 0);
+        self.terms.sort_unstable();
         self
     }
 }
@@ -46,6 +53,10 @@ impl Sums {
     pub fn get(&self, value: Value) -> Sum {
         let whole = || Sum { terms: vec![(value, 1)], constant: 0 };
         self.sums.get(&value).cloned().unwrap_or_else(whole)
+    }
+
+    pub fn all(&self, index: &[Value]) -> Vec<Sum> {
+        index.iter().map(|&value| self.get(value)).collect()
     }
 
     /// How many loops lie around the value's definition.

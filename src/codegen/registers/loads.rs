@@ -21,7 +21,8 @@ pub fn gather_early(function: &mut Function) {
             continue;
         };
         let precedes = |other: Inst| {
-            layout.inst_block(other) == layout.inst_block(load) && layout.pp_cmp(other, load).is_lt()
+            layout.inst_block(other) == layout.inst_block(load)
+                && layout.pp_cmp(other, load).is_lt()
         };
         if vector.iter().all(|vector| source(vector).is_some_and(precedes)) {
             layout.remove_inst(inst);
@@ -37,7 +38,8 @@ pub fn sink(function: &mut Function) {
     for inst in Vec::from_iter(layout.blocks().flat_map(|block| layout.block_insts(block))) {
         let opcode = dfg.insts[inst].opcode();
         let is_barrier = opcode.is_terminator() || opcode.can_store();
-        let is_due = |load: &mut (Value, Inst)| is_barrier || dfg.inst_values(inst).any(|v| v == load.0);
+        let is_due =
+            |load: &mut (Value, Inst)| is_barrier || dfg.inst_values(inst).any(|v| v == load.0);
         for (_, load) in waiting.extract_if(.., is_due) {
             layout.remove_inst(load);
             layout.insert_inst(load, inst);

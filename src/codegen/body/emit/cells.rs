@@ -131,10 +131,12 @@ impl Emitter<'_> {
         }
     }
 
-    pub fn add_to(&mut self, address: Address, reals: Vector, lane: usize) {
+    /// Adds one lane to a cell, and gives the sum as a scalar.
+    pub fn add_to(&mut self, address: Address, reals: Vector, lane: usize) -> Reg {
         let term = self.extract(reals, lane);
         let before = self.get(self.type_of(term), address);
         let after = self.ins().fadd(term, before);
         self.put(address, after);
+        after
     }
 }

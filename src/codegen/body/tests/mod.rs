@@ -17,12 +17,10 @@ fn signature() -> Signature {
     let axes = |sizes: &[usize]| sizes.iter().map(|&size| Axis::new(Some(size), 0)).collect();
     let mut signature = Signature::new("random", KernelKind::Dp);
     signature.sizes = ["N", "M", "S"].map(String::from).into();
-    signature.inputs = vec![
-        Port::new("x", axes(&[0, 1])),
-        Port { shared: true, ..Port::new("w", axes(&[2])) },
-        Port { int: true, ..Port::new("k", axes(&[0])) },
-        Port { int: true, ..Port::new("c", vec![]) },
-    ];
+    let inputs: [(_, &[_]); 4] = [("x", &[0, 1]), ("w", &[2]), ("k", &[0]), ("c", &[])];
+    signature.inputs = inputs.map(|(name, sizes)| Port::new(name, axes(sizes))).into();
+    signature.inputs[1].shared = true;
+    signature.inputs[2..].iter_mut().for_each(|input| input.int = true);
     signature.outputs = vec![Port::new("value", vec![])];
     signature.checks = vec![Check::default()];
     signature

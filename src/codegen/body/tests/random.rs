@@ -120,10 +120,31 @@ impl Author<'_> {
         [sums, self.scope.sums[0]].into_iter().for_each(|table| self.overlap(table));
         self.each_cell(|this, _| this.statement());
         self.statement();
+        self.scan(sums);
         self.each_cell(|this, index| {
             let sum = this.b.load(sums, &index);
             let (table, value) = (this.scope.sums[0], this.b.convert(SINGLE, sum));
             this.b.push(Stmt::Accumulate { table, index: index.into(), value });
+        });
+    }
+
+    /// Each cell of a row passes something on to the next.
+    fn scan(&mut self, table: Table) {
+        let (start, end, reversed) = (self.b.int(1), self.b.size(1), self.random.bool());
+        self.along(0, |this, row| {
+            let range = For { reversed, ..this.b.range(start, end) };
+            let (body, ()) = this.nested(|this| {
+                let left = this.b.with_int(Binary::Sub, range.counter, 1);
+                let (from, to) =
+                    if reversed { (range.counter, left) } else { (left, range.counter) };
+                for _ in 0..2 {
+                    let cell = this.b.load(table, &[row, from]);
+                    let (value, index) =
+                        (this.bounded(cell), vec![row, this.pick(&[to, to, from])]);
+                    this.b.push(Stmt::Accumulate { table, index, value });
+                }
+            });
+            this.b.push(Stmt::For(For { body, ..range }));
         });
     }
 
@@ -204,6 +225,7 @@ impl Author<'_> {
     }
 
     fn index(&mut self, table: Table) -> Vec<Value> {
+        let shape = self.b.function[table].shape.clone();
         let position = |extent: Extent| {
             let Extent::Size(size) = extent else { unreachable!() };
             match self.scope.positions.iter().rfind(|known| known.0 == size) {
@@ -214,7 +236,7 @@ impl Author<'_> {
                 }
             }
         };
-        self.b.function[table].shape.clone().into_iter().map(position).collect()
+        shape.into_iter().map(position).collect()
     }
 
     /// A load from the cell before, where there is one.
