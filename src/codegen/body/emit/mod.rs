@@ -111,10 +111,18 @@ impl<'a> Emitter<'a> {
         let narrow = self.is_narrow(vector);
         let regs =
             if narrow { vec![before.0[0], vector.0[0]] } else { [before.0, vector.0].concat() };
-        let mut from = |word: usize| match (word / 4, word as u8 % 4) {
-            (reg, 0) => regs[reg],
-            (reg, word) => {
-                self.shuffle(ty, [regs[reg], regs[reg + 1]], [0, 1, 2, 3].map(|i| word + i))
+        // SSE2 takes two words from each operand, so an odd offset needs two steps.
+        let mut from = |word: usize| {
+            let low = regs[word / 4];
+            if word.is_multiple_of(4) {
+                return low;
+            }
+            let high = regs[word / 4 + 1];
+            let middle = self.shuffle(ty, [low, high], [2, 3, 4, 5]);
+            match word % 4 {
+                1 => self.shuffle(ty, [low, middle], [1, 2, 5, 6]),
+                2 => middle,
+                _ => self.shuffle(ty, [middle, high], [1, 2, 5, 6]),
             }
         };
         if narrow {

@@ -11,7 +11,7 @@ use crate::codegen::stage::Code;
 use crate::codegen::{Cpu, Jit, Source, Target};
 use crate::interp::{Derivatives, Interpreter};
 use crate::ir::{Float, Function};
-use crate::loops::{Lanes, Order, Plan, Tier, Variant, Varying, cell_bytes};
+use crate::loops::{Lanes, Order, Plan, Tier, Variant, Varying};
 
 fn signature() -> Signature {
     let axes = |sizes: &[usize]| sizes.iter().map(|&size| Axis::new(Some(size), 0)).collect();
@@ -26,8 +26,9 @@ fn signature() -> Signature {
     signature
 }
 
+/// No guard fails, so there is no safe tier.
 fn plan(function: &Function, variant: Variant) -> Plan {
-    Plan::new(variant, function.clone(), &cell_bytes(function, variant.lanes))
+    Plan { guarded: false, ..Plan::new(variant, function.clone()) }
 }
 
 fn compiled(function: Function, prefers_items: bool) -> Kernel<f32> {
