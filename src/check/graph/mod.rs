@@ -1,6 +1,6 @@
 //! A `graph` in; its signature and its Core out.
 //!
-//! Whatever its size, a graph is the same two loops over constant tables: its nodes in
+//! Whatever its size, a graph is the same loops over constant tables: its nodes in
 //! topological order, and the edges into each.
 
 mod edge_list;
@@ -48,7 +48,8 @@ fn read(folder: &Folder, path: Name) -> Result<Order, Diagnostic> {
     if edges.is_empty() { edges.order(path.span) } else { edges.order(path.span).map_err(in_file) }
 }
 
-/// v[0] = 0, and v[n] = max(theta[edge[k]] + v[parent[k]] for k in ends[n - 1]..ends[n]).
+/// weight[k] = theta[edge[k]], v[0] = 0, and
+/// v[n] = max(weight[k] + v[parent[k]] for k in ends[n - 1]..ends[n]).
 fn best_path(order: Order, signature: &mut Signature) -> Checked {
     let (nodes, edges) = (order.ends.len() as i64, order.edge.len() as i64);
     signature.inputs.push(Port::new("theta", vec![Axis::new(None, edges)]));
@@ -61,9 +62,18 @@ fn best_path(order: Order, signature: &mut Signature) -> Checked {
     let edge = table("edge", TableKind::Constant(order.edge.into()), Type::Int, edges);
     let parent = table("parent", TableKind::Constant(order.parent.into()), Type::Int, edges);
     let ends = table("ends", TableKind::Constant(order.ends.into()), Type::Int, nodes);
+    let weight = table("weight", TableKind::Assigned, Type::REAL, edges);
     let v = table("v", TableKind::Assigned, Type::REAL, nodes);
 
     let mut b = Builder::new(&mut function);
+    // Edges come in any order. In a loop of their own, the cache misses of sorting them overlap.
+    let (start, end) = (b.int(0), b.int(edges));
+    let range = b.range(start, end);
+    b.for_each(range, |b, k| {
+        let edge = b.load(edge, &[k]);
+        let given = b.load(theta, &[edge]);
+        b.store(weight, &[k], given);
+    });
     let (root, zero) = (b.int(0), b.real(0.0));
     b.store(v, &[root], zero);
     let (first, count) = (b.int(1), b.int(nodes));
@@ -74,8 +84,8 @@ fn best_path(order: Order, signature: &mut Signature) -> Checked {
         let range = b.range(start, end);
         let (offers, ()) = b.block(|b| {
             b.for_each(range, |b, k| {
-                let (edge, parent) = (b.load(edge, &[k]), b.load(parent, &[k]));
-                let (weight, so_far) = (b.load(theta, &[edge]), b.load(v, &[parent]));
+                let parent = b.load(parent, &[k]);
+                let (weight, so_far) = (b.load(weight, &[k]), b.load(v, &[parent]));
                 let candidate = b.binary(Binary::Add, weight, so_far);
                 b.push(Stmt::Offer(candidate));
             });
