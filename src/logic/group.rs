@@ -9,7 +9,8 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::step::{Aim, Domain, Edge, Kind, Step, Steps};
+use super::kind::{Domain, Kind};
+use super::step::{Aim, Edge, Step, Steps};
 
 /// The table that an operand is read from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -6,7 +6,8 @@
 use ltlc_runtime::Compat;
 use rustc_hash::FxHashMap;
 
-use super::step::{Aim, Domain, Edge, Steps};
+use super::kind::Domain;
+use super::step::{Aim, Edge, Steps};
 use super::{Formula, Formulas, Infix, Node, Window};
 
 pub struct Translator<'a> {

@@ -4,6 +4,7 @@
 
 mod formula;
 mod group;
+mod kind;
 mod lower;
 mod meaning;
 mod plan;
@@ -14,7 +15,7 @@ pub use formula::{Formula, Formulas, Infix, Node, Prefix, Window};
 
 use ltlc_runtime::{Axis, Compat, KernelKind, Port, Scores, Signature, Smoothing};
 
-use self::step::Domain;
+use self::kind::Domain;
 use crate::ir::Function;
 
 /// The rules of one kernel, with every choice that selects its code.

@@ -1,8 +1,9 @@
 //! Some formulas go in, and the groups of steps that score them come out.
 
 use super::group::Groups;
+use super::kind::Domain;
 use super::meaning::Translator;
-use super::step::{Aim, Domain, Edge};
+use super::step::{Aim, Edge};
 use super::{Formula, Node, RuleSet};
 
 /// Past this many groups, pools keep the code small and its compilation quick.

@@ -2,7 +2,7 @@
 
 use super::rows::{Operand, Row, Rows, downwards, each, parallel, upwards};
 use crate::ir::{Binary, Builder, Comparison, Max, Stmt, Unary, Value};
-use crate::logic::step::{Domain, Kind};
+use crate::logic::kind::{Domain, Kind};
 
 /// The frames in a block. A look-up reads up to this many, and a scan takes one step for each.
 pub const BLOCK: i64 = 128;

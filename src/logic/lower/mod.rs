@@ -12,8 +12,9 @@ use ltlc_runtime::Scores;
 use self::loops::{BLOCK, Trace, offer};
 use self::rows::{Column, Operand, Rows, Sheet, each, upwards};
 use super::group::{Groups, Reading, Source};
+use super::kind::Domain;
 use super::plan::Plan;
-use super::step::{Domain, Edge};
+use super::step::Edge;
 use super::{Formula, RuleSet};
 use crate::ir::{
     Binary, Builder, Comparison, Extent, Function, Max, Role, Table, TableKind, Type, Unary, Value,

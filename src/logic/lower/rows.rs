@@ -1,8 +1,7 @@
 //! A group's table, the loop over its rows, and the reading of each row's operands.
 
-use crate::ir::{Binary, Builder, For, Table, TableKind, Type, Unary, Value};
-use crate::ir::{Comparison, Extent};
-use crate::logic::step::Domain;
+use crate::ir::{Binary, Builder, Comparison, Extent, For, Table, TableKind, Type, Unary, Value};
+use crate::logic::kind::Domain;
 
 /// An upward loop whose iterations do not depend on each other.
 pub fn parallel(b: &mut Builder, start: Value, end: Value, body: impl FnOnce(&mut Builder, Value)) {

@@ -15,6 +15,8 @@ use crate::ir::{
 const MOST_EXPONENT: f64 = 4e6;
 /// Between this and its reciprocal, τ times any constant in use is a normal `f32`.
 const MOST_TEMPERATURE: f64 = 1e20;
+/// A maximum errs in proportion to its own τ, and the weights of a colder one magnify that.
+const MOST_TEMPERATURE_RATIO: f64 = 1e3;
 /// The roundings that even a kernel with no recurrence makes.
 const FIXED_STEPS: f64 = 30.0;
 
@@ -69,6 +71,13 @@ impl Guards {
             guard(b, Comparison::Le, least, tau);
             guard(b, Comparison::Le, tau, most);
             hottest = b.binary(Binary::Max, tau, hottest);
+        }
+        if self.precision == Float::F32 && temperatures.len() > 1 {
+            let coldest = b.with_real(Binary::Div, hottest, MOST_TEMPERATURE_RATIO);
+            for &temperature in temperatures {
+                let tau = b.temperature(temperature);
+                guard(b, Comparison::Le, coldest, tau);
+            }
         }
         let steps = b.extent(&self.steps);
         if self.precision == Float::F32 {

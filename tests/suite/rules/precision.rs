@@ -99,8 +99,8 @@ fn twenty_thousand_frames_in_a_ragged_batch() {
 
 #[test]
 fn extreme_gammas_and_logits() {
-    let gammas = [1e-30, 1e-6, 0.01, 1.0, 100.0, 1e6, 1e30];
-    let scales = [1e-30, 1e-6, 1.0, 100.0, 1e6, 1e30];
+    let gammas = [1e-30, 1e-6, 0.01, 1.0, 900.0, 1e6, 1e30];
+    let scales = [1e-30, 1e-6, 1e-3, 1.0, 100.0, 1e6, 1e30];
     for scores in ["logits", "softmax"] {
         let engines = Engines::new(&format!("{RULES}scores {scores}"));
         let (rng, mut covered) = (&mut Rng::with_seed(3), 0);
