@@ -51,7 +51,6 @@ impl Pipeline<'_> {
             Order::Second => ad::second_order(&mut function),
         }
         self.passes(&mut function, opt::SIMPLIFY);
-        self.passes(&mut function, &[opt::SEPARATE, opt::DCE]);
         self.finish("ad", &function);
 
         loops::expand(&mut function, arithmetic);

@@ -10,7 +10,6 @@ mod fold;
 mod fuse;
 mod hoist;
 mod prove;
-mod separate;
 mod slice;
 mod split;
 mod stage;
@@ -37,8 +36,6 @@ pub const FUSE: Pass = Pass { name: "fuse", run: fuse::run };
 pub const HOIST: Pass = Pass { name: "hoist", run: hoist::run };
 /// For a function as it was lowered.
 pub const PROVE: Pass = Pass { name: "prove", run: prove::run };
-/// For a derivative whose loops are marked for lanes.
-pub const SEPARATE: Pass = Pass { name: "separate", run: separate::run };
 pub const SPLIT: Pass = Pass { name: "split", run: split::run };
 pub const STAGE: Pass = Pass { name: "stage", run: stage::run };
 pub const TABULATE: Pass = Pass { name: "tabulate", run: tabulate::run };

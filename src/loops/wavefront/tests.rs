@@ -113,14 +113,6 @@ fn a_nest_is_left_alone_if_it_has_lanes_or_no_fixed_distances() {
 }
 
 #[test]
-fn the_overlapping_addition_of_dtw_gets_a_loop_of_its_own() {
-    let program = Program::from_source(cookbook::find("dtw").unwrap().source()).unwrap();
-    let text = program.emit::<f32>("dtw", "ad").unwrap();
-    let (forward, backward) = text.split_once("backward").unwrap();
-    assert_eq!([forward, backward].map(|stage| stage.matches(" lanes ").count()), [1, 2], "{text}");
-}
-
-#[test]
 fn dtw() {
     insta::assert_snapshot!(swept(lower(cookbook::find("dtw").unwrap().source()).1).unwrap());
 }
