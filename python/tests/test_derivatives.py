@@ -86,3 +86,10 @@ def test_a_third_derivative_is_an_error() -> None:
     (second,) = grad(Layer.example("dtw").path(cost)[1, 1], cost, create_graph=True)
     with pytest.raises(RuntimeError, match="differentiable twice"):
         grad(second[1, 1] + cost.sum(), cost)
+
+
+def test_vhp_gives_the_hessian_vector_product() -> None:
+    layer = Layer.from_source("dp f(x: [N]) { return sum(x[i]^3 for i in 0..N) }")
+    x, direction = leaves((4,), (4,))
+    _, product = torch.autograd.functional.vhp(lambda x: layer(x).value, x, direction)
+    assert_close(product, 6 * x * direction)
