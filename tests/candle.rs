@@ -6,6 +6,7 @@ mod common;
 #[path = "../examples/segmentation/metrics.rs"]
 mod metrics;
 #[path = "../examples/segmentation/network.rs"]
+#[expect(dead_code, reason = "only the convolution is tested")]
 mod network;
 
 use candle_core::{DType, Device, Tensor, Var};
@@ -65,7 +66,8 @@ fn both_layers_of_rules_on_a_ragged_time_major_batch() -> Result<()> {
     check(&[&logits], || Ok(rules().output("mean_loss")?))?;
     check(&[&logits], || {
         let [loss, scores, again] = rules().outputs(["loss", "rules", "loss"])?;
-        Ok(scores.broadcast_mul(&(loss + again)?.unsqueeze(1)?)?)
+        // A rule can score infinity, which has no finite difference.
+        Ok(scores.tanh()?.broadcast_mul(&(loss + again)?.unsqueeze(1)?)?)
     })?;
     check(&[&logits], || Ok(rules().path("loss", "logits")?))
 }

@@ -41,7 +41,7 @@ struct Args {
     #[arg(long, default_value_t = 30)]
     epochs: usize,
     /// The weight of the rule loss
-    #[arg(long, default_value_t = 1.0, value_parser = common::positive)]
+    #[arg(long, default_value_t = 2.0, value_parser = common::positive)]
     lambda: f64,
     /// The sharpness of the rules
     #[arg(long, default_value_t = 1.0)]
@@ -93,7 +93,8 @@ fn run(args: &Args) -> Result<()> {
         let rules =
             Options::default().scores(scores).gamma(args.gamma).parse(&mined.to_string())?;
         let trainer = Trainer {
-            rules: Layer::new(&rules.jit("rules")?),
+            // Two videos are too few to share out.
+            rules: Layer::new(&rules.jit("rules")?).threads(1),
             classes: classes.len(),
             sigmoid: args.sigmoid,
             epochs: args.epochs,

@@ -15,7 +15,7 @@ use crate::network::{Network, gather};
 const RATE: f64 = 3e-3;
 const BATCH: usize = 2;
 const SMOOTHING: f64 = 0.15;
-const TEST_TIME_RATE: f64 = 0.1;
+const TEST_TIME_RATE: f64 = 0.03;
 
 pub struct Trainer {
     pub rules: Layer<f32>,
