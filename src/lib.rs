@@ -1,14 +1,14 @@
 //! A compiler from temporal-logic rules and dynamic programs to differentiable native kernels.
 #![allow(dead_code, unused_imports)]
 
-#[cfg(feature = "cli")]
-#[doc(hidden)]
-pub mod cli;
 mod ad;
 mod analysis;
 #[cfg(feature = "candle")]
 pub mod candle;
 mod check;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod codegen;
 pub mod cookbook;
 mod diag;
@@ -25,13 +25,13 @@ mod syntax;
 mod tools;
 
 pub use check::read_atoms;
-pub use options::Options;
-pub use tools::{Labels, MinedRule, MinedRules, Mining, RuleKind, Violation};
-pub use program::{Program, Snapshot};
 pub use ltlc_runtime::{
     Array, Arrays, Axis, Call, Check, Compat, Error, ErrorKind, FirstOrder, Kernel, KernelKind,
     Library, Manifest, Pass, Port, Real, Scores, SecondOrder, Signature, Smoothing, Tape, View,
 };
+pub use options::Options;
+pub use program::{Program, Snapshot};
+pub use tools::{Labels, MinedRule, MinedRules, Mining, RuleKind, Violation};
 
 /// The manual's `rust` blocks, as tests.
 #[cfg(doctest)]

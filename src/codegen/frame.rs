@@ -41,7 +41,9 @@ impl Frame {
             Home::Unused => (0, 0),
             Home::Port => (take(LANES), take(function[table].shape.len())),
             Home::Constant => (take(1), 0),
-            Home::Tape { .. } | Home::Scratch { .. } => (take(2), take(function[table].shape.len())),
+            Home::Tape { .. } | Home::Scratch { .. } => {
+                (take(2), take(function[table].shape.len()))
+            }
         };
         let tables = function.all_tables().map(place).collect();
         Frame { tables, bytes }

@@ -27,7 +27,11 @@ pub enum Op {
     Convert(Value),
     /// A reduction's slope along one candidate; 0 if the reduction is infinite. For a hard
     /// maximum, `candidate` is its position as a real: how many offers came before it.
-    Weight { max: Max, candidate: Value, level: Level },
+    Weight {
+        max: Max,
+        candidate: Value,
+        level: Level,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

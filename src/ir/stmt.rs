@@ -9,9 +9,17 @@ pub enum Stmt {
     Let(Value, Op),
     /// Sets every cell, outside any loop and before any other use of the table.
     Fill(Table, f64),
-    Store { table: Table, index: Vec<Value>, value: Value },
+    Store {
+        table: Table,
+        index: Vec<Value>,
+        value: Value,
+    },
     /// `table[index] += value`. Only differentiation makes it.
-    Accumulate { table: Table, index: Vec<Value>, value: Value },
+    Accumulate {
+        table: Table,
+        index: Vec<Value>,
+        value: Value,
+    },
     /// Starts a variable at a value.
     Declare(Var, Value),
     /// `var = combine(value, var)`, so a maximum or minimum passes over NaN.
@@ -23,11 +31,22 @@ pub enum Stmt {
     Offer(Value),
     /// Runs `body`, then again while `again`, which it defines. A further round must be harmless,
     /// because lanes repeat together.
-    Repeat { body: Block, again: Value },
+    Repeat {
+        body: Block,
+        again: Value,
+    },
     /// Fails the call unless `holds`. The site's message shows `shown`.
-    Check { holds: Value, site: Site, shown: Vec<Value> },
+    Check {
+        holds: Value,
+        site: Site,
+        shown: Vec<Value>,
+    },
     /// Tracks one cell of an `Assigned` table whose order of reads and writes is not proved.
-    Claim { table: Table, index: Vec<Value>, access: Access },
+    Claim {
+        table: Table,
+        index: Vec<Value>,
+        access: Access,
+    },
     /// Unless the condition holds, the number formats cannot keep their precision on this item,
     /// and the caller runs it again in safer ones.
     Guard(Value),
@@ -37,7 +56,10 @@ pub enum Stmt {
 pub enum Access {
     Read,
     /// Fails, showing the index, if the cell was written or read before.
-    Write { twice: Site, after_read: Site },
+    Write {
+        twice: Site,
+        after_read: Site,
+    },
 }
 
 /// `counter` takes the values `start..end`, downwards if `reversed`.

@@ -41,7 +41,10 @@ pub fn main(args: Args) -> Result<(), Error> {
         Some("so" | "dylib") => true,
         Some("o") => false,
         _ => {
-            return Err(misuse(format!("`-o {}` must end in .so, .dylib or .o", library.display())));
+            return Err(misuse(format!(
+                "`-o {}` must end in .so, .dylib or .o",
+                library.display()
+            )));
         }
     };
     let target = Target::new(args.target.as_deref(), args.cpu)?;
