@@ -1,5 +1,4 @@
 //! A compiler from temporal-logic rules and dynamic programs to differentiable native kernels.
-#![allow(dead_code, unused_imports)]
 
 mod ad;
 mod analysis;

@@ -47,10 +47,6 @@ impl Bounds {
         Some(self.at_most(end)?.apply(Binary::Add, self.at_most(&-start)?))
     }
 
-    pub fn forms(&self) -> &Forms {
-        &self.forms
-    }
-
     /// An extent that the form never exceeds.
     pub fn at_most(&self, form: &Linear) -> Option<Extent> {
         Search { bounds: self, steps: STEPS }.upper(form).filter(|e| magnitude(e) < 2f64.powi(126))

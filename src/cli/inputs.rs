@@ -12,7 +12,7 @@ use crate::{Error, KernelKind, Signature};
 /// What an argument gives for one input.
 pub enum Given {
     Number { text: String, real: f64 },
-    File(PathBuf, ArrayFile),
+    File(PathBuf, Box<ArrayFile>),
 }
 
 impl Given {
@@ -34,10 +34,10 @@ impl Given {
                 Ok((Array::scalar(value), None))
             }
             Given::File(path, file) if signature.kind == KernelKind::Rules => {
-                let (array, layout) = logits::read(file, &path, &signature.atoms, time_major)?;
+                let (array, layout) = logits::read(*file, &path, &signature.atoms, time_major)?;
                 Ok((array, Some(layout)))
             }
-            Given::File(_, file @ ArrayFile::Table(_)) => {
+            Given::File(_, file) if matches!(*file, ArrayFile::Table(_)) => {
                 // A table has two axes even where it means a vector or a number.
                 let mut array = file.into_array()?;
                 while array.shape.len() > port.shape.len()
@@ -67,7 +67,7 @@ pub fn open(arguments: &[String], signature: &Signature) -> Result<Vec<Option<Gi
                 let port = declaration(port, signature);
                 return Err(misuse(format!("`{port}` needs a file, not the number {text}")));
             }
-            _ => Given::File(text.into(), ArrayFile::open(Path::new(text))?),
+            _ => Given::File(text.into(), Box::new(ArrayFile::open(Path::new(text))?)),
         });
     }
     Ok(given)

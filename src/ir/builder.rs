@@ -177,16 +177,6 @@ impl<'f> Builder<'f> {
         result
     }
 
-    pub fn if_else(
-        &mut self,
-        condition: Value,
-        then: impl FnOnce(&mut Self) -> Value,
-        otherwise: impl FnOnce(&mut Self) -> Value,
-    ) -> Value {
-        let (then, otherwise) = (self.block(then), self.block(otherwise));
-        self.merge(condition, then, otherwise)
-    }
-
     /// The reduction of what a finished block offers.
     pub fn reduce(&mut self, max: Max, body: Block) -> Value {
         let [result, top, rest] = [(); 3].map(|()| self.function.new_value(Type::REAL));

@@ -53,7 +53,6 @@ pub struct Varying(pub u64);
 
 impl Varying {
     pub const NONE: Varying = Varying(0);
-    pub const ALL: Varying = Varying(u64::MAX);
 
     /// The bit of a size. Sizes take the low half, and the last bit serves all that remain.
     pub fn size_bit(size: usize) -> u64 {

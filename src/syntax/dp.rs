@@ -121,7 +121,6 @@ pub struct Link<'s> {
 /// `value {for name in range} [if condition]`.
 #[derive(Debug)]
 pub struct Candidate<'s> {
-    pub span: Span,
     pub value: Expr<'s>,
     pub loops: Vec<Loop<'s>>,
     pub condition: Option<Expr<'s>>,

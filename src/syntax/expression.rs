@@ -185,11 +185,11 @@ impl<'s> Builder<'s> {
     }
 
     fn candidate(self, pair: Pair<'s>) -> Parsed<Candidate<'s>> {
-        let (span, mut parts) = (self.span(&pair), Parts::of(pair));
+        let mut parts = Parts::of(pair);
         let value = parts.part();
         let (loops, inside) = self.loops(&mut parts)?;
         let value = inside.expression(value)?;
         let condition = parts.next().map(|pair| inside.expression(pair)).transpose()?;
-        Ok(Candidate { span, value, loops, condition })
+        Ok(Candidate { value, loops, condition })
     }
 }

@@ -19,7 +19,7 @@ use self::hazard::Hazard;
 use self::scope::{Array, Scope, Symbol};
 use super::{Context, settings};
 use crate::diag::{Diagnostic, Diagnostics, Source, Span, code};
-use crate::ir::{Block, Builder, Extent, Function, Max, Op, Role, Site, TableKind};
+use crate::ir::{Block, Builder, Extent, Function, Max, Op, Role, TableKind};
 use crate::ir::{Type, Unary, Value};
 use crate::syntax::Name;
 use crate::syntax::dp::{Dp, Input, Size, StatementKind};

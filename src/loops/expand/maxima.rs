@@ -11,7 +11,7 @@ use super::pair::Pair;
 use super::{Expander, Number};
 use crate::ir::Binary::{Add, Div, Max, Min, Mul, Sub};
 use crate::ir::{
-    self, Builder, Comparison, Float, Level, Reduce, Smoothing, Temperature, Type, Unary, Value,
+    self, Builder, Comparison, Float, Level, Reduce, Smoothing, Temperature, Type, Value,
 };
 use crate::loops::formats::Arithmetic;
 

@@ -301,7 +301,7 @@ fn stays_inside<T: Real>(case @ Case { dp, seed, .. }: &Case) -> Verdict {
 }
 
 fn in_either_precision(case: &Case) -> Verdict {
-    if case.seed % 2 == 0 { stays_inside::<f32>(case) } else { stays_inside::<f64>(case) }
+    if case.seed.is_multiple_of(2) { stays_inside::<f32>(case) } else { stays_inside::<f64>(case) }
 }
 
 #[test]

@@ -39,6 +39,7 @@ fn skip<T>(why: &str) -> Option<T> {
     assert!(std::env::var_os("CI").is_none(), "{why}, and no test may skip in CI");
     let thread = std::thread::current();
     // The harness would swallow `eprintln!` from a test that passes.
-    writeln!(std::io::stderr(), "SKIPPED {}: {why}", thread.name().unwrap_or("a test")).unwrap();
+    let note = format!("SKIPPED {}: {why}\n", thread.name().unwrap_or("a test"));
+    std::io::stderr().write_all(note.as_bytes()).unwrap();
     None
 }

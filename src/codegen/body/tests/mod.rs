@@ -103,7 +103,8 @@ fn lanes_compute_what_the_interpreter_does() {
 fn every_target_takes_the_code_without_a_library() {
     for triple in ["x86_64-unknown-linux-gnu", "aarch64-apple-darwin"] {
         let isa = Target::new(Some(triple), Some(Cpu::Baseline)).unwrap().isa(true).unwrap();
-        for (seed, lanes) in (0..16).zip([Lanes::Loops, Lanes::Items(Varying::ALL)].iter().cycle())
+        for (seed, lanes) in
+            (0..16).zip([Lanes::Loops, Lanes::Items(Varying(u64::MAX))].iter().cycle())
         {
             let variant = Variant { order: Order::Gradient, tier: Tier::Fast, lanes: *lanes };
             Code::of(&plan(&random::function(seed), variant), 1, &*isa).unwrap();

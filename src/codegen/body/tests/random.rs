@@ -244,7 +244,8 @@ impl Author<'_> {
         let (axis, zero) = (self.random.usize(..index.len()), self.b.int(0));
         let (exists, own) = (self.b.compare(Comparison::Lt, zero, index[axis]), index.clone());
         index[axis] = self.b.with_int(Binary::Sub, index[axis], 1);
-        self.b.if_else(exists, |b| b.load(table, &index), |b| b.load(table, &own))
+        let [near, own] = [index, own].map(|index| self.b.block(|b| b.load(table, &index)));
+        self.b.merge(exists, near, own)
     }
 
     fn bounded(&mut self, value: Value) -> Value {
