@@ -5,6 +5,8 @@ use std::ops::Index;
 
 use rustc_hash::FxHashMap;
 
+pub use crate::syntax::{Prefix, Window};
+
 /// A handle into [`Formulas`]. Operands come before the formulas that use them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Formula(u32);
@@ -25,19 +27,6 @@ pub enum Node {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Prefix {
-    Not,
-    /// `X`
-    Next,
-    /// `X[!]`
-    StrongNext,
-    /// `F`
-    Eventually(Window),
-    /// `G`
-    Always(Window),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Infix {
     And,
     Or,
@@ -51,24 +40,6 @@ pub enum Infix {
     WeakUntil,
     /// `S`
     Since,
-}
-
-/// The frames from `first` to `last` after the present one, both included.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Window {
-    pub first: u64,
-    /// At least `first`; `None` for `inf`.
-    pub last: Option<u64>,
-}
-
-impl Window {
-    /// The window of a plain `F` or `G`.
-    pub const ALL: Window = Window { first: 0, last: None };
-
-    /// The one frame that is `offset` after the present one.
-    pub fn at(offset: u64) -> Window {
-        Window { first: offset, last: Some(offset) }
-    }
 }
 
 impl Prefix {

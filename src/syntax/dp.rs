@@ -2,7 +2,7 @@
 //!
 //! No declared name is a reserved word, and nothing nests deeper than the language's limit.
 
-use super::tree::{Name, Setting};
+use super::leaves::{Name, Setting};
 use crate::diag::Span;
 
 #[derive(Debug)]

@@ -92,7 +92,7 @@ impl<'s> Builder<'s> {
     }
 
     fn window(self, mut bounds: Parts<'s>) -> Parsed<Window> {
-        let Some(start) = bounds.next() else { return Ok(Window { first: 0, last: None }) };
+        let Some(start) = bounds.next() else { return Ok(Window::ALL) };
         let first = self.integer(&start)?;
         let Some(end) = bounds.optional(Rule::integer) else {
             return Ok(Window { first, last: None });

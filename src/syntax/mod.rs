@@ -6,12 +6,14 @@ pub mod dp;
 mod expression;
 mod file;
 mod formula;
+mod leaves;
 mod mistake;
 mod parts;
 mod scan;
 mod tree;
 
 pub use file::parse;
+pub use leaves::*;
 use pest::Parser;
 pub use scan::one_line;
 pub use tree::*;

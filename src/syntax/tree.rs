@@ -1,15 +1,8 @@
 //! The syntax tree of a file and its rules. It borrows the source's text.
 
 use super::dp::{Dp, Graph};
+use super::leaves::{Name, Setting};
 use crate::diag::Span;
-
-/// A name, a number that names a node, or what stands between double quotes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Name<'s> {
-    pub text: &'s str,
-    /// With the quotes, if it has any.
-    pub span: Span,
-}
 
 /// What a file is a list of.
 #[derive(Debug)]
@@ -43,23 +36,6 @@ pub enum Atoms<'s> {
     From(Name<'s>),
 }
 
-/// A setting, in a place where it may not belong: the grammar takes each one anywhere.
-#[derive(Clone, Copy, Debug)]
-pub struct Setting {
-    pub span: Span,
-    pub value: SettingValue,
-}
-
-/// The numbers are as written: they may be zero, negative or infinite.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum SettingValue {
-    Gamma(f64),
-    Scores(ltlc_runtime::Scores),
-    Compat(ltlc_runtime::Compat),
-    Smoothing(ltlc_runtime::Smoothing),
-    Temperature(f64),
-}
-
 #[derive(Debug)]
 pub struct Def<'s> {
     pub name: Name<'s>,
@@ -91,18 +67,32 @@ pub enum FormulaKind<'s> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Prefix {
     Not,
+    /// `X`
     Next,
+    /// `X[!]`
     StrongNext,
+    /// `F`
     Eventually(Window),
+    /// `G`
     Always(Window),
 }
 
-/// The frames `first..=last` from now.
+/// The frames from `first` to `last` after the present one, both included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Window {
     pub first: u64,
-    /// `None` for `inf`.
+    /// At least `first`; `None` for `inf`.
     pub last: Option<u64>,
+}
+
+impl Window {
+    /// The window of a plain `F` or `G`.
+    pub const ALL: Window = Window { first: 0, last: None };
+
+    /// The one frame that is `offset` after the present one.
+    pub fn at(offset: u64) -> Window {
+        Window { first: offset, last: Some(offset) }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -7,6 +7,7 @@ mod mined;
 mod signal;
 #[cfg(feature = "cli")]
 pub(crate) mod subformulas;
+mod truths;
 mod verify;
 mod witness;
 

@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::verify::Truths;
+use super::truths::Truths;
 use crate::logic::{Formula, Infix, Node};
 
 pub struct Witness<'a> {

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::check::atoms::{Atoms, unglue};
 use crate::check::declared_twice;
 use crate::diag::{Diagnostic, Diagnostics, Source, Span, closest, code};
-use crate::logic::{Infix, Prefix, Window};
+use crate::logic::{Infix, Prefix};
 use crate::syntax::{self, Def, Formula, FormulaKind, Item, Name};
 
 static BUILT_IN: LazyLock<Source> = LazyLock::new(|| Source::new("", include_str!("built_in.ltl")));
@@ -145,7 +145,7 @@ impl<'s> Resolver<'s> {
             FormulaKind::Or(operands) => infix(Infix::Or, operands)?,
             FormulaKind::Infix(operator, operands) => infix(infix_of(*operator), &operands[..])?,
             FormulaKind::Prefix(operator, operand) => {
-                TermKind::Prefix(prefix_of(*operator), Box::new(self.term(operand, scope, found)?))
+                TermKind::Prefix(*operator, Box::new(self.term(operand, scope, found)?))
             }
             &FormulaKind::Name(text) if let Some(&index) = scope.parameters.get(text) => {
                 TermKind::Parameter(index)
@@ -245,17 +245,6 @@ impl<'s> Resolver<'s> {
 impl Callee<'_> {
     fn usage(&self) -> String {
         code(&format!("{}({})", self.name.text, self.parameters.join(", ")))
-    }
-}
-
-fn prefix_of(operator: syntax::Prefix) -> Prefix {
-    let window = |syntax::Window { first, last }| Window { first, last };
-    match operator {
-        syntax::Prefix::Not => Prefix::Not,
-        syntax::Prefix::Next => Prefix::Next,
-        syntax::Prefix::StrongNext => Prefix::StrongNext,
-        syntax::Prefix::Eventually(frames) => Prefix::Eventually(window(frames)),
-        syntax::Prefix::Always(frames) => Prefix::Always(window(frames)),
     }
 }
 
