@@ -77,7 +77,7 @@ impl<'a> Arguments<'a> {
     pub fn gamma(&mut self, signature: &Signature, gamma: f64) -> Result<(), Error> {
         if signature.kind != KernelKind::Rules {
             refuse!(
-                "`{}` takes a temperature, not a gamma\n  = help: what soft-DTW papers call gamma \
+                "`{}` takes a temperature, not a gamma\n  = hint: what soft-DTW papers call gamma \
                  is the temperature; the gamma of rules is a sharpness, 1 / temperature",
                 signature.name
             );
@@ -86,7 +86,7 @@ impl<'a> Arguments<'a> {
             (true, true) => Ok(()),
             (false, false) => self.parameter("gamma", gamma),
             (exact, _) => refuse!(
-                "these rules were compiled with {}, so a call cannot use gamma {gamma}\n  = help: \
+                "these rules were compiled with {}, so a call cannot use gamma {gamma}\n  = hint: \
                  `gamma inf` selects other code; choose it, or a finite gamma, when compiling",
                 if exact { "`gamma inf`" } else { "a finite gamma" }
             ),
@@ -96,7 +96,7 @@ impl<'a> Arguments<'a> {
     pub fn temperature(&mut self, signature: &Signature, temperature: f64) -> Result<(), Error> {
         if signature.kind == KernelKind::Rules {
             refuse!(
-                "rules take a gamma, not a temperature\n  = help: gamma is a sharpness, \
+                "rules take a gamma, not a temperature\n  = hint: gamma is a sharpness, \
                  1 / temperature"
             );
         }

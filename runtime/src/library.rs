@@ -34,8 +34,8 @@ impl Library {
         };
         // The system would look for a bare name on its search path, not here.
         let path = path.as_ref().canonicalize().map_err(|error| unloadable(&error))?;
-        if is_cut_short(&path).is_ok_and(|is_cut| is_cut) {
-            return Err(Error::new(ErrorKind::File, format!("{name} is damaged: it is cut short")));
+        if let Ok(Some(flaw)) = elf_flaw(&path) {
+            return Err(Error::new(ErrorKind::File, format!("{name} {flaw}")));
         }
         // SAFETY: the caller trusts the file.
         let code = unsafe { libloading::Library::new(path) }.map_err(|error| unloadable(&error))?;
@@ -86,14 +86,29 @@ impl Library {
     }
 }
 
-/// Whether a 64-bit ELF file ends before its section headers, which follow all that is loaded. The
-/// system would map the missing pages, and fault on them.
-fn is_cut_short(path: &Path) -> io::Result<bool> {
+/// What the system reports badly of a 64-bit ELF file. It says that one for another architecture
+/// does not exist, and faults on the missing pages of one that is cut short.
+fn elf_flaw(path: &Path) -> io::Result<Option<&'static str>> {
+    const RELOCATABLE: [u8; 2] = [1, 0];
     let (mut file, mut words) = (File::open(path)?, [[0; 8]; 6]);
     file.read_exact(words.as_flattened_mut())?;
-    let [identity, .., section_headers] = words;
-    let is_elf = identity.starts_with(b"\x7fELF\x02\x01");
-    Ok(is_elf && file.metadata()?.len() < u64::from_le_bytes(section_headers))
+    let [identity, _, kind_and_machine, .., section_headers] = words;
+    let is_foreign = match kind_and_machine[2..4] {
+        [62, 0] => !cfg!(target_arch = "x86_64"),
+        [183, 0] => !cfg!(target_arch = "aarch64"),
+        _ => true,
+    };
+    Ok(if !identity.starts_with(b"\x7fELF\x02\x01") {
+        None
+    } else if is_foreign {
+        Some("is compiled for another architecture than this machine's")
+    } else if kind_and_machine.starts_with(&RELOCATABLE) {
+        Some("is an object file, which must be linked into a library first")
+    } else {
+        // The section headers follow all that is loaded.
+        let is_cut = file.metadata()?.len() < u64::from_le_bytes(section_headers);
+        is_cut.then_some("is damaged: it is cut short")
+    })
 }
 
 impl fmt::Debug for Library {

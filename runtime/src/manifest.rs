@@ -77,7 +77,7 @@ impl Manifest {
         let Header { abi_version } = serde_json::from_slice(json).map_err(damaged)?;
         if abi_version != VERSION {
             return Err(refuse(format!(
-                "has ABI version {abi_version}, but this ltlc reads version {VERSION}\n  = help: \
+                "has ABI version {abi_version}, but this ltlc reads version {VERSION}\n  = hint: \
                  compile it again, or use the ltlc that compiled it"
             )));
         }
@@ -85,7 +85,7 @@ impl Manifest {
         let missing: Vec<_> = manifest.cpu_features.iter().filter(|name| !cpu_has(name)).collect();
         if !missing.is_empty() {
             return Err(refuse(format!(
-                "needs CPU features that this machine lacks: {}\n  = help: compile it again with \
+                "needs CPU features that this machine lacks: {}\n  = hint: compile it again with \
                  `--cpu baseline`",
                 crate::signature::listed(missing.into_iter())
             )));

@@ -113,7 +113,7 @@ impl Plan {
         }
         let message = format!(
             "this call needs {} of memory for its tables and scratch, over the limit of {}\n  \
-             = help: use smaller inputs, or raise the limit (`max_memory`, or `--max-memory`)",
+             = hint: use smaller inputs, or raise the limit (`max_memory`, or `--max-memory`)",
             Bytes(needed),
             Bytes(demand.max_memory)
         );

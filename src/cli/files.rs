@@ -19,6 +19,20 @@ pub fn write_file(path: &Path, contents: &[u8]) -> Result<(), Error> {
     files.commit()
 }
 
+/// Refuses an output that would replace one of the command's inputs.
+pub fn spare_inputs<'a>(
+    output: &Path,
+    mut inputs: impl Iterator<Item = &'a PathBuf>,
+) -> Result<(), Error> {
+    if let Ok(file) = output.canonicalize()
+        && file.is_file()
+        && inputs.any(|input| input.canonicalize().is_ok_and(|input| input == file))
+    {
+        return Err(unwritable(output, io::Error::other("it is one of the inputs")));
+    }
+    Ok(())
+}
+
 /// Files that are written under temporary names, and take their own once all are whole.
 pub struct Files {
     staged: Vec<(TempPath, PathBuf)>,

@@ -1,5 +1,6 @@
 //! What `run`, `bench` and `explain` share: from their arguments to a kernel and its inputs.
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use ltlc_runtime::{Arrays, Call, Kernel, Real, View};
@@ -92,6 +93,15 @@ impl JobArgs {
 }
 
 impl<'a> Opened<'a> {
+    /// The files that the arguments name for the program and its inputs.
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        let inputs = self.inputs.iter().filter_map(|given| match given {
+            Given::File(path, _) => Some(path),
+            Given::Number { .. } => None,
+        });
+        inputs.chain([&self.args.source.file]).chain(&self.args.source.atoms)
+    }
+
     pub fn dtype(&self) -> Dtype {
         let mut given = self.inputs.iter().chain(self.directions.iter().flatten());
         self.args.dtype.unwrap_or(if given.any(Given::is_f64) { Dtype::F64 } else { Dtype::F32 })

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::{Map, json};
 
-use super::files::write_file;
+use super::files::{spare_inputs, write_file};
 use super::terminal::{counted, misuse, print, print_json, warn};
 use super::traces::{self, Trace};
 use crate::{Error, Labels, MinedRule, Mining, RuleKind};
@@ -45,6 +45,10 @@ fn kind(name: &str) -> Result<RuleKind, String> {
 pub fn main(mut args: Args) -> Result<(), Error> {
     let atoms = crate::read_atoms(&args.atoms)?;
     let traces = traces::read(&args.labels, &args.split, &atoms)?;
+    if let Some(path) = &args.output {
+        let labels = traces.iter().map(|trace| &trace.path);
+        spare_inputs(path, labels.chain(&args.split).chain([&args.atoms]))?;
+    }
     let videos: Vec<Labels> = traces.into_iter().map(labels_of).collect::<Result<_, _>>()?;
     args.kinds.sort();
     args.kinds.dedup();

@@ -9,7 +9,7 @@ use super::formats::{Array, ArrayFile};
 use super::source::Source;
 use super::terminal::{BOLD, DIM, counted, misuse, print};
 use super::{inputs, logits, traces};
-use crate::{Error, ErrorKind, Program, Scores, View, Violation};
+use crate::{Error, ErrorKind, KernelKind, Program, Scores, View, Violation};
 
 /// How many rules, and how many violations, the table shows without `--all`.
 const SHOWN: usize = 20;
@@ -44,6 +44,11 @@ type Verdict = (String, Vec<Violation>);
 /// Whether every trace keeps every rule.
 pub fn main(args: Args) -> Result<bool, Error> {
     let program = args.source.load()?;
+    let chosen = args.source.chosen(program.signatures())?;
+    if chosen.iter().all(|kernel| kernel.kind != KernelKind::Rules) {
+        let name = &chosen[0].name;
+        return Err(misuse(format!("`verify` is for rules, and `{name}` is a `dp` or `graph`")));
+    }
     let atoms = &program.rule_set()?.atoms;
     let traces = traces::read(&args.traces, &args.split, atoms)?;
     let lengths = match args.len.as_deref().map(inputs::lengths).transpose()? {

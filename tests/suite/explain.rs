@@ -181,3 +181,14 @@ fn a_graph_draws_edges_as_wide_as_their_marginals() {
     let Some(page) = ask(&folder, question, &[]) else { return };
     assert_eq!(page, json!([["0.75", "0.25", "0.25"], [3.75, 3.75, 9.25]]));
 }
+
+#[test]
+fn the_page_may_replace_no_input() {
+    let folder = Folder::new();
+    folder.write("f.ltl", "dp f(x: [N]) { return x[0] }");
+    folder.write("x.csv", "0.5,2.5");
+    for input in ["f.ltl", "x.csv"] {
+        let error = folder.ltlc(&format!("explain f.ltl x.csv -o {input}")).error();
+        assert!(error.contains("it is one of the inputs"), "{error}");
+    }
+}

@@ -28,6 +28,25 @@ fn mine(videos: &[&str], options: &str) -> Vec<String> {
 }
 
 #[test]
+fn the_output_may_replace_no_input() {
+    let folder = annotated(&["ab"]);
+    for input in ["./atoms.txt", "labels/v0.txt"] {
+        let before = folder.read(input);
+        let error = folder.ltlc(&format!("mine labels --atoms atoms.txt -o {input}")).error();
+        assert!(error.contains("it is one of the inputs"), "{error}");
+        assert_eq!(folder.read(input), before);
+    }
+}
+
+#[test]
+fn an_unknown_label_shows_how_the_atoms_were_read() {
+    let folder = annotated(&["ab"]);
+    folder.write("atoms.txt", "first 0\nsecond 1\n");
+    let error = folder.ltlc("mine labels --atoms atoms.txt").error();
+    assert!(error.contains("such as `first 0` or `second 1`"), "{error}");
+}
+
+#[test]
 fn the_file_has_its_atoms_and_each_rule_its_support() {
     let folder = annotated(&["aabb", "ab", "ac"]);
     let text = folder.ltlc("mine labels --atoms atoms.txt").ok();

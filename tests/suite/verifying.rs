@@ -159,3 +159,16 @@ fn exactly_the_planted_violations_are_found() {
     assert!(planted.len() > 100);
     assert_eq!(BTreeSet::from_iter(found.map(<(String, String)>::from)), planted);
 }
+
+#[test]
+fn only_rules_can_be_verified() {
+    let folder = Folder::new();
+    folder.write("both.ltl", "atoms a\ndp f(x: real) { return x }\nrule a");
+    folder.write("dp.ltl", "dp f(x: real) { return x }");
+    folder.write("v.txt", "a");
+    folder.ltlc("verify both.ltl v.txt").ok();
+    for source in ["both.ltl --kernel f", "dp.ltl"] {
+        let error = folder.ltlc(&format!("verify {source} v.txt")).error();
+        assert!(error.contains("`verify` is for rules, and `f` is"), "{error}");
+    }
+}

@@ -8,7 +8,7 @@ use target_lexicon::{BinaryFormat, Triple};
 
 use crate::{Error, ErrorKind};
 
-const WITHOUT_LINKER: &str = "= help: `-o NAME.o` writes an object file, and needs no linker";
+const WITHOUT_LINKER: &str = "= hint: `-o NAME.o` writes an object file, and needs no linker";
 
 /// Refuses a target that the system's `cc` does not link for.
 pub fn check_target(target: &Triple) -> Result<(), Error> {

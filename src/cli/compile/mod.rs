@@ -23,7 +23,7 @@ pub struct Args {
     source: Source,
     /// libNAME.so, libNAME.dylib, or NAME.o, which needs no linker. The header goes beside it
     #[arg(short, long, value_name = "LIBRARY")]
-    out: PathBuf,
+    output: PathBuf,
     /// The machine to compile for, such as aarch64-unknown-linux-gnu [default: this one]
     #[arg(long, value_name = "TRIPLE")]
     target: Option<String>,
@@ -36,7 +36,7 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Result<(), Error> {
-    let (library, header) = (&args.out, &args.out.with_extension("h"));
+    let (library, header) = (&args.output, &args.output.with_extension("h"));
     let links = match library.extension().and_then(OsStr::to_str) {
         Some("so" | "dylib") => true,
         Some("o") => false,

@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use self::item::Item;
 use self::render::Page;
 use super::engine::Code;
-use super::files::write_file;
+use super::files::{spare_inputs, write_file};
 use super::job::{Float, Job, JobArgs};
 use super::source::{Dtype, settings};
 use crate::{Error, KernelKind};
@@ -33,6 +33,7 @@ pub struct Args {
 
 pub fn main(args: Args) -> Result<(), Error> {
     let opened = args.job.open(&[])?;
+    spare_inputs(&args.output, opened.files())?;
     let html = match opened.dtype() {
         Dtype::F32 => explain(opened.read::<f32>()?, args.item)?,
         Dtype::F64 => explain(opened.read::<f64>()?, args.item)?,

@@ -4,9 +4,9 @@
 use std::path::Path;
 
 use super::table::{Row, Sheet};
+use super::vocabulary::Vocabulary;
 use super::{segments, unreadable};
-use crate::check::Atoms;
-use crate::diag::{Source, closest, code};
+use crate::diag::Source;
 use crate::{Error, ErrorKind, Labels};
 
 /// A hundred million frames, or so.
@@ -19,49 +19,6 @@ pub enum LabelFile {
     Videos(Vec<(String, Labels)>),
     /// A table of numbers, which is not read here.
     Numbers,
-}
-
-/// The labels that files may use.
-pub struct Vocabulary<'a> {
-    names: &'a [String],
-    atoms: Atoms,
-}
-
-impl<'a> Vocabulary<'a> {
-    /// The names are distinct.
-    pub fn new(names: &'a [String]) -> Self {
-        let mut atoms = Atoms::default();
-        names.iter().for_each(|name| _ = atoms.add(name));
-        Vocabulary { names, atoms }
-    }
-
-    pub(super) fn has(&self, label: &str) -> bool {
-        self.atoms.find(label).is_some()
-    }
-
-    pub(super) fn index(&self, label: &str, line: usize) -> Result<usize, String> {
-        self.atoms.find(label).map(|row| row as usize).ok_or_else(|| {
-            let hint = match closest(label, self.names.iter().map(String::as_str)) {
-                Some(guess) => format!("did you mean {}?", code(guess)),
-                None if label.parse::<usize>().is_ok() => "write names, not indices".to_owned(),
-                None => "a label is the name of an atom".to_owned(),
-            };
-            format!("line {line} has the unknown label {}\n  = hint: {hint}", code(label))
-        })
-    }
-
-    /// One frame for each label, given with its line.
-    fn frames<'t>(&self, labels: impl Iterator<Item = (usize, &'t str)>) -> Result<Labels, String> {
-        let mut frames = Labels::default();
-        let mut previous = ("", 0);
-        for (line, label) in labels.filter(|(_, label)| !label.is_empty()) {
-            if label != previous.0 {
-                previous = (label, self.index(label, line)?);
-            }
-            frames.push(previous.1, 1);
-        }
-        if frames.frames() == 0 { Err("it has no labels".to_owned()) } else { Ok(frames) }
-    }
 }
 
 impl LabelFile {

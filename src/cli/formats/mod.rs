@@ -1,10 +1,11 @@
-//! Arrays in users' files: `.npy` and text tables come in, and `.npy` goes out.
+//! Users' data files: `.npy`, text tables and labels come in, and `.npy` goes out.
 
 mod array;
 mod labels;
 mod npy;
 mod segments;
 mod table;
+mod vocabulary;
 
 use std::fmt::Display;
 use std::fs::File;
@@ -12,9 +13,10 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 
 pub use array::{Array, Element};
-pub use labels::{LabelFile, Vocabulary};
+pub use labels::LabelFile;
 pub use npy::{Npy, write_npy};
 pub use table::Table;
+pub use vocabulary::Vocabulary;
 
 use crate::{Error, ErrorKind};
 

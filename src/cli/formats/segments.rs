@@ -3,8 +3,8 @@
 use ltlc_runtime::abi::MAX_SIZE;
 use rustc_hash::FxHashMap;
 
-use super::labels::Vocabulary;
 use super::table::{Row, Sheet};
+use super::vocabulary::Vocabulary;
 use crate::Labels;
 use crate::diag::code;
 

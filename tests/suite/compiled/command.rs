@@ -70,6 +70,19 @@ fn a_foreign_newer_or_half_copied_library_is_refused() {
 
 #[test]
 #[cfg(target_os = "linux")]
+fn an_object_file_or_another_machines_code_is_refused_as_such() {
+    let folder = tiny();
+    for architecture in ["x86_64", "aarch64"] {
+        folder.ltlc(&format!("compile f.ltl -o f.o --target {architecture}-linux-gnu")).ok();
+        let error = folder.ltlc("run f.ltl x.npy --library f.o").error();
+        let is_own = architecture == std::env::consts::ARCH;
+        let cause = if is_own { "is an object file" } else { "another architecture" };
+        assert!(error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
 fn a_failed_compile_says_why_and_leaves_earlier_output() {
     let folder = tiny();
     folder.write("bad.ltl", "dp f() { return y }");
