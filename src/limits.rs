@@ -4,6 +4,8 @@ use crate::diag::{Diagnostic, Span};
 
 pub const SOURCE_MIB: usize = 64;
 pub const DEPTH: usize = 1_000;
+/// Reductions with a `for`, one inside another. The code can triple with each level.
+pub const LOOPED_REDUCTIONS: usize = 6;
 pub const RULES: usize = 1_000_000;
 pub const SUBFORMULAS: usize = 4_000_000;
 pub const EDGES: usize = 10_000_000;
@@ -13,6 +15,14 @@ pub const TOKENS: usize = 20_000_000;
 pub fn too_deep(span: Span) -> Diagnostic {
     Diagnostic::error(span, "the nesting depth here is over the limit of 1,000")
         .hint("a chain such as `a & b & c` or `a + b + c` is one level, however long it is")
+}
+
+pub fn too_many_looped_reductions(span: Span) -> Diagnostic {
+    Diagnostic::error(
+        span,
+        "this is over the limit of 6 reductions with a `for` inside one another",
+    )
+    .hint("store the inner results in a table, or give one reduction several `for`s")
 }
 
 pub fn too_many_rules(span: Span) -> Diagnostic {

@@ -85,6 +85,18 @@ fn a_dp_nests_a_thousand_deep() {
 }
 
 #[test]
+fn reductions_with_a_for_nest_six_deep() {
+    let reductions = |depth| {
+        let tails = lines(depth, |k| format!(" for i{k} in 0..ends[0])"));
+        format!("{}x{tails}", "max(".repeat(depth))
+    };
+    let dp = |value: String| format!("dp f(x: real, ends: int[1]) {{ return {value} }}");
+    assert_eq!(check(dp(format!("max({0}, {0})", reductions(6)))), Ok(0));
+    refused(dp(reductions(7)), "6 reductions");
+    refused(dp(reductions(300)), "6 reductions");
+}
+
+#[test]
 fn a_long_chain_is_not_nesting() {
     let chain = |operator| lines(100_000, |k| format!("a{k} {operator} ")) + "a";
     assert_eq!(check(chain("&")), Ok(100_001));

@@ -6,6 +6,7 @@ use super::statement::Nest;
 use super::{Checked, Lowering};
 use crate::diag::{Diagnostic, Span, closest, code, list};
 use crate::ir::{Binary, Block, Comparison, If, Max, Stmt, Unary, Value};
+use crate::limits;
 use crate::syntax::Name;
 use crate::syntax::dp::Candidate;
 
@@ -92,15 +93,28 @@ impl<'s> Lowering<'_, 's> {
 
     fn candidates(&mut self, candidates: &[Candidate<'s>]) -> Checked<Vec<Pieces>> {
         let lower = |candidate: &Candidate<'s>| {
-            let (value, (nest, guard, result)) = self.block(|this| {
-                let nest = this.nest(&candidate.loops)?;
-                let guard = candidate.condition.as_ref();
-                let guard = guard.map(|guard| this.block(|this| this.condition(guard)));
-                Ok((nest, guard.transpose()?, this.number(&candidate.value)?))
-            })?;
-            Ok(Pieces { nest, guard, value: (value, result) })
+            let outer = self.looped_reductions;
+            if let Some(first) = candidate.loops.first() {
+                if outer == limits::LOOPED_REDUCTIONS {
+                    return self.fail(limits::too_many_looped_reductions(first.name.span));
+                }
+                self.looped_reductions += 1;
+            }
+            let pieces = self.pieces(candidate);
+            self.looped_reductions = outer;
+            pieces
         };
         candidates.iter().map(lower).collect()
+    }
+
+    fn pieces(&mut self, candidate: &Candidate<'s>) -> Checked<Pieces> {
+        let (value, (nest, guard, result)) = self.block(|this| {
+            let nest = this.nest(&candidate.loops)?;
+            let guard = candidate.condition.as_ref();
+            let guard = guard.map(|guard| this.block(|this| this.condition(guard)));
+            Ok((nest, guard.transpose()?, this.number(&candidate.value)?))
+        })?;
+        Ok(Pieces { nest, guard, value: (value, result) })
     }
 
     fn are_ints(&self, all: &[Pieces]) -> bool {
