@@ -58,6 +58,8 @@ impl Jit {
 
     fn plan(&self, variant: Variant) -> Planned {
         let plan = (self.source.plan)(variant);
+        // It would be its own fallback, and wait for itself.
+        assert!(!plan.guarded || variant.tier == Tier::Fast, "a safe plan has a guard");
         let safe = plan.guarded.then(|| self.planned(variant.safe()).records.address());
         let stages = Arc::new(Stages::new(self.host, plan));
         let image = Image::of_plan(
