@@ -240,3 +240,26 @@ fn a_long_sum_keeps_its_small_terms() {
     let got = call(&program.jit::<f32>("f").unwrap(), &inputs, 1.0).unwrap();
     got.assert_near::<f32>(&exact, Smoothing::Soft, "a long sum");
 }
+
+#[test]
+fn the_logarithm_of_a_tiny_softplus_is_its_argument() {
+    assert_gives("return log(max(0, 100 * x[1]))", -300.0, [0.0, 100.0, 0.0]);
+    assert_gives("return log(logsumexp(0, 50 * x[i] for i in 1..2))", -150.0, [0.0, 50.0, 0.0]);
+    let nested = "return log(max(0, 50 * x[1] + max(x[0], x[0])))";
+    assert_gives(nested, -148.0 + 2f64.ln(), [1.0, 50.0, 0.0]);
+}
+
+#[test]
+fn small_factors_that_compound_keep_their_precision() {
+    let steps =
+        ["2 * v[i] + max(0, x[i])", "(v[i] + max(0, x[i])) / 0.5", "max(v[i] + v[i], x[i])"];
+    let inputs = [Tensor::vector([-17.0; 14])];
+    for step in steps {
+        let body =
+            format!("table v[N + 1] = 0; for i in 0..N {{ v[i + 1] = {step} }}; return v[N]");
+        let program = Program::from_source(&format!("dp f(x: [N]) {{ {body} }}")).unwrap();
+        let exact = call(&program.interpret::<f64>("f").unwrap(), &inputs, 1.0).unwrap();
+        let got = call(&program.jit::<f32>("f").unwrap(), &inputs, 1.0).unwrap();
+        got.assert_near::<f32>(&exact, Smoothing::Soft, step);
+    }
+}

@@ -46,6 +46,12 @@ fn soft_share(b: &mut Builder, how: Arithmetic, tau: Temperature, x: Value, top:
     maths::exp2(b, octaves)
 }
 
+/// ln of a sum that is at least 1.
+fn log_of_sum(b: &mut Builder, how: Arithmetic, sum: Value) -> Value {
+    let log = maths::split_log(b, sum, how.precision);
+    maths::join_log(b, b.ty(sum), log)
+}
+
 /// A term whose sum over the candidates is NaN just when one of them is.
 fn taint(b: &mut Builder, x: Value) -> Value {
     let zero = b.real_as(b.ty(x), 0.0);
@@ -135,14 +141,27 @@ impl Expander {
             let gaps = self.mapped(b, candidates, |b, x| gap(b, how, tau, 1.0, [x, top]));
             let Cut { gain, cut } = self.cut(b, sums, gaps);
             (gain, cut)
+        } else if how.keeps_small_gains {
+            let [tops, others] = self.totals(b, &mut candidates, [(Add, sums); 2], |b, x| {
+                let share = soft_share(b, how, tau, x.plain(), top);
+                let [zero, one] = [0.0, 1.0].map(|x| b.real_as(b.ty(share), x));
+                let is_less = b.compare(Comparison::Lt, share, one);
+                [b.select(is_less, zero, share), b.select(is_less, share, zero)]
+            });
+            let whole = b.binary(Add, tops, others);
+            let sum = b.with_real(Max, whole, 1.0);
+            // What the addition rounded away enters through the slope of the logarithm.
+            let kept = b.binary(Sub, whole, tops);
+            let (lost, slope) = (b.binary(Sub, others, kept), reciprocal(b, sum));
+            let log = log_of_sum(b, how, sum);
+            (b.mul_add(lost, slope, log), slope)
         } else {
             let [sum] = self.totals(b, &mut candidates, [(Add, sums)], |b, x| {
                 [soft_share(b, how, tau, x.plain(), top)]
             });
             let sum = b.convert(Type::Real(how.precision), sum);
             let sum = b.with_real(Max, sum, 1.0);
-            let log = maths::split_log(b, sum, how.precision);
-            (maths::join_log(b, b.ty(sum), log), reciprocal(b, sum))
+            (log_of_sum(b, how, sum), reciprocal(b, sum))
         };
         let [gain, base] = [gain, top].map(|x| b.convert(Type::REAL, x));
         let tau = b.temperature(tau);

@@ -18,6 +18,11 @@ const REACH: u32 = 4;
 pub type Domains = FxHashMap<Node, (Temperature, bool)>;
 
 pub fn choose(function: &Function, flow: &Flow) -> Domains {
+    // A pair cannot tell a tiny real from 0, and a logarithm or a reciprocal can.
+    let rounded = flow.rounded();
+    if flow.links().any(|(from, link, _)| link == Link::Steep && rounded[from.index()]) {
+        return Domains::default();
+    }
     let domains = demanded(flow, &[]);
     // A table that is only ever read to be exponentiated is better exponentiated as it is stored.
     let own = function.all_tables().filter(|&table| function[table].kind == TableKind::Assigned);

@@ -10,8 +10,8 @@ use crate::ir::{
     Binary, Constant, Float, Function, Max, Op, Smoothing, Stmt, Table, Unary, Value, Var,
 };
 
-/// A constant factor up to this leaves a rounding error about as small as it was.
-const MODEST_FACTOR: f64 = 16.0;
+/// One constant factor up to this leaves a rounding error about as small as it was.
+const MODEST_FACTOR: f64 = 4.0;
 
 /// A value, a table or a variable.
 pub type Node = NodeIndex;
@@ -28,8 +28,10 @@ pub enum Link {
     Smooth,
     /// A term of a running sum, which is `long` if its loops have no fixed length.
     Sum { long: bool },
-    /// An operation whose slope is small.
+    /// An operation whose slope is at most 1.
     Gentle,
+    /// A modest constant factor above 1, which is harmless unless another follows it.
+    Scale,
     /// A factor.
     Product,
     /// An operation whose slope has no bound.
@@ -39,6 +41,14 @@ pub enum Link {
 }
 
 impl Link {
+    fn of_factor(factor: f64) -> Link {
+        match factor.abs() {
+            ..=1.0 => Link::Gentle,
+            ..=MODEST_FACTOR => Link::Scale,
+            _ => Link::Product,
+        }
+    }
+
     pub fn magnifies(self) -> bool {
         matches!(self, Link::Product | Link::Steep)
     }
@@ -137,6 +147,11 @@ impl Flow {
         reached
     }
 
+    /// For each node, whether the result of a reduction reaches it.
+    pub fn rounded(&self) -> Vec<bool> {
+        self.downstream(self.reductions.iter().map(|reduction| reduction.result), |_| true)
+    }
+
     /// For each node, whether it can hold anything but copies of inputs and of `f32` constants.
     pub fn computed(&self) -> Vec<bool> {
         let rounds = |link| !matches!(link, Link::Copy { .. } | Link::Pick | Link::Test);
@@ -224,7 +239,6 @@ impl Flow {
 
     fn op(&mut self, function: &Function, value: Value, op: &Op) {
         let node = self.value(value);
-        let is_modest = |x: Option<&f64>| x.is_some_and(|x| x.abs() <= MODEST_FACTOR);
         let constant = |operand| self.constants.get(&operand);
         let link = match *op {
             Op::Const(Constant::Int(n)) => {
@@ -251,17 +265,21 @@ impl Flow {
             }
             Op::Select(..) => Link::Copy { negates: false },
             Op::Unary(Unary::Neg, _) => Link::Copy { negates: true },
+            Op::Binary(Binary::Add, a, b) if a == b => Link::Scale,
             Op::Binary(Binary::Add, ..) => Link::Add { negates: false },
             Op::Unary(Unary::Abs | Unary::Output, _)
             | Op::Binary(Binary::Min | Binary::Max, ..) => Link::Pick,
             Op::Unary(Unary::Softplus, _) => Link::Gentle,
-            Op::Binary(Binary::Mul, a, b) if is_modest(constant(a)) || is_modest(constant(b)) => {
-                Link::Gentle
+            Op::Binary(Binary::Mul, a, b) => {
+                constant(a).or(constant(b)).map_or(Link::Product, |&factor| Link::of_factor(factor))
             }
-            Op::Binary(Binary::Div, _, b) if is_modest(constant(b).map(|x| x.recip()).as_ref()) => {
-                Link::Gentle
+            Op::Binary(Binary::Div, _, b) if let Some(divisor) = constant(b) => {
+                Link::of_factor(divisor.recip())
             }
-            Op::Binary(Binary::Mul, ..) => Link::Product,
+            Op::Binary(Binary::Div, a, b) => {
+                self.link(a, node, Link::Product);
+                return self.link(b, node, Link::Steep);
+            }
             _ => Link::Steep,
         };
         for operand in op.operands().into_iter().filter(|&operand| function[operand].is_real()) {

@@ -26,6 +26,8 @@ pub struct Arithmetic {
     pub moderate_temperature: bool,
     /// Whether a guard counts the terms of each bounded sum, so that `precision` can hold it.
     pub counted_sums: bool,
+    /// Whether a soft maximum must keep what is too small to show beside its top's share of 1.
+    pub keeps_small_gains: bool,
 }
 
 /// Types a function of one stage, whose ports hold `ports`.
@@ -62,5 +64,6 @@ pub fn choose(function: &mut Function, ports: Float, tier: Tier) -> Arithmetic {
     if is_fast {
         Guards { multiplies, ports, precision, steps }.insert(function);
     }
-    Arithmetic { precision, moderate_temperature: is_fast, counted_sums }
+    let keeps_small_gains = rounding.magnified;
+    Arithmetic { precision, moderate_temperature: is_fast, counted_sums, keeps_small_gains }
 }

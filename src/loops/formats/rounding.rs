@@ -8,7 +8,7 @@ use crate::ir::{Binary, Extent, Function, Smoothing, Stmt};
 pub const MOST_STEPS: i64 = 1 << 15;
 
 pub struct Rounding {
-    /// A product or a steep function lies between a reduction and an output.
+    /// A product, a steep function or a repeated factor lies between a reduction and an output.
     pub magnified: bool,
     /// Some slope has no bound, so an adjoint too small for `f32` may still matter.
     pub steep: bool,
@@ -19,8 +19,7 @@ pub struct Rounding {
 impl Rounding {
     /// `multiplies` is whether any sum is a product in the exp domain.
     pub fn of(function: &Function, flow: &Flow, multiplies: bool) -> Rounding {
-        let results = flow.reductions.iter().map(|reduction| reduction.result);
-        let rounded = flow.downstream(results, |_| true);
+        let rounded = flow.rounded();
         let after = || flow.links().filter(|(from, ..)| rounded[from.index()]);
         let piles_up = multiplies
             || flow.reductions.iter().any(|it| it.max.smoothing == Smoothing::Sparse)
@@ -29,8 +28,11 @@ impl Rounding {
                 Link::Add { .. } | Link::Sum { .. } | Link::Gentle => flow.on_one_cycle(from, to),
                 _ => false,
             });
+        let scales = || after().filter(|&(_, link, _)| link == Link::Scale);
+        let scaled = flow.downstream(scales().map(|(.., to)| to), |_| true);
         Rounding {
-            magnified: after().any(|(_, link, _)| link.magnifies()),
+            magnified: after().any(|(_, link, _)| link.magnifies())
+                || scales().any(|(from, ..)| scaled[from.index()]),
             steep: flow.links().any(|(_, link, _)| link == Link::Steep),
             steps: if piles_up { steps(function) } else { Some(Extent::Const(0)) },
         }
