@@ -96,7 +96,7 @@ pub fn generate() -> Result<Dataset> {
     };
     Ok(Dataset {
         classes: steps.map(|(name, _)| name.to_owned()).into(),
-        videos: (0..30).map(&mut video).collect::<Result<_>>()?,
-        splits: vec![(0..10).collect()],
+        videos: (0..90).map(&mut video).collect::<Result<_>>()?,
+        splits: vec![(0..30).collect()],
     })
 }

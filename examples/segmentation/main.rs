@@ -40,8 +40,9 @@ struct Args {
     /// Passes over the training videos
     #[arg(long, default_value_t = 30)]
     epochs: usize,
-    /// The weight of the rule loss
-    #[arg(long, default_value_t = 2.0, value_parser = common::positive)]
+    /// The weight of the rule loss, or 0.1 with --sigmoid
+    #[arg(long, default_value_t = 2.0, default_value_if("sigmoid", "true", "0.1"))]
+    #[arg(value_parser = common::positive)]
     lambda: f64,
     /// The sharpness of the rules
     #[arg(long, default_value_t = 1.0)]
