@@ -3,6 +3,7 @@
 import sys
 import time
 from functools import partial
+from itertools import cycle, permutations
 from pathlib import Path
 from typing import Literal
 
@@ -136,13 +137,14 @@ def train(corpus: Corpus, attention: Attention, epochs: int, seed: int, bf16: bo
 def step_seconds(corpus: Corpus, bf16: bool) -> dict[Attention, float]:
     """Processor time a training step. The models take turns, so that noise hits all alike."""
     trainers = {attention: Trainer(corpus, attention, bf16) for attention in ATTENTIONS}
-    batches, seconds = corpus.epoch(BATCH)[:50], dict.fromkeys(ATTENTIONS, 0.0)
+    batches, seconds = corpus.epoch(BATCH)[:48], dict.fromkeys(ATTENTIONS, 0.0)
     for trainer in trainers.values():
         trainer.step(batches[0], RATE)  # compiles the kernels
-    for batch in batches:
-        for attention, trainer in trainers.items():
+    # The first to meet a new shape pays for PyTorch's preparations, so the order changes.
+    for batch, order in zip(batches, cycle(permutations(ATTENTIONS))):
+        for attention in order:
             start = time.process_time()
-            trainer.step(batch, RATE)
+            trainers[attention].step(batch, RATE)
             seconds[attention] += (time.process_time() - start) / len(batches)
     return seconds
 

@@ -19,15 +19,15 @@ Work = Callable[[], object]
 
 
 def seconds(*calls: Work) -> list[float]:
-    """The median of each one's warm calls. They take turns, a tenth of a second at a time."""
+    """The median processor time of warm calls. They take turns of a tenth of a second."""
     times: list[list[float]] = [[] for _ in calls]
     for _ in range(10):
         for call, taken in zip(calls, times, strict=True):
             call()
-            stop = time.perf_counter() + 0.1
-            while (start := time.perf_counter()) < stop:
+            stop = time.process_time() + 0.1
+            while (start := time.process_time()) < stop:
                 call()
-                taken.append(time.perf_counter() - start)
+                taken.append(time.process_time() - start)
     return [statistics.median(taken) for taken in times]
 
 
@@ -95,6 +95,7 @@ def smallest_calls() -> dict[str, Work]:
 
 def main() -> None:
     torch.manual_seed(0)
+    torch.set_num_threads(1)
     for name, ours, theirs in comparisons():
         fast, slow = seconds(ours, theirs)
         print(
