@@ -39,6 +39,7 @@ class Value(Function):
     def forward(ctx: Context, settings: Settings, *inputs: Tensor) -> Slots:
         ctx.settings, ctx.wrt = settings, wanted(settings.kernel.inputs, ctx.needs_input_grad[1:])
         ctx.call = settings.call(arrays(inputs), ctx.wrt)
+        ctx.versions = [(tensor, tensor._version) for tensor in inputs]
         ctx.save_for_backward(*inputs)
         ctx.set_materialize_grads(False)
         return slots(settings.kernel.outputs, ctx.call.forward())
@@ -47,9 +48,11 @@ class Value(Function):
     def backward(ctx: Context, *cotangents: Tensor | None) -> Slots:
         # Unpacking the inputs makes PyTorch check that they have not changed.
         kernel, inputs = ctx.settings.kernel, ctx.saved_tensors
+        # Under saved-tensor hooks it does not, and `inputs` may be copies. The tape is no copy.
+        changed = any(tensor._version != version for tensor, version in ctx.versions)
         # The context lives as long as any loss that is kept, so the first pass frees the tape.
-        call, ctx.call = ctx.call, None
-        if call is None or torch.is_grad_enabled():
+        call, ctx.call, ctx.versions = ctx.call, None, []
+        if call is None or changed or torch.is_grad_enabled():
             return None, *Gradient.apply(ctx.settings, ctx.wrt, *inputs, *cotangents)
         return None, *slots(kernel.inputs, call.backward(named(kernel.outputs, cotangents)))
 

@@ -46,6 +46,8 @@ class Kernel:
         """The kernel of this name, or else the only one that is not the rules."""
         options = {option: plain(value) for option, value in given.items() if value is not None}
         max_memory: Any = options.pop("max_memory", None)
+        if max_memory is not None and not (isinstance(max_memory, int) and 0 <= max_memory < 2**64):
+            raise ArgumentError(f"`max_memory` is a whole number of bytes, not {max_memory!r}")
         if isinstance(atoms := options.get("atoms"), str | PathLike):
             options["atoms"] = _native.read_atoms(atoms)
         if isinstance(source, Text):

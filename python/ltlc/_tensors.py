@@ -6,14 +6,16 @@ from typing import Any, TypeVar, cast
 import numpy as np
 import torch
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
 
 from . import _numpy
 from ._autograd import Gradient, Value, arrays
 from ._base import Lengths
-from ._errors import wrong_type
+from ._errors import ArgumentError, wrong_type
 from ._kernel import Kernel, Settings
 
 FunctionT = TypeVar("FunctionT", bound=Callable[..., object])
+DOUBLES = {torch.float64, np.dtype(np.float64)}
 
 
 def untraced(function: FunctionT) -> FunctionT:
@@ -55,12 +57,17 @@ def path(
 def prepare(
     kernel: Kernel, given: Sequence[Any], lengths: Lengths | None, parameter: float | None
 ) -> tuple[Settings, list[Tensor]]:
-    double = torch.float64 in [x.dtype for x in given if isinstance(x, Tensor)]
+    if isinstance(parameter, Tensor) and parameter.requires_grad:
+        raise ArgumentError("`gamma` and `temperature` get no gradient: pass a plain number")
+    double = any(getattr(x, "dtype", None) in DOUBLES for x in given)
     real = torch.float64 if double else torch.float32
     tensors = [
         convert(value, torch.int64 if integers else real, name)
         for (name, integers), value in zip(kernel.holds_integers.items(), given, strict=True)
     ]
+    # A call that needs no backward pass would drop a tangent in silence.
+    if any(unpack_dual(tensor).tangent is not None for tensor in tensors):
+        raise NotImplementedError("ltlc's kernels do not support forward-mode AD")
     return Settings(kernel, double, lengths, parameter, torch.get_num_threads()), tensors
 
 

@@ -29,6 +29,7 @@ MAKING: list[Mistake] = [
     (lambda m: m.Layer.example("dtw", gamma=0.1), CompileError, "`temperature`, not a `gamma`"),
     (lambda m: m.Layer.example("dtw", smoothing="l2"), ArgumentError, "`l2`.*`sparse`"),
     (lambda m: m.Layer.example("dtw", tau=1), TypeError, "no option `tau`"),
+    (lambda m: m.Layer.example("dtw", max_memory=1e9), ArgumentError, "`max_memory` is a whole"),
     (lambda m: m.Layer.from_source(TWO), ArgumentError, "`f`, `g`: choose one with `kernel=`"),
     (lambda m: m.Layer.example("dtw", max_memory=99)(torch.ones(99, 99)), MemoryError, "99 bytes"),
     (lambda m: m.Rules.example("coffee")(LOGP[:, :1]), ArgumentError, "`logits` has shape"),

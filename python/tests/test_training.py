@@ -9,13 +9,17 @@ import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
+from torch.autograd.graph import saved_tensors_hooks
 from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
 from torch.utils.data import DataLoader, TensorDataset
 
+from ltlc import ArgumentError
 from ltlc.torch import Layer, Rules
 
 DTW = Layer.example("dtw")
@@ -64,6 +68,7 @@ def test_autocast() -> None:
 def test_mixed_precision_is_float64_and_numbers_keep_their_digits() -> None:
     layer = Layer.from_source("dp f(x: real, y: real, z: real) { return x + y + z }")
     assert layer(torch.ones(()), torch.ones(()).double(), 0.1).value.item() == 2.1
+    assert layer(torch.ones(()), np.ones(()), 0.1).value.item() == 2.1
 
 
 def test_torch_compile() -> None:
@@ -109,6 +114,25 @@ def test_an_input_changed_in_place() -> None:
     for result in results:
         with pytest.raises(RuntimeError, match="modified by an inplace operation"):
             result.sum().backward()
+
+
+def test_an_input_changed_in_place_after_a_hook_has_copied_it() -> None:
+    rules = Rules.from_source("atoms a, b, c, d, e; rule G(a -> F b)")
+    logits = costs()
+    expected = torch.autograd.grad(rules(logits).loss.sum(), logits)
+    changed = logits * 1
+    with saved_tensors_hooks(torch.clone, lambda saved: saved):
+        total = rules(changed).loss.sum()
+    changed.mul_(10)
+    assert_close(torch.autograd.grad(total, logits), expected)
+
+
+def test_derivatives_that_would_be_lost_are_errors() -> None:
+    cost = costs().detach()
+    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="forward-mode"):
+        DTW(forward_ad.make_dual(cost, cost))
+    with pytest.raises(ArgumentError, match="get no gradient"):
+        DTW(cost, temperature=torch.nn.Parameter(torch.ones(())))
 
 
 def test_lengths_and_targets_that_a_loader_overwrites() -> None:
