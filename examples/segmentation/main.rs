@@ -86,6 +86,9 @@ fn run(args: &Args) -> Result<()> {
         let test = Vec::from_iter(split.iter().map(|&video| &videos[video]));
         let others = (0..videos.len()).filter(|video| !split.contains(video));
         let train = Vec::from_iter(others.map(|video| &videos[video]));
+        if train.is_empty() || test.is_empty() {
+            return Err(format!("split {number} needs both training and test videos").into());
+        }
 
         let labels = Vec::from_iter(train.iter().map(|video| labels(&video.labels)));
         let mined = Mining::default().mine(&classes, &labels)?;

@@ -3,3 +3,5 @@
 mod interpret;
 mod native;
 mod pipeline;
+#[cfg(test)]
+mod tests;

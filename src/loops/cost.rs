@@ -10,7 +10,7 @@ use crate::ir::{Extent, For, Function, Op, Smoothing, Stmt, Table, TableKind, Ty
 const TYPICAL_CELLS: f64 = 65536.0;
 const LONGEST_AXIS: f64 = 2048.0;
 /// A size that an input has twice is that of a set of states, or the like.
-const TYPICAL_STATES: i64 = 24;
+const TYPICAL_STATES: i64 = 16;
 /// For an `int` scalar, and for a loop whose length data decide.
 const TYPICAL_COUNT: i64 = 16;
 

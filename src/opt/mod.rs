@@ -9,6 +9,7 @@ mod flatten;
 mod fold;
 mod fuse;
 mod hoist;
+mod interchange;
 mod prove;
 mod slice;
 mod split;
@@ -34,6 +35,7 @@ pub const FLATTEN: Pass = Pass { name: "flatten", run: flatten::run };
 pub const FOLD: Pass = Pass { name: "fold", run: fold::run };
 pub const FUSE: Pass = Pass { name: "fuse", run: fuse::run };
 pub const HOIST: Pass = Pass { name: "hoist", run: hoist::run };
+pub const INTERCHANGE: Pass = Pass { name: "interchange", run: interchange::run };
 /// For a function as it was lowered.
 pub const PROVE: Pass = Pass { name: "prove", run: prove::run };
 pub const SPLIT: Pass = Pass { name: "split", run: split::run };
@@ -47,7 +49,7 @@ pub const RESTRUCTURE: &[Pass] = &[
 ];
 
 /// For a restructured function. It takes out of inner loops the work that they repeat.
-pub const LIGHTEN: &[Pass] = &[TABULATE, STAGE, DCE, SPLIT, FOLD, HOIST, CSE, DCE];
+pub const LIGHTEN: &[Pass] = &[INTERCHANGE, TABULATE, STAGE, DCE, SPLIT, FOLD, HOIST, CSE, DCE];
 
 /// For any function. Dead code goes first, since its uses would hold `fold` back.
 pub const SIMPLIFY: &[Pass] = &[DCE, FOLD, HOIST, CSE, DCE];

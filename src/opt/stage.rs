@@ -3,14 +3,15 @@
 //! A load is staged if each axis of its index follows a counter of its own, and one loop around it
 //! is left over, as `t` is around a CRF's `trans[p, s]`. Arithmetic that takes nothing else from
 //! the loops goes with it. The table then has the number format and the layout that its readers
-//! want, and its adjoint is summed in vector form. It has the shape of the input.
+//! want, and its adjoint is summed in vector form. It has the input's axes, and puts last the one
+//! that follows the innermost loop outside any reduction, since lanes do best along that loop.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::values::use_counts;
 use crate::analysis::{Forms, Linear, Meaning, Place, Symbols, survey};
 use crate::ir::{Builder, Extent, Function, Op, Renamer, Role, Stmt, Table, TableKind};
-use crate::ir::{Value, walk_mut};
+use crate::ir::{Value, walk, walk_mut};
 
 /// The most copies of one input.
 const MOST_COPIES: usize = 4;
@@ -23,6 +24,8 @@ const MOST_NESTING: usize = 2;
 struct Chain {
     input: Table,
     index: Vec<Value>,
+    /// The axis that goes last in the copy.
+    last: usize,
     loaded: Value,
     steps: Vec<(Value, Op)>,
 }
@@ -30,6 +33,13 @@ struct Chain {
 impl Chain {
     fn result(&self) -> Value {
         self.steps.last().map_or(self.loaded, |step| step.0)
+    }
+
+    /// One thing for each axis, in the copy's order.
+    fn arranged<T: Clone>(&self, each: &[T]) -> Vec<T> {
+        let mut each = each.to_vec();
+        each[self.last..].rotate_left(1);
+        each
     }
 
     /// The steps, under names that do not depend on where they stand.
@@ -51,17 +61,18 @@ pub fn run(function: &mut Function) {
     for stage in std::mem::take(&mut function.stages) {
         let mut b = Builder::new(function);
         let mut outside = FxHashSet::default();
-        let mut copies = FxHashMap::<Table, Vec<(Vec<Op>, Table)>>::default();
+        let mut copies = FxHashMap::<Table, Vec<((usize, Vec<Op>), Table)>>::default();
         for stmt in stage {
             let mut nest = [stmt];
             let mut loads = FxHashMap::default();
             for chain in chains(&nest, b.function, &forms, &uses, &outside) {
-                let (recipe, copies) = (chain.recipe(), copies.entry(chain.input).or_default());
+                let recipe = (chain.last, chain.recipe());
+                let copies = copies.entry(chain.input).or_default();
                 if copies.len() < MOST_COPIES && copies.iter().all(|copy| copy.0 != recipe) {
                     copies.push((recipe.clone(), copy(&mut b, &chain)));
                 }
                 if let Some(&(_, table)) = copies.iter().find(|copy| copy.0 == recipe) {
-                    loads.insert(chain.result(), Op::Load(table, chain.index));
+                    loads.insert(chain.result(), Op::Load(table, chain.arranged(&chain.index)));
                 }
             }
             walk_mut(&mut nest, &mut |stmt| {
@@ -89,6 +100,11 @@ fn chains(
     outside: &FxHashSet<Value>,
 ) -> Vec<Chain> {
     let (mut chains, mut ending_in) = (Vec::<Chain>::new(), FxHashMap::default());
+    let mut reducing = FxHashSet::default();
+    walk(nest, &mut |stmt| match stmt {
+        Stmt::For(range) if stmt.offers() => _ = reducing.insert(range.counter),
+        _ => {}
+    });
     survey(nest, forms, |visit| {
         match *visit.stmt {
             Stmt::Let(loaded, Op::Load(input, ref index)) => {
@@ -98,7 +114,12 @@ fn chains(
                     && is_reread(&forms.index(index), visit.place, &forms.symbols)
                 {
                     ending_in.insert(loaded, chains.len());
-                    chains.push(Chain { input, index: index.clone(), loaded, steps: Vec::new() });
+                    let along = visit.place.loops.iter().rfind(|it| !reducing.contains(&it.value));
+                    let moves =
+                        |at: &Linear| along.is_some_and(|it| at.coefficient(it.counter) != 0);
+                    let last = forms.index(index).iter().position(moves).unwrap_or(index.len() - 1);
+                    let index = index.clone();
+                    chains.push(Chain { input, index, last, loaded, steps: Vec::new() });
                 }
             }
             Stmt::Let(value, ref op @ (Op::Unary(..) | Op::Binary(..))) => {
@@ -151,12 +172,13 @@ fn creeps(start: &Linear, symbols: &Symbols, nesting: usize) -> bool {
 fn copy(b: &mut Builder, chain: &Chain) -> Table {
     let info = b.function[chain.input].clone();
     let name = format!("{}_staged", info.name);
-    let table = b.function.new_table(name, TableKind::Assigned, info.ty, info.shape.clone());
+    let shape = chain.arranged(&info.shape);
+    let table = b.function.new_table(name, TableKind::Assigned, info.ty, shape);
     each_cell(b, &info.shape, &mut Vec::new(), &mut |b, index| {
         let steps = chain.steps.iter().map(|(value, op)| Stmt::Let(*value, op.clone()));
         let mut renamer = Renamer::binding(chain.loaded, b.load(chain.input, index));
         renamer.paste(b, &Vec::from_iter(steps));
-        b.store(table, index, renamer.get(chain.result()));
+        b.store(table, &chain.arranged(index), renamer.get(chain.result()));
     });
     table
 }

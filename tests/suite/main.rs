@@ -1,5 +1,4 @@
 //! The integration tests, as modules of one binary so that the compiler is linked once.
-#![allow(dead_code, unused_imports)]
 
 mod atoms_file;
 mod command;

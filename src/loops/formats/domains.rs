@@ -24,11 +24,19 @@ pub fn choose(function: &Function, flow: &Flow) -> Domains {
         return Domains::default();
     }
     let domains = demanded(flow, &[]);
+    // Where pairs are multiplied anyway, the terms of a sum may as well be pairs.
+    let splits_sums = flow.links().any(|(_, link, to)| is_sum(link) && domains.contains_key(&to));
+    let follows = |link| matches!(link, Link::Copy { .. }) || splits_sums && is_sum(link);
     // A table that is only ever read to be exponentiated is better exponentiated as it is stored.
     let own = function.all_tables().filter(|&table| function[table].kind == TableKind::Assigned);
     let plain = own.map(|table| flow.table(table)).filter(|node| !domains.contains_key(node));
-    let early = plain.filter_map(|node| Some((node, only_use(flow, &domains, node, REACH)?.0)));
+    let wanted = |node| only_use(flow, &domains, &follows, node, REACH);
+    let early = plain.filter_map(|node| Some((node, wanted(node)?.0)));
     demanded(flow, &Vec::from_iter(early))
+}
+
+fn is_sum(link: Link) -> bool {
+    matches!(link, Link::Add { .. })
 }
 
 /// `early` tables count as exponential.
@@ -65,13 +73,19 @@ fn demanded(flow: &Flow, early: &[(Node, Temperature)]) -> Domains {
     domains
 }
 
-/// The one domain into which every use of a plain node converts it.
-fn only_use(flow: &Flow, domains: &Domains, node: Node, reach: u32) -> Option<(Temperature, bool)> {
+/// The one domain into which every use of a plain node converts it, along links that it `follows`.
+fn only_use(
+    flow: &Flow,
+    domains: &Domains,
+    follows: &impl Fn(Link) -> bool,
+    node: Node,
+    reach: u32,
+) -> Option<(Temperature, bool)> {
     let mut wanted = flow.uses(node).map(|(user, link)| {
-        let (temperature, negated) = match (domains.get(&user), link) {
-            (Some(&domain), _) => domain,
-            (None, Link::Copy { .. }) if flow.is_value(user) => {
-                only_use(flow, domains, user, reach.checked_sub(1)?)?
+        let (temperature, negated) = match domains.get(&user) {
+            Some(&domain) => domain,
+            None if follows(link) && flow.is_value(user) => {
+                only_use(flow, domains, follows, user, reach.checked_sub(1)?)?
             }
             _ => return None,
         };
