@@ -112,7 +112,7 @@ fn what_cannot_be_verified_says_why() {
         ("rules.ltl nan.npy --len L=1,1", "gives 2 lengths, but nan.npy has 1 item"),
         ("rules.ltl labels --len L=1", "labels have their own length"),
         ("bare.ltl labels", "--atoms"),
-        ("dp.ltl labels", "there is no kernel `rules`"),
+        ("dp.ltl labels", "`verify` is for rules"),
     ] {
         let error = folder.ltlc(&format!("verify {arguments}")).error();
         assert!(error.contains(cause), "{arguments}: {error}");
