@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::tape::Tape;
 use super::{long_sums, twins};
-use crate::ir::{Builder, For, Function, Stmt, Table, TableKind, Type, Value};
+use crate::ir::{Builder, Function, Stmt, Table, TableKind, Type};
 
 #[derive(Default)]
 pub struct AdjointTables {
@@ -47,18 +47,15 @@ impl AdjointTables {
 
     /// Writes what comes last.
     pub fn finish(&self, b: &mut Builder) {
-        self.stand_ins.iter().for_each(|&(sums, gradient)| flush(b, sums, gradient, &[]));
+        self.stand_ins.iter().for_each(|&(sums, gradient)| flush(b, sums, gradient));
     }
 }
 
-/// Adds the finished sums to the caller's gradient, over the axes that `index` leaves open.
-fn flush(b: &mut Builder, sums: Table, gradient: Table, index: &[Value]) {
-    let Some(extent) = b.function[sums].shape.get(index.len()).cloned() else {
+/// Adds the finished sums to the caller's gradient.
+fn flush(b: &mut Builder, sums: Table, gradient: Table) {
+    b.each_cell(&b.function[sums].shape.clone(), true, &mut |b, index| {
         let sum = b.load(sums, index);
         let value = b.convert(b.function[gradient].ty, sum);
-        return b.push(Stmt::Accumulate { table: gradient, index: index.to_vec(), value });
-    };
-    let (start, end) = (b.int(0), b.extent(&extent));
-    let range = For { independent: true, ..b.range(start, end) };
-    b.for_each(range, |b, at| flush(b, sums, gradient, &[index, &[at]].concat()));
+        b.push(Stmt::Accumulate { table: gradient, index: index.to_vec(), value });
+    });
 }

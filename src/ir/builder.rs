@@ -164,6 +164,21 @@ impl<'f> Builder<'f> {
         self.push(Stmt::For(For { body, ..range }));
     }
 
+    /// A nest of loops over every index of a shape, which are marked `independent` or not.
+    pub fn each_cell(
+        &mut self,
+        shape: &[Extent],
+        independent: bool,
+        body: &mut dyn FnMut(&mut Self, &[Value]),
+    ) {
+        let Some((length, inner)) = shape.split_first() else { return body(self, &[]) };
+        let (start, end) = (self.int(0), self.extent(length));
+        let range = For { independent, ..self.range(start, end) };
+        self.for_each(range, |b, at| {
+            b.each_cell(inner, independent, &mut |b, rest| body(b, &[&[at], rest].concat()))
+        });
+    }
+
     pub fn when(&mut self, condition: Value, then: impl FnOnce(&mut Self)) {
         let (then, ()) = self.block(then);
         self.push(Stmt::If(If { condition, then, otherwise: Block::new(), merges: Vec::new() }));

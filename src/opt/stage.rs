@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::values::use_counts;
 use crate::analysis::{Forms, Linear, Meaning, Place, Symbols, survey};
-use crate::ir::{Builder, Extent, Function, Op, Renamer, Role, Stmt, Table, TableKind};
+use crate::ir::{Builder, Function, Op, Renamer, Role, Stmt, Table, TableKind};
 use crate::ir::{Value, walk, walk_mut};
 
 /// The most copies of one input.
@@ -174,26 +174,11 @@ fn copy(b: &mut Builder, chain: &Chain) -> Table {
     let name = format!("{}_staged", info.name);
     let shape = chain.arranged(&info.shape);
     let table = b.function.new_table(name, TableKind::Assigned, info.ty, shape);
-    each_cell(b, &info.shape, &mut Vec::new(), &mut |b, index| {
+    b.each_cell(&info.shape, false, &mut |b, index| {
         let steps = chain.steps.iter().map(|(value, op)| Stmt::Let(*value, op.clone()));
         let mut renamer = Renamer::binding(chain.loaded, b.load(chain.input, index));
         renamer.paste(b, &Vec::from_iter(steps));
         b.store(table, &chain.arranged(index), renamer.get(chain.result()));
     });
     table
-}
-
-fn each_cell(
-    b: &mut Builder,
-    shape: &[Extent],
-    index: &mut Vec<Value>,
-    body: &mut dyn FnMut(&mut Builder, &[Value]),
-) {
-    let Some((length, inner)) = shape.split_first() else { return body(b, index) };
-    let (start, end) = (b.int(0), b.extent(length));
-    let range = b.range(start, end);
-    b.for_each(range, |b, at| {
-        index.push(at);
-        each_cell(b, inner, index, body);
-    });
 }

@@ -255,16 +255,9 @@ impl Expander {
             let halves = self.halves(b, table);
             return halves.into_iter().zip(parts).for_each(|(half, x)| b.push(Stmt::Fill(half, x)));
         }
-        let (pair, zero) = (Pair::constant(b, x, domain, self.arithmetic.precision), b.int(0));
-        let ranges = Vec::from_iter(b.function[table].shape.clone().iter().map(|extent| {
-            let end = b.extent(extent);
-            b.range(zero, end)
-        }));
-        let index = Vec::from_iter(ranges.iter().map(|range| range.counter));
-        let (cell, ()) = b.block(|b| self.store(b, table, &index, pair));
-        let nest =
-            ranges.into_iter().rfold(cell, |body, range| vec![Stmt::For(For { body, ..range })]);
-        nest.into_iter().for_each(|stmt| b.push(stmt));
+        let pair = Pair::constant(b, x, domain, self.arithmetic.precision);
+        let shape = b.function[table].shape.clone();
+        b.each_cell(&shape, false, &mut |b, index| self.store(b, table, index, pair));
     }
 
     fn claim(&mut self, b: &mut Builder, table: Table, index: &[Value], access: Access) {

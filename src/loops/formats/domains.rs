@@ -25,7 +25,7 @@ pub fn choose(function: &Function, flow: &Flow) -> Domains {
     }
     let domains = demanded(flow, &[]);
     // Where pairs are multiplied anyway, the terms of a sum may as well be pairs.
-    let splits_sums = flow.links().any(|(_, link, to)| is_sum(link) && domains.contains_key(&to));
+    let splits_sums = multiplies(flow, &domains);
     let follows = |link| matches!(link, Link::Copy { .. }) || splits_sums && is_sum(link);
     // A table that is only ever read to be exponentiated is better exponentiated as it is stored.
     let own = function.all_tables().filter(|&table| function[table].kind == TableKind::Assigned);
@@ -33,6 +33,11 @@ pub fn choose(function: &Function, flow: &Flow) -> Domains {
     let wanted = |node| only_use(flow, &domains, &follows, node, REACH);
     let early = plain.filter_map(|node| Some((node, wanted(node)?.0)));
     demanded(flow, &Vec::from_iter(early))
+}
+
+/// Whether any sum is a product of pairs.
+pub fn multiplies(flow: &Flow, domains: &Domains) -> bool {
+    flow.links().any(|(_, link, to)| is_sum(link) && domains.contains_key(&to))
 }
 
 fn is_sum(link: Link) -> bool {

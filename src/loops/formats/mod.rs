@@ -10,7 +10,7 @@ mod guards;
 mod retype;
 mod rounding;
 
-use self::flow::{Flow, Link, Node};
+use self::flow::{Flow, Node};
 use self::guards::Guards;
 use self::retype::Types;
 use self::rounding::Rounding;
@@ -35,8 +35,7 @@ pub fn choose(function: &mut Function, ports: Float, tier: Tier) -> Arithmetic {
     let flow = Flow::of(function);
     let is_fast = tier == Tier::Fast;
     let domains = if is_fast { domains::choose(function, &flow) } else { Default::default() };
-    let is_product = |link, to| matches!(link, Link::Add { .. }) && domains.contains_key(&to);
-    let multiplies = flow.links().any(|(_, link, to)| is_product(link, to));
+    let multiplies = domains::multiplies(&flow, &domains);
     let rounding = Rounding::of(function, &flow, multiplies);
 
     let precision = if is_fast && rounding.allows_f32() { ports } else { Float::F64 };

@@ -114,10 +114,7 @@ impl Inliner<'_> {
         for &Position { counter, axis, offset } in &recipe.positions {
             renamer.bind(counter, self.b.with_int(Binary::Sub, index[axis], offset));
         }
-        for step in &recipe.steps {
-            let copy = renamer.copy(self.b.function, step);
-            self.b.push(copy);
-        }
+        renamer.paste(&mut self.b, &recipe.steps);
         renamer.get(recipe.value)
     }
 
