@@ -1,7 +1,7 @@
 //! Dice in; a random `dp` program and a ragged batch for it out.
 //!
-//! It needs only `ltlc`, `fastrand` and the module `numbers` beside it, so a fuzz target can take
-//! both in by `#[path]`.
+//! It needs only `ltlc`, `fastrand` and the module `numbers` beside it, so the fuzz targets can
+//! take both in by `#[path]`.
 
 #[path = "random_dp/batch.rs"]
 mod batch;

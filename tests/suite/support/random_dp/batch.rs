@@ -1,7 +1,7 @@
 //! A ragged batch of random inputs for a generated program, and what a kernel makes of it.
 
 use fastrand::Rng;
-use ltlc::{Arrays, Error, Kernel, Real, Smoothing, View};
+use ltlc::{Arrays, Call, Error, Kernel, Real, Smoothing, View};
 
 use super::generator::tree::{Bound, Dp, Holds, Input};
 use super::reference::{Item, Outcome, evaluate};
@@ -147,7 +147,7 @@ impl Batch {
         moved
     }
 
-    /// Runs one kind of call. Each array of the result is named as `ltlc run --out` names it.
+    /// Runs one kind of call.
     pub fn run<T: Real>(&self, dp: &Dp, kernel: &Kernel<T>, job: Job) -> Result<Numbers, Error> {
         let narrow = |data: &Vec<f64>| data.iter().map(|&x| T::from_f64(x)).collect::<Vec<_>>();
         let reals: Vec<_> = self.inputs.iter().map(narrow).collect();
@@ -173,29 +173,7 @@ impl Batch {
             }
         }
 
-        let mut numbers = Numbers::new();
-        let mut keep = |prefix: &str, arrays: &Arrays<T>| {
-            for (name, array) in arrays.iter() {
-                numbers
-                    .insert(format!("{prefix}{name}"), array.iter().map(|x| x.to_f64()).collect());
-            }
-        };
-        match job {
-            Job::Value => keep("", &call.value()?),
-            Job::Gradient => {
-                let pass = call.forward()?;
-                keep("", pass.outputs());
-                keep("grad_", &pass.backward(&cotangents)?);
-            }
-            Job::SecondOrder => {
-                let all = call.second_order(&cotangents, &directions)?;
-                keep("", &all.outputs);
-                keep("grad_", &all.gradients);
-                keep("tangent_", &all.tangents);
-                keep("hvp_", &all.hvps);
-            }
-        }
-        Ok(numbers)
+        job.run(&call, &cotangents, &directions)
     }
 }
 
@@ -205,6 +183,40 @@ pub enum Job {
     Value,
     Gradient,
     SecondOrder,
+}
+
+impl Job {
+    /// Each array of the result is named as `ltlc run --out` names it.
+    pub fn run<T: Real>(
+        self,
+        call: &Call<T>,
+        cotangents: &[(&str, View<T>)],
+        directions: &[(&str, View<T>)],
+    ) -> Result<Numbers, Error> {
+        let mut numbers = Numbers::new();
+        let mut keep = |prefix: &str, arrays: &Arrays<T>| {
+            for (name, array) in arrays.iter() {
+                numbers
+                    .insert(format!("{prefix}{name}"), array.iter().map(|x| x.to_f64()).collect());
+            }
+        };
+        match self {
+            Job::Value => keep("", &call.value()?),
+            Job::Gradient => {
+                let pass = call.forward()?;
+                keep("", pass.outputs());
+                keep("grad_", &pass.backward(cotangents)?);
+            }
+            Job::SecondOrder => {
+                let all = call.second_order(cotangents, directions)?;
+                keep("", &all.outputs);
+                keep("grad_", &all.gradients);
+                keep("tangent_", &all.tangents);
+                keep("hvp_", &all.hvps);
+            }
+        }
+        Ok(numbers)
+    }
 }
 
 pub const JOBS: [Job; 3] = [Job::Value, Job::Gradient, Job::SecondOrder];

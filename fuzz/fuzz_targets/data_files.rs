@@ -1,0 +1,44 @@
+//! Any bytes as a file that the command reads: `.npy`, a table, labels, segments or a bundle.
+
+#![no_main]
+
+use std::fs;
+use std::sync::LazyLock;
+
+use tempfile::TempDir;
+
+/// The files that the commands need beside the fuzzed one.
+static FOLDER: LazyLock<TempDir> = LazyLock::new(|| {
+    let folder = TempDir::new().unwrap();
+    for (name, text) in [
+        ("rules.ltl", "atoms a, b; rule a"),
+        ("sum.ltl", "dp f(x: [N], k: int[M]) { return sum(x[i] for i in 0..N) }"),
+        ("atoms.txt", "a\nb\n"),
+        ("video.txt", "a\na\nb\n"),
+        ("x.csv", "1.5\n"),
+    ] {
+        fs::write(folder.path().join(name), text).unwrap();
+    }
+    folder
+});
+
+/// A word that starts with `@` is in the folder.
+const COMMANDS: [&str; 6] = [
+    "verify @rules.ltl @data.txt",
+    "verify @rules.ltl @data.npy --time-major",
+    "run @rules.ltl @data.txt --hvp @data.txt --json --engine interp --max-memory 1M",
+    "run @sum.ltl x=@x.csv k=@data.txt --len M=@data.txt --engine interp --max-memory 1M",
+    "mine @data.txt --atoms @atoms.txt",
+    "mine @video.txt --atoms @atoms.txt --split @data.txt",
+];
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let folder = format!("{}/", FOLDER.path().display());
+    for name in ["data.txt", "data.npy"] {
+        fs::write(FOLDER.path().join(name), bytes).unwrap();
+    }
+    for command in COMMANDS {
+        let words = command.split(' ').map(|word| word.replace('@', &folder).into());
+        assert!(ltlc::cli::main(["ltlc".into()].into_iter().chain(words)) <= 2);
+    }
+});
