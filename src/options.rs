@@ -15,7 +15,7 @@ use crate::diag::Diagnostic;
 /// assert_eq!(program.signatures()[0].parameter, 2.0);
 /// # Ok::<(), ltlc::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Options {
     pub(crate) atoms: Option<Vec<String>>,
@@ -25,28 +25,16 @@ pub struct Options {
     pub(crate) rules: Vec<String>,
     pub(crate) smoothing: Option<Smoothing>,
     pub(crate) temperature: Option<f64>,
-    /// Whether the optimisation passes run.
-    #[doc(hidden)]
-    pub optimise: bool,
-    /// The optimisation passes that do not run.
-    #[doc(hidden)]
-    pub skipped_passes: Vec<String>,
+    pub(crate) skipped: Skipped,
 }
 
-impl Default for Options {
-    fn default() -> Options {
-        Options {
-            atoms: None,
-            gamma: None,
-            scores: None,
-            compat: None,
-            rules: Vec::new(),
-            smoothing: None,
-            temperature: None,
-            optimise: true,
-            skipped_passes: Vec::new(),
-        }
-    }
+/// The optimisation passes that do not run.
+#[derive(Clone, Copy, Debug, Default)]
+pub enum Skipped {
+    #[default]
+    None,
+    One(&'static str),
+    All,
 }
 
 impl Options {
@@ -88,9 +76,25 @@ impl Options {
         Options { temperature: Some(temperature), ..self }
     }
 
+    /// Skips every optimisation pass, as `--no-opt` does.
+    #[doc(hidden)]
+    pub fn without_passes(self) -> Options {
+        Options { skipped: Skipped::All, ..self }
+    }
+
+    /// Skips one optimisation pass, so that a benchmark can say what it is worth.
+    #[doc(hidden)]
+    pub fn without_pass(self, pass: &'static str) -> Options {
+        Options { skipped: Skipped::One(pass), ..self }
+    }
+
     /// Whether the optimisation pass of this name runs.
     pub(crate) fn runs(&self, pass: &str) -> bool {
-        self.optimise && !self.skipped_passes.iter().any(|skipped| skipped == pass)
+        match self.skipped {
+            Skipped::None => true,
+            Skipped::One(skipped) => skipped != pass,
+            Skipped::All => false,
+        }
     }
 
     /// An error for each number that is out of its range.

@@ -1,12 +1,13 @@
 //! Source text in; a checked program out, whose kernels are ready to be compiled.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
 use ltlc_runtime::{Error, ErrorKind, Signature};
 
-use crate::check::{self, Checked, Folder, Texts};
+use crate::check::{self, Checked, Files, Folder};
 use crate::diag::{Diagnostic, Diagnostics, Source, code, list};
 use crate::ir::Function;
 use crate::logic::RuleSet;
@@ -35,7 +36,8 @@ struct Contents {
     kernels: Vec<Checked>,
     warnings: Vec<String>,
     options: Options,
-    snapshot: Snapshot,
+    source: Source,
+    files: Files,
 }
 
 /// All the text that a program was made from. The Python package pickles it.
@@ -44,16 +46,15 @@ struct Contents {
 pub struct Snapshot {
     pub source: String,
     /// Those that the source names after `from`.
-    pub files: Texts,
+    pub files: BTreeMap<String, String>,
 }
 
 impl Options {
     /// Reads and checks a `.ltl` file, with these overrides.
     pub fn load(&self, path: impl AsRef<Path>) -> Result<Program, Error> {
         let path = path.as_ref();
-        let source = Source::read(path, limits::SOURCE_MIB)
-            .map_err(|message| Error::new(ErrorKind::File, message))?;
-        Program::new(&source, Folder::on_disk(path.parent().unwrap_or(path)), self)
+        let source = Source::read(path, limits::SOURCE_MIB)?;
+        Program::new(source, Folder::on_disk(path.parent().unwrap_or(path)), self)
     }
 
     /// Checks source text, with these overrides. A path in it is relative to the working directory.
@@ -63,14 +64,15 @@ impl Options {
                 format!("the source is larger than the limit of {} MiB", limits::SOURCE_MIB);
             return Err(Error::new(ErrorKind::Compile, message));
         }
-        Program::new(&Source::new("<source>", text), Folder::on_disk(Path::new("")), self)
+        Program::new(Source::new("<source>", text), Folder::on_disk(Path::new("")), self)
     }
 
     /// Checks a [`Program::snapshot`] again, with these overrides. It reads no file.
     #[doc(hidden)]
     pub fn restore(&self, snapshot: Snapshot) -> Result<Program, Error> {
-        let source = Source::new("<source>", &snapshot.source);
-        Program::new(&source, Folder::of_texts(snapshot.files), self)
+        let file = |(path, text): (String, _)| (path.clone(), Arc::new(Source::new(path, text)));
+        let folder = Folder::of_files(snapshot.files.into_iter().map(file).collect());
+        Program::new(Source::new("<source>", snapshot.source), folder, self)
     }
 }
 
@@ -85,11 +87,11 @@ impl Program {
         Options::default().parse(text)
     }
 
-    fn new(source: &Source, folder: Folder, options: &Options) -> Result<Program, Error> {
+    fn new(source: Source, folder: Folder, options: &Options) -> Result<Program, Error> {
         let mut diagnostics = Diagnostics::default();
         let checked = with_deep_stack(|| {
-            let items = syntax::parse(source, &mut diagnostics)?;
-            Some(check::kernels(&items, source, &folder, options, opt::refuted, &mut diagnostics))
+            let items = syntax::parse(&source, &mut diagnostics)?;
+            Some(check::kernels(&items, &source, &folder, options, opt::refuted, &mut diagnostics))
         });
         let (signatures, kernels): (Vec<Signature>, _) = checked.into_iter().flatten().unzip();
         if diagnostics.error_count() == 0 {
@@ -97,10 +99,9 @@ impl Program {
             diagnostics.extend(options.unused(&kinds));
         }
         diagnostics.extend(options.out_of_range());
-        let warnings = diagnostics.finish(source)?;
-        let snapshot = Snapshot { source: source.text().to_owned(), files: folder.into_texts() };
-        let options = options.clone();
-        Ok(Program(Arc::new(Contents { signatures, kernels, warnings, options, snapshot })))
+        let warnings = diagnostics.finish(&source)?;
+        let (options, files) = (options.clone(), folder.into_files());
+        Ok(Program(Arc::new(Contents { signatures, kernels, warnings, options, source, files })))
     }
 
     /// What is allowed but probably not meant, each as the command prints it.
@@ -114,8 +115,9 @@ impl Program {
     }
 
     #[doc(hidden)]
-    pub fn snapshot(&self) -> &Snapshot {
-        &self.0.snapshot
+    pub fn snapshot(&self) -> Snapshot {
+        let files = self.0.files.iter().map(|(path, file)| (path.clone(), file.text().to_owned()));
+        Snapshot { source: self.0.source.text().to_owned(), files: files.collect() }
     }
 
     pub(crate) fn options(&self) -> &Options {

@@ -62,7 +62,7 @@ mod without {
             #[divan::bench(args = TRIED, min_time = 0.3)]
             fn $pass(bencher: Bencher, name: &str) {
                 let mut workload = Workload::named(name);
-                workload.options.skipped_passes.push(stringify!($pass).to_owned());
+                workload.options = workload.options.without_pass(stringify!($pass));
                 time_calls(bencher, workload);
             }
         )*};

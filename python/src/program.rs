@@ -45,7 +45,7 @@ impl Program {
         detached(py, || options.restore(Snapshot { source, files })).map(Program)
     }
 
-    fn snapshot(&self) -> (&str, &BTreeMap<String, String>) {
+    fn snapshot(&self) -> (String, BTreeMap<String, String>) {
         let Snapshot { source, files } = self.0.snapshot();
         (source, files)
     }

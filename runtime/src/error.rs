@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+const PREFIX: &str = "error: ";
+
 /// Why something failed. It displays as the command's diagnostic.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Error {
@@ -29,13 +31,19 @@ impl Error {
     /// An error that displays as `error: {message}`.
     #[doc(hidden)]
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Error {
-        Error::rendered(kind, format!("error: {message}"))
+        Error::rendered(kind, format!("{PREFIX}{message}"))
     }
 
     /// An error that displays as `text`.
     #[doc(hidden)]
     pub fn rendered(kind: ErrorKind, text: String) -> Error {
         Error { kind, text }
+    }
+
+    /// The text after `error: `, for a message that quotes this one.
+    #[doc(hidden)]
+    pub fn message(&self) -> &str {
+        self.text.strip_prefix(PREFIX).unwrap_or(&self.text)
     }
 
     /// What sort of thing failed.

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use ltlc_runtime::{Error, ErrorKind};
+use ltlc_runtime::Error;
 
 use super::atoms::Atoms;
 use crate::diag::{Diagnostic, Source, code};
@@ -15,8 +15,7 @@ const FORMAT: &str =
 /// Reads the names of atoms, in the order of their rows, from a file that has one `INDEX NAME` or
 /// one `NAME` a line. The indices must cover 0..N, in any order.
 pub fn read_atoms(path: impl AsRef<Path>) -> Result<Vec<String>, Error> {
-    let file = Source::read(path.as_ref(), limits::SOURCE_MIB)
-        .map_err(|message| Error::new(ErrorKind::File, message))?;
+    let file = Source::read(path.as_ref(), limits::SOURCE_MIB)?;
     Ok(parse(&Arc::new(file))?.into_names())
 }
 

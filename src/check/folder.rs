@@ -5,39 +5,41 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::diag::Source;
+use ltlc_runtime::Error;
 
-/// Texts by their path, as the source writes it.
-pub type Texts = BTreeMap<String, String>;
+use crate::diag::{Source, unreadable};
+
+/// Files by their path, as the source writes it.
+pub type Files = BTreeMap<String, Arc<Source>>;
 
 /// It keeps what it reads, so that a program can be checked again where its files are not.
 pub struct Folder<'a> {
-    /// What paths are relative to. Without it, there are only the texts.
+    /// What paths are relative to. Without it, there are only the kept files.
     directory: Option<&'a Path>,
-    texts: RefCell<Texts>,
+    kept: RefCell<Files>,
 }
 
 impl<'a> Folder<'a> {
     pub fn on_disk(directory: &'a Path) -> Folder<'a> {
-        Folder { directory: Some(directory), texts: RefCell::default() }
+        Folder { directory: Some(directory), kept: RefCell::default() }
     }
 
-    pub fn of_texts(texts: Texts) -> Folder<'a> {
-        Folder { directory: None, texts: RefCell::new(texts) }
+    pub fn of_files(files: Files) -> Folder<'a> {
+        Folder { directory: None, kept: RefCell::new(files) }
     }
 
-    /// Reads a file of at most `limit_mib` MiB. The error is a whole sentence.
-    pub fn read(&self, path: &str, limit_mib: usize) -> Result<Arc<Source>, String> {
+    /// Reads a file of at most `limit_mib` MiB.
+    pub fn read(&self, path: &str, limit_mib: usize) -> Result<Arc<Source>, Error> {
         let Some(directory) = self.directory else {
-            let file = self.texts.borrow().get(path).map(|text| Source::new(path, text));
-            return file.map(Arc::new).ok_or_else(|| format!("{path} was not saved"));
+            let file = self.kept.borrow().get(path).cloned();
+            return file.ok_or_else(|| unreadable(path.as_ref(), "it was not saved"));
         };
-        let file = Source::read(&directory.join(path), limit_mib)?;
-        self.texts.borrow_mut().insert(path.to_owned(), file.text().to_owned());
-        Ok(Arc::new(file))
+        let file = Arc::new(Source::read(&directory.join(path), limit_mib)?);
+        self.kept.borrow_mut().insert(path.to_owned(), Arc::clone(&file));
+        Ok(file)
     }
 
-    pub fn into_texts(self) -> Texts {
-        self.texts.into_inner()
+    pub fn into_files(self) -> Files {
+        self.kept.into_inner()
     }
 }

@@ -10,7 +10,7 @@ mod settings;
 
 pub use atoms::Atoms;
 pub use atoms_file::read_atoms;
-pub use folder::{Folder, Texts};
+pub use folder::{Files, Folder};
 use ltlc_runtime::{Axis, Signature, Smoothing};
 use rustc_hash::FxHashMap;
 

@@ -3,11 +3,12 @@
 use serde_json::json;
 
 use super::inputs::declarations;
-use super::source::{Source, settings};
+use super::source::{Source, hiding, settings};
 use super::terminal::{BOLD, print, print_json};
 use crate::{Error, Signature};
 
 #[derive(clap::Args)]
+#[command(mut_args = hiding(&["no_opt"]))]
 pub struct Args {
     /// Print one JSON object
     #[arg(long)]

@@ -17,7 +17,7 @@ pub struct Engine {
     #[arg(long, default_value = "jit")]
     engine: Executor,
     /// Run a compiled library in place of FILE's own code
-    #[arg(long, value_name = "SO", conflicts_with_all = ["engine", "no_opt", "without"])]
+    #[arg(long, value_name = "SO", conflicts_with_all = ["engine", "no_opt"])]
     library: Option<PathBuf>,
     /// The most threads [default: every core]
     #[arg(long, value_name = "N")]

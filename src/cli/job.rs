@@ -38,7 +38,7 @@ pub struct JobArgs {
     pub dtype: Option<Dtype>,
     /// Take the gradient of an output, summed over the batch
     #[arg(long, help_heading = "Derivatives")]
-    pub grad: bool,
+    grad: bool,
     /// That output [default: loss for rules, else value]
     #[arg(long, value_name = "OUTPUT", help_heading = "Derivatives")]
     of: Option<String>,

@@ -39,7 +39,7 @@ pub struct Args {
 
 /// Clap says "error" itself.
 fn kind(name: &str) -> Result<RuleKind, String> {
-    name.trim().parse().map_err(|error: Error| error.to_string().replacen("error: ", "", 1))
+    name.trim().parse().map_err(|error: Error| error.message().to_owned())
 }
 
 pub fn main(mut args: Args) -> Result<(), Error> {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::terminal::{counted, misuse, report};
 use crate::diag::{code, list};
+use crate::options::Skipped;
 use crate::{Compat, Error, KernelKind, Options, Program, Scores, Signature, Smoothing};
 
 const OVERRIDES: &str = "Overrides of the file";
@@ -43,9 +44,6 @@ pub struct Source {
     /// Skip the optimisation passes
     #[arg(long)]
     no_opt: bool,
-    /// Skip one optimisation pass, to measure it; repeatable
-    #[arg(long, value_name = "PASS", hide = true)]
-    without: Vec<String>,
 }
 
 /// A parser of a few words, for an enum that knows nothing of clap.
@@ -79,8 +77,7 @@ impl Source {
             rules: self.rules.clone(),
             smoothing: self.smoothing,
             temperature: self.temperature,
-            optimise: !self.no_opt,
-            skipped_passes: self.without.clone(),
+            skipped: if self.no_opt { Skipped::All } else { Skipped::None },
         };
         let program = options.load(&self.file)?;
         program.warnings().iter().for_each(report);
@@ -94,6 +91,11 @@ impl Source {
         let unknown = || misuse(format!("no kernel is named `{name}`; choose {}", names(kernels)));
         Ok(vec![kernels.iter().find(|kernel| kernel.name == *name).ok_or_else(unknown)?.clone()])
     }
+}
+
+/// Keeps out of a command's help the shared flags that it has no use for.
+pub fn hiding(flags: &'static [&str]) -> impl Fn(clap::Arg) -> clap::Arg {
+    |flag| if flags.contains(&flag.get_id().as_str()) { flag.hide(true) } else { flag }
 }
 
 /// The kernel of a command that takes just one.

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::formats::{LabelFile, Vocabulary, unreadable};
+use super::formats::{LabelFile, Vocabulary};
 use super::terminal::{misuse, warn};
-use crate::diag::{Source, code};
-use crate::{Error, ErrorKind, Labels, limits};
+use crate::diag::{Source, code, unreadable};
+use crate::{Error, Labels, limits};
 
 /// What the files of traces end in. MS-TCN's recognition output has no extension.
 const EXTENSIONS: [&str; 4] = ["txt", "csv", "tsv", "npy"];
@@ -108,8 +108,7 @@ impl Split {
     fn read(bundles: &[PathBuf]) -> Result<Split, Error> {
         let mut listed = FxHashMap::default();
         for path in bundles {
-            let source = Source::read(path, limits::SOURCE_MIB)
-                .map_err(|why| Error::new(ErrorKind::File, why))?;
+            let source = Source::read(path, limits::SOURCE_MIB)?;
             // A spreadsheet may have put quotes and separators around the names.
             let is_padding = |c: char| c.is_whitespace() || "\",;".contains(c);
             let lines = (1..).zip(source.text().lines().map(|line| line.trim_matches(is_padding)));

@@ -6,15 +6,16 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::formats::{Array, ArrayFile};
-use super::source::Source;
+use super::source::{Source, hiding};
 use super::terminal::{BOLD, DIM, counted, misuse, print};
 use super::{inputs, logits, traces};
-use crate::{Error, ErrorKind, KernelKind, Program, Scores, View, Violation};
+use crate::{Error, KernelKind, Program, Scores, View, Violation};
 
 /// How many rules, and how many violations, the table shows without `--all`.
 const SHOWN: usize = 20;
 
 #[derive(clap::Args)]
+#[command(mut_args = hiding(&["no_opt", "smoothing", "temperature"]))]
 pub struct Args {
     #[command(flatten)]
     source: Source,
@@ -106,10 +107,8 @@ impl Batch<'_> {
             }
             let (first, strides) = (item * atoms * padded, [padded as isize, 1]);
             let logits = View::strided(&self.logits.values, first, &[atoms, frames], &strides)?;
-            let violations = program.verify_logits(logits).map_err(|error| {
-                let placed = error.to_string().replacen(": ", &format!(": {path}{index}: "), 1);
-                Error::rendered(ErrorKind::Argument, placed)
-            })?;
+            let placed = |error: Error| misuse(format!("{path}{index}: {}", error.message()));
+            let violations = program.verify_logits(logits).map_err(placed)?;
             Ok((format!("{}{index}", self.name), violations))
         };
         (0..items).map(verdict).collect()

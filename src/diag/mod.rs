@@ -7,7 +7,7 @@ mod suggest;
 use std::sync::Arc;
 
 use ltlc_runtime::{Error, ErrorKind};
-pub use source::{Source, Span};
+pub use source::{Source, Span, unreadable};
 pub use suggest::closest;
 
 /// The most errors, and the most warnings, that one file gets.

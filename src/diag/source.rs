@@ -1,10 +1,13 @@
 //! A user's text file, and places in it.
 
+use std::fmt::Display;
 use std::fs::File;
 use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::OnceLock;
+
+use ltlc_runtime::{Error, ErrorKind};
 
 /// A range of bytes in a [`Source`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -40,30 +43,38 @@ pub struct Source {
 
 impl Source {
     /// Takes `text` with any line ends. Diagnostics call it `name`.
-    pub fn new(name: impl Into<String>, text: &str) -> Source {
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Source {
+        let mut text: String = text.into();
+        text.drain(..text.len() - text.trim_start_matches('\u{feff}').len());
+        if text.contains('\r') {
+            text = text.replace("\r\n", "\n").replace('\r', "\n");
+        }
         Source { name: name.into(), ascii: text.is_ascii(), text, line_starts: OnceLock::new() }
     }
 
-    /// Reads a file of at most `limit_mib` MiB. The error is a whole sentence.
-    pub fn read(path: &Path, limit_mib: usize) -> Result<Source, String> {
-        let name = path.display().to_string();
-        let limit = limit_mib << 20;
-        let mut bytes = Vec::new();
-        File::open(path)
-            .and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes))
-            .map_err(|cause| format!("cannot read {name}: {cause}"))?;
+    /// Reads a file of at most `limit_mib` MiB.
+    pub fn read(path: &Path, limit_mib: usize) -> Result<Source, Error> {
+        let file = File::open(path).map_err(|cause| unreadable(path, cause))?;
+        Source::read_from(file, path, limit_mib)
+    }
+
+    /// `read`, where the file is already open.
+    pub fn read_from(file: impl Read, path: &Path, limit_mib: usize) -> Result<Source, Error> {
+        let (name, limit, mut bytes) = (path.display().to_string(), limit_mib << 20, Vec::new());
+        file.take(limit as u64 + 1).read_to_end(&mut bytes).map_err(|why| unreadable(path, why))?;
+        let refuse = |message: String| Err(Error::new(ErrorKind::File, message));
         if bytes.len() > limit {
-            return Err(format!("{name} is larger than the limit of {limit_mib} MiB"));
+            return refuse(format!("{name} is larger than the limit of {limit_mib} MiB"));
         }
-        if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
-            return Err(format!("{name} is UTF-16 text; save it as UTF-8"));
-        }
-        match std::str::from_utf8(&bytes) {
+        match String::from_utf8(bytes) {
             Ok(text) => Ok(Source::new(name, text)),
+            Err(bad) if matches!(bad.as_bytes(), [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) => {
+                refuse(format!("{name} is UTF-16 text; save it as UTF-8"))
+            }
             Err(bad) => {
-                let line = bytes[..bad.valid_up_to()].split(|&byte| byte == b'\n').count();
-                Err(format!("line {line} of {name} is not UTF-8 text; save the file as UTF-8"))
+                let good = &bad.as_bytes()[..bad.utf8_error().valid_up_to()];
+                let line = good.split(|&byte| byte == b'\n').count();
+                refuse(format!("line {line} of {name} is not UTF-8 text; save the file as UTF-8"))
             }
         }
     }
@@ -104,4 +115,8 @@ impl Source {
         let end = starts.get(line).map_or(self.text.len() as u32, |next| next - 1);
         (line, Span { start: starts[line - 1], end })
     }
+}
+
+pub fn unreadable(path: &Path, why: impl Display) -> Error {
+    Error::new(ErrorKind::File, format!("cannot read {}: {why}", path.display()))
 }

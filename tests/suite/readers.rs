@@ -179,6 +179,13 @@ fn columns_that_name_no_atom_may_hold_anything() {
 }
 
 #[test]
+fn the_cells_that_rows_lack_cost_nothing() {
+    let unused = String::from_iter((0..100_000).map(|column| format!(",c{column}")));
+    let table = format!("a,b{unused}\n1,4\n2,5\n{}", "3,6\n".repeat(100_000));
+    assert_eq!(logits(&table, "").exits(0).json()["rules"], json!([2.0, 6.0]));
+}
+
+#[test]
 fn logits_that_get_a_warning_or_an_error() {
     let cases = [
         ("1,4\n2,5\n3,6", "", 2),

@@ -39,9 +39,9 @@ pub fn lower(
 }
 
 fn read(folder: &Folder, path: Name) -> Result<Order, Diagnostic> {
-    let file = folder.read(path.text, FILE_MIB).map_err(|message| {
+    let file = folder.read(path.text, FILE_MIB).map_err(|error| {
         let hint = "a file of edges is UTF-8 text, and its path is relative to the source file";
-        Diagnostic::error(path.span, message).hint(hint)
+        Diagnostic::error(path.span, error.message()).hint(hint)
     })?;
     let in_file = |error: Diagnostic| error.in_file(&file);
     let edges = Edges::new(edge_list::edges(&file)).map_err(in_file)?;

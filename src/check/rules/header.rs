@@ -88,8 +88,9 @@ fn listed(names: &[Name], diagnostics: &mut Diagnostics) -> Atoms {
 }
 
 fn read(path: Name, context: &Context) -> Result<Atoms, Diagnostic> {
-    let file = context.folder.read(path.text, limits::SOURCE_MIB).map_err(|message| {
-        Diagnostic::error(path.span, message).hint("the path is relative to the source file")
+    let file = context.folder.read(path.text, limits::SOURCE_MIB).map_err(|error| {
+        Diagnostic::error(path.span, error.message())
+            .hint("the path is relative to the source file")
     })?;
     atoms_file::parse(&file)
 }

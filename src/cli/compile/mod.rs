@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use ltlc_runtime::Manifest;
 use serde_json::json;
+use target_lexicon::BinaryFormat;
 
 use super::files::Files;
 use super::source::Source;
@@ -37,17 +38,16 @@ pub struct Args {
 
 pub fn main(args: Args) -> Result<(), Error> {
     let (library, header) = (&args.output, &args.output.with_extension("h"));
+    let target = Target::new(args.target.as_deref(), args.cpu)?;
+    let refuse = |why: &str| Err(misuse(format!("`-o {}` {why}", library.display())));
     let links = match library.extension().and_then(OsStr::to_str) {
+        Some("dylib") if target.triple.binary_format != BinaryFormat::Macho => {
+            return refuse(&format!("names a macOS library; for {}, end it in .so", target.triple));
+        }
         Some("so" | "dylib") => true,
         Some("o") => false,
-        _ => {
-            return Err(misuse(format!(
-                "`-o {}` must end in .so, .dylib or .o",
-                library.display()
-            )));
-        }
+        _ => return refuse("must end in .so, .dylib or .o"),
     };
-    let target = Target::new(args.target.as_deref(), args.cpu)?;
     if links {
         link::check_target(&target.triple)?;
     }

@@ -15,11 +15,11 @@ use self::render::Page;
 use super::engine::Code;
 use super::files::{spare_inputs, write_file};
 use super::job::{Float, Job, JobArgs};
-use super::source::{Dtype, settings};
+use super::source::{Dtype, hiding, settings};
 use crate::{Error, KernelKind};
 
 #[derive(clap::Args)]
-#[command(mut_arg("library", |library| library.hide(true)))]
+#[command(mut_args = hiding(&["grad", "library"]))]
 pub struct Args {
     /// The page to write
     #[arg(short, long, value_name = "PAGE")]

@@ -119,7 +119,7 @@ pub fn body(program: &Program, item: &Item, page: &mut Page) -> Result<Body, Err
         gradient,
         rule_count: scores.len(),
         broken: faults.len(),
-        undecided: violations.err().map(|why| why.to_string().replacen("error: ", "", 1)),
+        undecided: violations.err().map(|why| why.message().to_owned()),
         worst: worst.iter().zip(trees).map(taken_apart).collect(),
         others: others.iter().map(outline).collect(),
     })

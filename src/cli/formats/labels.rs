@@ -3,14 +3,11 @@
 
 use std::path::Path;
 
-use super::table::{Row, Sheet};
+use super::sheet::{Row, Sheet};
 use super::vocabulary::Vocabulary;
-use super::{segments, unreadable};
-use crate::diag::Source;
-use crate::{Error, ErrorKind, Labels};
-
-/// A hundred million frames, or so.
-const LIMIT_MIB: usize = 2048;
+use super::{TEXT_MIB, segments};
+use crate::diag::{Source, unreadable};
+use crate::{Error, Labels};
 
 /// What a text file holds.
 pub enum LabelFile {
@@ -23,8 +20,7 @@ pub enum LabelFile {
 
 impl LabelFile {
     pub fn read(path: &Path, vocabulary: &Vocabulary) -> Result<LabelFile, Error> {
-        let source =
-            Source::read(path, LIMIT_MIB).map_err(|why| Error::new(ErrorKind::File, why))?;
+        let source = Source::read(path, TEXT_MIB)?;
         LabelFile::parse(source.text(), vocabulary).map_err(|why| unreadable(path, why))
     }
 

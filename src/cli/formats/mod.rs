@@ -4,10 +4,10 @@ mod array;
 mod labels;
 mod npy;
 mod segments;
+mod sheet;
 mod table;
 mod vocabulary;
 
-use std::fmt::Display;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
@@ -18,7 +18,11 @@ pub use npy::{Npy, write_npy};
 pub use table::Table;
 pub use vocabulary::Vocabulary;
 
-use crate::{Error, ErrorKind};
+use crate::Error;
+use crate::diag::unreadable;
+
+/// The largest text file of data: a hundred million labels or numbers, or so.
+const TEXT_MIB: usize = 2048;
 
 /// An open file of numbers. The values of an `.npy` are read once their type is chosen.
 pub enum ArrayFile {
@@ -55,8 +59,4 @@ impl ArrayFile {
             ArrayFile::Table(table) => table.to_array(),
         }
     }
-}
-
-pub fn unreadable(path: &Path, why: impl Display) -> Error {
-    Error::new(ErrorKind::File, format!("cannot read {}: {why}", path.display()))
 }

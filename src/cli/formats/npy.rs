@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use npyz::{DType, NpyFile, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
 
-use super::{Array, Element, unreadable};
+use super::{Array, Element};
 use crate::Error;
+use crate::diag::unreadable;
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 /// The magic, the version and the header's length.

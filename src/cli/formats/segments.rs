@@ -3,7 +3,7 @@
 use ltlc_runtime::abi::MAX_SIZE;
 use rustc_hash::FxHashMap;
 
-use super::table::{Row, Sheet};
+use super::sheet::{Row, Sheet};
 use super::vocabulary::Vocabulary;
 use crate::Labels;
 use crate::diag::code;

@@ -6,12 +6,13 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use csv::StringRecord;
 use rustc_hash::FxHashMap;
 
-use super::{Array, Element, unreadable};
+use super::sheet::{Row, Sheet};
+use super::{Array, Element, TEXT_MIB};
 use crate::Error;
 use crate::cli::terminal::counted;
+use crate::diag::{Source, unreadable};
 
 /// What pandas calls an index that has no name, in lower case.
 const INDEX_HEADERS: [&str; 3] = ["", "unnamed: 0", "index"];
@@ -23,34 +24,30 @@ pub struct Table {
     pub column_names: Vec<String>,
     /// Empty if there is no index column.
     pub row_names: Vec<String>,
-    numbers: Array<f64>,
-    /// For each column, why the first of its cells that is no number is none.
-    faults: Vec<Option<String>>,
+    rows: usize,
+    /// Each column's numbers, or why the first of its cells that is no number is none.
+    columns: Vec<Result<Vec<f64>, String>>,
 }
 
 impl Table {
-    pub(super) fn read(path: &Path, mut reader: impl Read) -> Result<Table, Error> {
-        let mut bytes = Vec::new();
-        reader.read_to_end(&mut bytes).map_err(|why| unreadable(path, why))?;
-        let text = str::from_utf8(&bytes)
-            .map_err(|_| unreadable(path, "it is neither .npy nor UTF-8 text; save it as one"))?;
-        let text = text.trim_start_matches('\u{feff}');
-        Table::parse(path, text).map_err(|why| unreadable(path, why))
+    pub(super) fn read(path: &Path, reader: impl Read) -> Result<Table, Error> {
+        let source = Source::read_from(reader, path, TEXT_MIB)?;
+        Table::parse(path, source.text()).map_err(|why| unreadable(path, why))
     }
 
     pub fn to_array<T: Element>(&self) -> Result<Array<T>, Error> {
-        self.columns(&Vec::from_iter(0..self.faults.len()))
+        self.columns(&Vec::from_iter(0..self.columns.len()))
     }
 
     /// These columns, in this order. The others may hold anything.
-    pub fn columns<T: Element>(&self, columns: &[usize]) -> Result<Array<T>, Error> {
-        if let Some(fault) = columns.iter().find_map(|&column| self.faults[column].as_ref()) {
-            return Err(unreadable(&self.path, fault));
-        }
-        let rows = self.numbers.values.chunks(self.faults.len());
-        let values = rows.flat_map(|row| columns.iter().map(|&column| T::from_real(row[column])));
+    pub fn columns<T: Element>(&self, places: &[usize]) -> Result<Array<T>, Error> {
+        let columns = places.iter().map(|&place| self.columns[place].as_ref());
+        let columns: Vec<_> =
+            columns.collect::<Result<_, _>>().map_err(|why| unreadable(&self.path, why))?;
+        let values = (0..self.rows)
+            .flat_map(|row| columns.iter().map(move |column| T::from_real(column[row])));
         let values = values.collect::<Result<_, _>>().map_err(|why| unreadable(&self.path, why))?;
-        Ok(Array { shape: vec![self.numbers.shape[0], columns.len()], values })
+        Ok(Array { shape: vec![self.rows, places.len()], values })
     }
 
     fn parse(path: &Path, text: &str) -> Result<Table, String> {
@@ -75,37 +72,25 @@ impl Table {
             refuse_bare_counters(body)?;
         }
 
-        let mut values = Vec::with_capacity(body.len() * width);
-        let mut faults = vec![None; width - skipped];
-        for row in body {
-            // Under a header, the cells that a row lacks are empty ones.
-            let least = if column_names.is_empty() { width } else { width.min(2) };
-            if !(least..=width).contains(&row.cells.len()) {
-                return Err(row.is_not(width));
-            }
-            for (column, fault) in (skipped..).zip(&mut faults) {
-                let value = sheet.number(row.cell(column));
-                if value.is_none() {
-                    fault.get_or_insert_with(|| row.has_no_number(column));
-                }
-                values.push(value.unwrap_or(f64::NAN));
-            }
+        // Under a header, the cells that a row lacks are empty ones.
+        let least = if column_names.is_empty() { width } else { width.min(2) };
+        if let Some(row) = body.iter().find(|row| !(least..=width).contains(&row.cells.len())) {
+            return Err(row.is_not(width));
         }
+        let numbers = |column: usize| {
+            let number =
+                |row: &Row| sheet.number(row.cell(column)).ok_or_else(|| row.has_no_number(column));
+            body.iter().map(number).collect()
+        };
         let row_names = body.iter().filter(|_| has_index).map(|row| row.cells[0].to_owned());
         Ok(Table {
             path: path.to_owned(),
             column_names: column_names.into_iter().skip(skipped).collect(),
             row_names: row_names.collect(),
-            numbers: Array { shape: vec![body.len(), width - skipped], values },
-            faults,
+            rows: body.len(),
+            columns: (skipped..width).map(numbers).collect(),
         })
     }
-}
-
-/// A line that is not blank, without the empty cells at its end.
-pub(super) struct Row {
-    pub line: usize,
-    pub cells: StringRecord,
 }
 
 impl Row {
@@ -135,50 +120,7 @@ impl Row {
     }
 }
 
-/// The cells of a file, before their parts are known.
-pub(super) struct Sheet {
-    pub separator: u8,
-    pub rows: Vec<Row>,
-}
-
 impl Sheet {
-    pub fn split(text: &str) -> Result<Sheet, String> {
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        // A title may hold any punctuation, so the last line with a number decides.
-        let sample = text.lines().rfind(|line| line.contains(|c: char| c.is_ascii_digit()));
-        let sample = sample.unwrap_or(&text).trim();
-        let separator = b";\t,|".iter().copied().find(|&byte| sample.contains(byte as char));
-        let separator = separator.unwrap_or(if sample.contains(' ') { b' ' } else { b',' });
-
-        let mut builder = csv::ReaderBuilder::new();
-        builder.has_headers(false).flexible(true).delimiter(separator).trim(csv::Trim::All);
-        let mut rows = Vec::new();
-        for record in builder.from_reader(text.as_bytes()).into_records() {
-            let mut cells = record.map_err(|why| why.to_string())?;
-            // The position is that of the blank lines before the record.
-            let position = cells.position().expect("a record that was read has a position");
-            let rest = text.as_bytes()[position.byte() as usize..].iter();
-            let line = position.line() as usize + rest.take_while(|&&byte| byte == b'\n').count();
-            if separator == b' ' {
-                cells = cells.iter().filter(|&cell| !cell.is_empty() && cell != "#").collect();
-            }
-            let blank = cells.iter().rev().take_while(|cell| cell.is_empty()).count();
-            cells.truncate(cells.len() - blank);
-            if !cells.is_empty() {
-                rows.push(Row { line, cells });
-            }
-        }
-        Ok(Sheet { separator, rows })
-    }
-
-    pub fn number(&self, cell: &str) -> Option<f64> {
-        cell.parse().ok().or_else(|| {
-            // Spreadsheets use semicolons exactly where the comma is the decimal mark.
-            let mark = if self.separator == b';' { "." } else { "," };
-            cell.replace('\u{2212}', "-").replace(',', mark).parse().ok()
-        })
-    }
-
     /// Whether it is a number, perhaps with a comma that cannot be read.
     fn is_value(&self, cell: &str) -> bool {
         self.number(&cell.replace(',', "")).is_some()

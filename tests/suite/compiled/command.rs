@@ -106,6 +106,7 @@ fn a_failed_compile_says_why_and_leaves_earlier_output() {
     insta::assert_snapshot!("refusals", errors.map(Run::error).concat());
     let foreign = folder.ltlc("compile f.ltl -o libf.so --target aarch64-apple-darwin").error();
     assert!(foreign.contains("cannot link a library for aarch64-apple-darwin"));
+    assert!(folder.ltlc("compile f.ltl -o libf.dylib").error().contains("end it in .so"));
     assert_eq!(["libf.so", "libf.h", "taken.o"].map(|name| folder.read(name)), ["earlier"; 3]);
     assert_eq!(fs::read_dir(folder.path("")).unwrap().count(), 7);
 

@@ -150,8 +150,7 @@ fn the_jit_agrees_with_the_interpreter() {
         case.assert_jit_gives::<f32>(&program, &exact);
         case.assert_jit_gives::<f64>(&program, &exact);
         if seed % 3 == 0 {
-            let mut unoptimised = Options::default();
-            unoptimised.optimise = false;
+            let unoptimised = Options::default().without_passes();
             case.assert_jit_gives::<f32>(&unoptimised.parse(&case.source).unwrap(), &exact);
         }
     }

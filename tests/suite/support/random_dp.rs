@@ -63,8 +63,8 @@ impl Case {
 
     /// Its one kernel is named `f`.
     pub fn program(&self) -> Result<Program, Error> {
-        let mut options = Options::default().smoothing(self.smoothing());
-        options.optimise = self.is_optimised();
+        let options = Options::default().smoothing(self.smoothing());
+        let options = if self.is_optimised() { options } else { options.without_passes() };
         options.parse(&self.dp.to_string())
     }
 
