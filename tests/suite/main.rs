@@ -18,6 +18,7 @@ mod ltlf_formulas;
 mod mining;
 mod random_dp;
 mod readers;
+mod released;
 mod rules;
 mod support;
 mod verifying;
