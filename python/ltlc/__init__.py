@@ -5,7 +5,7 @@ This module works on NumPy arrays. `ltlc.torch` has the same `Rules` and `Layer`
 
 from . import _native
 from ._errors import ArgumentError, CheckError, CompileError, Error
-from ._labels import mine, read_atoms
+from ._mining import mine, read_atoms
 from ._numpy import Layer, Rules
 from ._results import FirstOrder, LayerOutputs, RuleOutputs, SecondOrder, Violation
 

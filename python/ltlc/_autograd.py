@@ -1,18 +1,28 @@
 """A kernel as autograd functions on CPU tensors. Each is the backward pass of the one before."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
 from torch.autograd import Function
 
-from ._kernel import Settings
-from ._results import Array
+from . import _native
+from ._kernel import Kernel
+from ._values import Array
 
 Slots = tuple[Tensor | None, ...]
 # PyTorch has no type for a context that carries attributes.
 Context = Any
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """All that a call needs but its tensors."""
+
+    kernel: Kernel
+    call: _native.Call
 
 
 def arrays(tensors: Iterable[Tensor]) -> list[Array]:
@@ -38,23 +48,21 @@ class Value(Function):
     @staticmethod
     def forward(ctx: Context, settings: Settings, *inputs: Tensor) -> Slots:
         ctx.settings, ctx.wrt = settings, wanted(settings.kernel.inputs, ctx.needs_input_grad[1:])
-        ctx.call = settings.call(arrays(inputs), ctx.wrt)
-        ctx.versions = [(tensor, tensor._version) for tensor in inputs]
+        outputs, ctx.tape = _native.Tape.record(settings.call, arrays(inputs), ctx.wrt)
         ctx.save_for_backward(*inputs)
         ctx.set_materialize_grads(False)
-        return slots(settings.kernel.outputs, ctx.call.forward())
+        return slots(settings.kernel.outputs, outputs)
 
     @staticmethod
     def backward(ctx: Context, *cotangents: Tensor | None) -> Slots:
         # Unpacking the inputs makes PyTorch check that they have not changed.
         kernel, inputs = ctx.settings.kernel, ctx.saved_tensors
-        # Under saved-tensor hooks it does not, and `inputs` may be copies. The tape is no copy.
-        changed = any(tensor._version != version for tensor, version in ctx.versions)
         # The context lives as long as any loss that is kept, so the first pass frees the tape.
-        call, ctx.call, ctx.versions = ctx.call, None, []
-        if call is None or changed or torch.is_grad_enabled():
+        tape, ctx.tape = ctx.tape, None
+        if tape is None or torch.is_grad_enabled():
             return None, *Gradient.apply(ctx.settings, ctx.wrt, *inputs, *cotangents)
-        return None, *slots(kernel.inputs, call.backward(named(kernel.outputs, cotangents)))
+        gradients = tape.backward(arrays(inputs), named(kernel.outputs, cotangents))
+        return None, *slots(kernel.inputs, gradients)
 
 
 class Gradient(Function):
@@ -66,8 +74,9 @@ class Gradient(Function):
         ctx.settings = settings
         ctx.save_for_backward(*tensors)
         ctx.set_materialize_grads(False)
-        call = settings.call(arrays(tensors[:count]), wrt)
-        return slots(kernel.inputs, call.gradient(named(kernel.outputs, tensors[count:]))[1])
+        inputs, cotangents = arrays(tensors[:count]), named(kernel.outputs, tensors[count:])
+        _, gradients = settings.call.gradient(inputs, wrt, cotangents)
+        return slots(kernel.inputs, gradients)
 
     @staticmethod
     def backward(ctx: Context, *directions: Tensor | None) -> Slots:
@@ -85,9 +94,11 @@ class SecondOrder(Function):
     def forward(ctx: Context, settings: Settings, needs: Sequence[bool], *tensors: Tensor) -> Slots:
         kernel, count = settings.kernel, len(settings.kernel.inputs)
         inputs, cotangents, directions = tensors[:count], tensors[count:-count], tensors[-count:]
-        call = settings.call(arrays(inputs), wanted(kernel.inputs, needs))
-        _, _, tangents, hvps = call.second_order(
-            named(kernel.outputs, cotangents), named(kernel.inputs, directions)
+        _, _, tangents, hvps = settings.call.second_order(
+            arrays(inputs),
+            wanted(kernel.inputs, needs),
+            named(kernel.outputs, cotangents),
+            named(kernel.inputs, directions),
         )
         tangents = {name: tangents[name] for name in wanted(kernel.outputs, needs[count:])}
         return *slots(kernel.inputs, hvps), *slots(kernel.outputs, tangents)

@@ -1,23 +1,24 @@
 """What `Rules` and `Layer` are on NumPy and PyTorch alike: how they are made, and verifying."""
 
-from collections.abc import Mapping, Sequence
-from os import PathLike
-from typing import Literal, Self, TypedDict, Unpack
+from collections.abc import Callable, Sequence
+from typing import Concatenate, Literal, ParamSpec, TypedDict, TypeVar, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
 from ._errors import ArgumentError
-from ._kernel import RULES, Kernel, Source, Text
-from ._labels import plain
-from ._results import Array, Violation
+from ._kernel import RULES, Kernel, Lengths, Source, Text
+from ._mining import Atoms
+from ._results import Violation
+from ._values import Array, convert, plain
 
-Lengths = Mapping[str, ArrayLike]
+P = ParamSpec("P")
+CompiledT = TypeVar("CompiledT")
 
 
 class RulesOptions(TypedDict, total=False):
-    atoms: Sequence[str] | str | PathLike[str] | None
+    atoms: Atoms | None
     gamma: float | None
     scores: Literal["logits", "softmax"] | None
     compat: Literal["none", "dtl"] | None
@@ -36,7 +37,38 @@ def frame_counts(lengths: ArrayLike | None) -> Lengths | None:
     return None if lengths is None else {"L": lengths}
 
 
-class RulesBase:
+class Compiled:
+    """Each other way to make one is typed with the options of the subclass's constructor."""
+
+    _kernel: Kernel
+
+    @classmethod
+    def from_source(
+        cls: Callable[Concatenate[Source, P], CompiledT],
+        text: str,
+        /,
+        *args: P.args,
+        **options: P.kwargs,
+    ) -> CompiledT:
+        """Compiles source text, with the options of the constructor.
+
+        A path in it is relative to the working directory.
+        """
+        return cls(Text(text), *args, **options)
+
+    @classmethod
+    def example(
+        cls: Callable[Concatenate[Source, P], CompiledT],
+        name: str,
+        /,
+        *args: P.args,
+        **options: P.kwargs,
+    ) -> CompiledT:
+        """Compiles a program that `ltlc example` lists, with the options of the constructor."""
+        return cls(Text(_native.example(name)), *args, **options)
+
+
+class RulesBase(Compiled):
     def __init__(self, path: Source, /, **options: Unpack[RulesOptions]) -> None:
         """Compiles the rules of an `.ltl` file. Each option overrides the file.
 
@@ -51,23 +83,13 @@ class RulesBase:
         super().__init__()
         self._kernel = Kernel.compile(path, RULES, options)
 
-    @classmethod
-    def from_source(cls, text: str, /, **options: Unpack[RulesOptions]) -> Self:
-        """Compiles source text. A path in it is relative to the working directory."""
-        return cls(Text(text), **options)
-
-    @classmethod
-    def example(cls, name: str, /, **options: Unpack[RulesOptions]) -> Self:
-        """Compiles a program of the cookbook, which `ltlc example` lists."""
-        return cls.from_source(_native.example(name), **options)
-
     @property
     def atoms(self) -> list[str]:
         """The name of each row of the logits."""
         return self._kernel.native.atoms()
 
     @property
-    def names(self) -> list[str]:
+    def rules(self) -> list[str]:
         """The name of each rule, in the order of the output `rules`."""
         return self._kernel.native.rules()
 
@@ -80,21 +102,21 @@ class RulesBase:
 
         An atom holds where its logit is above 0 or, under `scores softmax`, is the frame's largest.
         """
-        array = np.require(self._as_array(logits), np.float64, "A")
+        array = convert(self._as_array(logits), np.float64, "`logits`")
         return self._named(self._kernel.program.verify_logits(array))
 
     def _as_array(self, logits: ArrayLike) -> Array:
         return np.asarray(logits)
 
     def _named(self, violations: list[tuple[int, int | None]]) -> list[Violation]:
-        names = self.names
+        names = self.rules
         return [Violation(rule=names[rule], frame=frame) for rule, frame in violations]
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}(atoms={len(self.atoms)}, rules={len(self.names)})"
+        return f"{type(self).__name__}(atoms={len(self.atoms)}, rules={len(self.rules)})"
 
 
-class LayerBase:
+class LayerBase(Compiled):
     def __init__(self, path: Source, /, **options: Unpack[LayerOptions]) -> None:
         """Compiles a `dp` or `graph` of an `.ltl` file. Each option overrides the file.
 
@@ -108,16 +130,6 @@ class LayerBase:
         if (name := options.pop("kernel", None)) == RULES:
             raise ArgumentError("a `Layer` is a `dp` or `graph`; for the rules, use `Rules`")
         self._kernel = Kernel.compile(path, name, options)
-
-    @classmethod
-    def from_source(cls, text: str, /, **options: Unpack[LayerOptions]) -> Self:
-        """Compiles source text. A path in it is relative to the working directory."""
-        return cls(Text(text), **options)
-
-    @classmethod
-    def example(cls, name: str, /, **options: Unpack[LayerOptions]) -> Self:
-        """Compiles a program of the cookbook, which `ltlc example` lists."""
-        return cls.from_source(_native.example(name), **options)
 
     @property
     def inputs(self) -> list[str]:

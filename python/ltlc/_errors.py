@@ -15,9 +15,3 @@ class ArgumentError(Error, ValueError):
 
 class CheckError(Error):
     """One of the program's checks failed as it ran, as when an index is out of range."""
-
-
-def wrong_type(what: str, integers: bool, given: object) -> ArgumentError:
-    return ArgumentError(
-        f"{what} takes {'integers' if integers else 'reals'}, but was given {given}"
-    )

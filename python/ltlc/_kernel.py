@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from os import PathLike
 from typing import Any, Self
 
+from numpy.typing import ArrayLike
+
 from . import _native
 from ._errors import ArgumentError, CompileError
-from ._labels import plain
-from ._results import Array
+from ._mining import atom_names
+from ._values import plain
 
 RULES = "rules"
+Lengths = Mapping[str, ArrayLike]
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class Kernel:
         self, program: _native.Program, name: str, options: dict[str, Any], max_memory: int | None
     ) -> None:
         self.program, self.name, self.options, self.max_memory = program, name, options, max_memory
-        self.native = _native.Kernel(program, name)
+        self.native = _native.Kernel(program, name, max_memory)
         self.holds_integers = dict(self.native.inputs())
         self.inputs = tuple(self.holds_integers)
         self.reals = tuple(name for name in self.inputs if not self.holds_integers[name])
@@ -45,17 +48,17 @@ class Kernel:
     def compile(cls, source: Source, name: str | None, given: Mapping[str, object]) -> Self:
         """The kernel of this name, or else the only one that is not the rules."""
         options = {option: plain(value) for option, value in given.items() if value is not None}
-        max_memory: Any = options.pop("max_memory", None)
-        if max_memory is not None and not (isinstance(max_memory, int) and 0 <= max_memory < 2**64):
-            raise ArgumentError(f"`max_memory` is a whole number of bytes, not {max_memory!r}")
-        if isinstance(atoms := options.get("atoms"), str | PathLike):
-            options["atoms"] = _native.read_atoms(atoms)
+        max_memory = options.pop("max_memory", None)
+        if "atoms" in options:
+            options["atoms"] = atom_names(options["atoms"])
         if isinstance(source, Text):
             program = _native.Program.parse(source.text, options)
         else:
             program = _native.Program.load(source, options)
+        # Text has come through one more function of the package than a path has.
+        caller = 4 if isinstance(source, Text) else 3
         for warning in program.warnings():
-            warnings.warn(warning.removeprefix("warning: ").rstrip(), stacklevel=3)
+            warnings.warn(warning.removeprefix("warning: ").rstrip(), stacklevel=caller)
         return cls(program, name or only_layer(program), options, max_memory)
 
     def __reduce__(self) -> tuple[object, tuple[object, ...]]:
@@ -63,6 +66,12 @@ class Kernel:
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
+
+    def call(
+        self, double: bool, lengths: Lengths | None, parameter: float | None, threads: int
+    ) -> _native.Call:
+        """All that a call needs but its arrays. `parameter` is gamma, or the temperature."""
+        return _native.Call(self.native, double, by_size(lengths), parameter, threads)
 
     def ordered(self, given: Sequence[Any]) -> Sequence[Any]:
         """A value for each input, from values by position or from one dict."""
@@ -88,31 +97,10 @@ class Kernel:
         return name
 
 
-class Settings:
-    """All that a call needs but its arrays. It holds copies, for the backward pass to find."""
-
-    __slots__ = ("double", "kernel", "lengths", "parameter", "threads")
-
-    def __init__(
-        self,
-        kernel: Kernel,
-        double: bool,
-        lengths: Mapping[str, object] | None,
-        parameter: float | None,
-        threads: int,
-    ) -> None:
-        self.kernel, self.double, self.threads = kernel, double, threads
-        self.parameter = None if parameter is None else float(parameter)
-        self.lengths = {} if lengths is None else by_size(lengths)
-
-    def call(self, inputs: Sequence[Array], wrt: Sequence[str]) -> _native.Call:
-        native, limit = self.kernel.native, self.kernel.max_memory
-        return _native.Call(
-            native, self.double, inputs, wrt, self.lengths, self.parameter, self.threads, limit
-        )
-
-
-def by_size(lengths: Mapping[str, object]) -> dict[str, object]:
+def by_size(lengths: Lengths | None) -> dict[str, object]:
+    """A list for each size. Without a batch, a length may be a number."""
+    if lengths is None:
+        return {}
     if not isinstance(lengths, Mapping):
         raise ArgumentError('`lengths` must name the sizes, as in `lengths={"T": [120, 87]}`')
     items = ((size, plain(given)) for size, given in lengths.items())

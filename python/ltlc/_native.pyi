@@ -4,9 +4,20 @@ from typing import Any, Self, TypeAlias, final
 
 from numpy.typing import NDArray
 
-__all__ = ["VERSION", "Call", "Kernel", "Program", "command", "example", "mine", "read_atoms"]
+__all__ = [
+    "VERSION",
+    "Call",
+    "Kernel",
+    "Program",
+    "Tape",
+    "command",
+    "example",
+    "mine",
+    "read_atoms",
+]
 
 _Arrays: TypeAlias = dict[str, NDArray[Any]]
+_Inputs: TypeAlias = Sequence[NDArray[Any]]
 _Options: TypeAlias = dict[str, Any]
 
 VERSION: str
@@ -38,7 +49,7 @@ class Program:
 
 @final
 class Kernel:
-    def __new__(cls, program: Program, name: str) -> Self: ...
+    def __new__(cls, program: Program, name: str, max_memory: int | None) -> Self: ...
     def inputs(self) -> list[tuple[str, bool]]: ...
     def outputs(self) -> list[str]: ...
     def atoms(self) -> list[str]: ...
@@ -50,17 +61,20 @@ class Call:
         cls,
         kernel: Kernel,
         double: bool,
-        inputs: Sequence[NDArray[Any]],
-        wrt: Sequence[str],
         lengths: Mapping[str, object],
         parameter: float | None,
         threads: int,
-        max_memory: int | None,
     ) -> Self: ...
-    def value(self) -> _Arrays: ...
-    def forward(self) -> _Arrays: ...
-    def backward(self, cotangents: _Arrays) -> _Arrays: ...
-    def gradient(self, cotangents: _Arrays) -> tuple[_Arrays, _Arrays]: ...
+    def value(self, inputs: _Inputs) -> _Arrays: ...
+    def gradient(
+        self, inputs: _Inputs, wrt: Sequence[str], cotangents: _Arrays
+    ) -> tuple[_Arrays, _Arrays]: ...
     def second_order(
-        self, cotangents: _Arrays, directions: _Arrays
+        self, inputs: _Inputs, wrt: Sequence[str], cotangents: _Arrays, directions: _Arrays
     ) -> tuple[_Arrays, _Arrays, _Arrays, _Arrays]: ...
+
+@final
+class Tape:
+    @staticmethod
+    def record(call: Call, inputs: _Inputs, wrt: Sequence[str]) -> tuple[_Arrays, Tape]: ...
+    def backward(self, inputs: _Inputs, cotangents: _Arrays) -> _Arrays: ...

@@ -4,19 +4,25 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Generic, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike
 
-from ._base import LayerBase, Lengths, RulesBase, frame_counts
-from ._errors import wrong_type
-from ._kernel import Kernel, Settings
-from ._results import Array, FirstOrder, LayerOutputs, OutputsT, RuleOutputs, SecondOrder
+from ._base import LayerBase, RulesBase, frame_counts
+from ._kernel import Kernel, Lengths
+from ._results import FirstOrder, LayerOutputs, OutputsT, RuleOutputs, SecondOrder
+from ._values import Array, convert
 
 Input = ArrayLike | Mapping[str, ArrayLike]
 RuleOutput = Literal["rules", "score", "loss", "mean_loss"]
 
 
 class Rules(RulesBase):
-    """Temporal rules over logits of shape `[N, L]` or `[B, N, L]`: a row for each atom."""
+    """Temporal rules over logits of shape `[N, L]` or `[B, N, L]`: a row for each atom.
+
+    >>> rules = ltlc.Rules.from_source("atoms pour; rule F pour", gamma=float("inf"))
+    >>> result = rules.gradient([[-3, 2, 1]], of="score")
+    >>> float(result.outputs.score), result.gradients["logits"].tolist()
+    (2.0, [[0.0, 1.0, 0.0]])
+    """
 
     def __call__(
         self,
@@ -63,7 +69,13 @@ class Rules(RulesBase):
 
 
 class Layer(LayerBase):
-    """A dynamic program or a graph. Its inputs go by position, or in one dict."""
+    """A dynamic program or a graph. Its inputs go by position, or in one dict.
+
+    >>> dtw = ltlc.Layer.example("dtw", smoothing="hard")
+    >>> cost = [[0, 2], [1, 3], [2, 0]]
+    >>> float(dtw(cost).value), dtw.path(cost).tolist()
+    (1.0, [[1.0, 0.0], [1.0, 0.0], [0.0, 1.0]])
+    """
 
     def __call__(
         self,
@@ -137,20 +149,19 @@ class Call(Generic[OutputsT]):
         double = max(widths, default=8) > 4
         self.kernel, self.outputs = kernel, outputs
         self.real = np.float64 if double else np.float32
-        converted = [
-            convert(
-                array, np.int64 if kernel.holds_integers[name] else self.real, f"input `{name}`"
-            )
-            for name, array in arrays.items()
+        self.inputs = [
+            convert(arrays[name], np.int64 if integers else self.real, f"input `{name}`")
+            for name, integers in kernel.holds_integers.items()
         ]
-        settings = Settings(kernel, double, lengths, parameter, threads)
-        self.native = settings.call(converted, kernel.reals if wrt is None else wrt)
+        self.wrt = kernel.reals if wrt is None else wrt
+        self.native = kernel.call(double, lengths, parameter, threads)
 
     def value(self) -> OutputsT:
-        return self.outputs(**self.native.value())
+        return self.outputs(**self.native.value(self.inputs))
 
     def gradient(self, of: str, cotangent: ArrayLike) -> FirstOrder[OutputsT]:
-        outputs, gradients = self.native.gradient(self.reals({of: cotangent}, "the cotangent"))
+        cotangents = self.reals({of: cotangent}, "the cotangent")
+        outputs, gradients = self.native.gradient(self.inputs, self.wrt, cotangents)
         return FirstOrder(outputs=self.outputs(**outputs), gradients=gradients)
 
     def second_order(
@@ -158,8 +169,9 @@ class Call(Generic[OutputsT]):
     ) -> SecondOrder[OutputsT]:
         if not isinstance(direction, Mapping):
             direction = {self.kernel.real_input(None): direction}
+        cotangents = self.reals({of: cotangent}, "the cotangent")
         outputs, gradients, tangents, hvps = self.native.second_order(
-            self.reals({of: cotangent}, "the cotangent"), self.reals(direction, "the direction")
+            self.inputs, self.wrt, cotangents, self.reals(direction, "the direction")
         )
         return SecondOrder(
             outputs=self.outputs(**outputs),
@@ -170,12 +182,3 @@ class Call(Generic[OutputsT]):
 
     def reals(self, values: Mapping[str, ArrayLike], what: str) -> dict[str, Array]:
         return {name: convert(np.asarray(value), self.real, what) for name, value in values.items()}
-
-
-def convert(array: Array, dtype: DTypeLike, what: str) -> Array:
-    if array.dtype == dtype and array.flags.aligned:
-        return array
-    # An empty list comes as reals, whatever it is meant to hold.
-    if array.size > 0 and not np.can_cast(array.dtype, dtype, "same_kind"):
-        raise wrong_type(what, dtype == np.int64, array.dtype)
-    return array.astype(dtype)

@@ -1,11 +1,10 @@
 """What calls return. None is a tuple, so that each can gain fields."""
 
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
-from numpy.typing import NDArray
+from ._values import Array
 
-Array = NDArray[Any]
 ArrayT = TypeVar("ArrayT")
 OutputsT = TypeVar("OutputsT")
 
@@ -37,6 +36,7 @@ class FirstOrder(Generic[OutputsT]):
     """Outputs with their gradients."""
 
     outputs: OutputsT
+    """What a plain call returns."""
     gradients: dict[str, Array]
     """By the name of each real input, and shaped like it."""
 
@@ -56,5 +56,6 @@ class Violation:
     """A rule that a trace breaks."""
 
     rule: str
+    """Its name, as in `Rules.rules`."""
     frame: int | None
     """A frame that shows the fault, from 0. None where no one frame does."""

@@ -8,11 +8,10 @@ import torch
 from torch import Tensor
 from torch.autograd.forward_ad import unpack_dual
 
-from . import _numpy
-from ._autograd import Gradient, Value, arrays
-from ._base import Lengths
-from ._errors import ArgumentError, wrong_type
-from ._kernel import Kernel, Settings
+from . import _values
+from ._autograd import Gradient, Settings, Value, arrays
+from ._errors import ArgumentError
+from ._kernel import Kernel, Lengths
 
 FunctionT = TypeVar("FunctionT", bound=Callable[..., object])
 DOUBLES = {torch.float64, np.dtype(np.float64)}
@@ -32,7 +31,7 @@ def outputs(
     if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors):
         results = Value.apply(settings, *tensors)
     else:
-        results = map(torch.from_numpy, settings.call(arrays(tensors), ()).value().values())
+        results = map(torch.from_numpy, settings.call.value(arrays(tensors)).values())
     if devices := [x.device for x in given if isinstance(x, Tensor) and not x.is_cpu]:
         results = [result.to(devices[0]) for result in results]
     return dict(zip(kernel.outputs, results, strict=True))
@@ -68,7 +67,8 @@ def prepare(
     # A call that needs no backward pass would drop a tangent in silence.
     if any(unpack_dual(tensor).tangent is not None for tensor in tensors):
         raise NotImplementedError("ltlc's kernels do not support forward-mode AD")
-    return Settings(kernel, double, lengths, parameter, torch.get_num_threads()), tensors
+    call = kernel.call(double, lengths, parameter, torch.get_num_threads())
+    return Settings(kernel, call), tensors
 
 
 def convert(value: object, dtype: torch.dtype, name: str) -> Tensor:
@@ -76,9 +76,11 @@ def convert(value: object, dtype: torch.dtype, name: str) -> Tensor:
     if isinstance(value, Tensor) and value.dtype is dtype and value.is_cpu:
         return value
     what, integers = f"input `{name}`", dtype is torch.int64
+    if isinstance(value, Tensor) and value.dtype is torch.uint64:
+        value = value.numpy(force=True)  # PyTorch would wrap what does not fit
     if not isinstance(value, Tensor):
-        widest = _numpy.convert(np.asarray(value), np.int64 if integers else np.float64, what)
+        widest = _values.convert(np.asarray(value), np.int64 if integers else np.float64, what)
         value = torch.from_numpy(widest.copy())
     elif value.numel() > 0 and not torch.can_cast(value.dtype, dtype):
-        raise wrong_type(what, integers, value.dtype)
+        raise _values.wrong_type(what, integers, value.dtype)
     return value.to("cpu", dtype)

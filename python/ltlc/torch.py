@@ -12,8 +12,10 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from . import _tensors
-from ._base import LayerBase, Lengths, RulesBase, frame_counts
-from ._results import Array, LayerOutputs, RuleOutputs
+from ._base import LayerBase, RulesBase, frame_counts
+from ._kernel import Lengths
+from ._results import LayerOutputs, RuleOutputs
+from ._values import Array
 
 __all__ = ["Layer", "Rules"]
 
@@ -21,7 +23,14 @@ _Input = ArrayLike | Mapping[str, ArrayLike]
 
 
 class Rules(RulesBase, nn.Module):
-    """Temporal rules over logits of shape `[N, L]` or `[B, N, L]`: a row for each atom."""
+    """Temporal rules over logits of shape `[N, L]` or `[B, N, L]`: a row for each atom.
+
+    >>> rules = Rules.from_source("atoms pour; rule F pour")
+    >>> logits = torch.zeros(1, 1, 4, requires_grad=True)
+    >>> rules(logits, lengths=[2]).score.sum().backward()
+    >>> logits.grad
+    tensor([[[0.5000, 0.5000, 0.0000, 0.0000]]])
+    """
 
     def forward(
         self, logits: Tensor, lengths: ArrayLike | None = None, *, gamma: float | None = None
@@ -37,7 +46,14 @@ class Rules(RulesBase, nn.Module):
 
 
 class Layer(LayerBase, nn.Module):
-    """A dynamic program or a graph. Its inputs go by position, or in one dict."""
+    """A dynamic program or a graph. Its inputs go by position, or in one dict.
+
+    >>> choice = Layer.from_source("dp f(x: [N]) { return max(x[i] for i in 0..N) }")
+    >>> x = torch.zeros(2, requires_grad=True)
+    >>> choice.path(x)[0].backward()
+    >>> x.grad
+    tensor([ 0.2500, -0.2500])
+    """
 
     def forward(
         self, *inputs: _Input, lengths: Lengths | None = None, temperature: float | None = None

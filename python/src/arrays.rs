@@ -12,8 +12,12 @@ use pyo3::types::PyDict;
 
 use crate::error::{ArgumentError, exception};
 
+/// An array for each input, in the signature's order.
+pub type Inputs<'py> = Vec<Bound<'py, PyAny>>;
 /// Arrays by the name of a port.
 pub type Named<'py> = BTreeMap<String, Bound<'py, PyAny>>;
+/// Arrays by the name of a port, in the signature's order.
+pub type Results = Py<PyDict>;
 
 pub fn view<'a, E: Element>(array: &'a Bound<PyAny>) -> PyResult<View<'a, E>> {
     let array = array.cast::<PyArrayDyn<E>>()?;
@@ -21,8 +25,9 @@ pub fn view<'a, E: Element>(array: &'a Bound<PyAny>) -> PyResult<View<'a, E>> {
         return Err(ArgumentError::new_err("an array is not aligned"));
     }
     let strides = array.strides().iter().map(|bytes| bytes / size_of::<E>() as isize);
-    // SAFETY: NumPy vouches for the aligned elements, which `array` keeps alive for 'a. As for any
-    // NumPy function that releases the GIL, other threads must not write to them meanwhile.
+    // SAFETY: NumPy vouches for the aligned elements, which `array` keeps alive for 'a. As with any
+    // NumPy function that releases the GIL, another thread that writes to them meanwhile gets wrong
+    // numbers, but no worse: what can steer an address comes here as a private copy.
     unsafe { View::from_raw_parts(array.data(), array.shape(), &Vec::from_iter(strides)) }
         .map_err(exception)
 }
@@ -37,8 +42,7 @@ struct Memory {
     _array: Box<dyn Any + Send + Sync>,
 }
 
-/// A dict of every array, in the signature's order.
-pub fn publish<T: Real + Element>(py: Python, mut arrays: Arrays<T>) -> PyResult<Py<PyDict>> {
+pub fn publish<T: Real + Element>(py: Python, mut arrays: Arrays<T>) -> PyResult<Results> {
     let published = PyDict::new(py);
     for name in Vec::from_iter(arrays.iter().map(|(name, _)| name.to_owned())) {
         let mut array = arrays.take(&name).map_err(exception)?;

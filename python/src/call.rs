@@ -1,176 +1,130 @@
-//! A kernel with its arguments, and the four ways to run it. Results are dicts of arrays.
+//! A kernel with its settings, and the ways to run it in one go. Results are dicts of arrays.
 
-use std::any::Any;
-
-use ltlc::{KernelKind, Tape};
+use ltlc::KernelKind;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
 
-use crate::arrays::{Named, publish, view, views};
+use crate::arrays::{Inputs, Named, Results, publish, view, views};
 use crate::error::detached;
 use crate::kernel::{Kernel, Precision};
-use crate::labels::counts;
+use crate::numbers::{count, counts};
 
-type Results = Py<PyDict>;
-
-#[pyclass(module = "ltlc._native")]
+/// All of a call's arguments but its arrays.
+#[pyclass(frozen, module = "ltlc._native")]
 pub struct Call {
-    kernel: Py<Kernel>,
-    double: bool,
-    /// In the signature's order.
-    inputs: Vec<Py<PyAny>>,
-    wrt: Vec<String>,
+    pub kernel: Py<Kernel>,
+    pub double: bool,
     lengths: Vec<(String, Vec<usize>)>,
     /// Gamma, or the temperature.
     parameter: Option<f64>,
     threads: usize,
-    max_memory: Option<u64>,
-    /// A `Tape` of the call's precision, from `forward` until `backward`.
-    tape: Option<Box<dyn Any + Send + Sync>>,
 }
 
-/// Calls a generic method in the call's precision.
+/// Evaluates an expression with `$real` as the call's float type.
 macro_rules! in_precision {
-    ($call:ident.$method:ident($($argument:expr),*)) => {
+    ($call:expr, |$real:ident| $body:expr) => {
         if $call.double {
-            $call.$method::<f64>($($argument),*)
+            type $real = f64;
+            $body
         } else {
-            $call.$method::<f32>($($argument),*)
+            type $real = f32;
+            $body
         }
     };
 }
+pub(crate) use in_precision;
 
 #[pymethods]
 impl Call {
     #[new]
-    #[expect(clippy::too_many_arguments, reason = "they are its fields")]
     fn new(
         kernel: Py<Kernel>,
         double: bool,
-        inputs: Vec<Py<PyAny>>,
-        wrt: Vec<String>,
         lengths: Named,
         parameter: Option<f64>,
-        threads: usize,
-        max_memory: Option<u64>,
+        threads: &Bound<PyAny>,
     ) -> PyResult<Call> {
         let lengths = lengths.into_iter().map(|(size, items)| {
             counts(&items, || format!("the lengths of `{size}`")).map(|items| (size, items))
         });
-        let lengths = lengths.collect::<PyResult<_>>()?;
-        Ok(Call {
-            kernel,
-            double,
-            inputs,
-            wrt,
-            lengths,
-            parameter,
-            threads,
-            max_memory,
-            tape: None,
+        let (lengths, threads) = (lengths.collect::<PyResult<_>>()?, count("threads", threads)?);
+        Ok(Call { kernel, double, lengths, parameter, threads })
+    }
+
+    fn value(&self, py: Python, inputs: Inputs) -> PyResult<Results> {
+        let inputs = self.kernel.get().copy_steering(inputs)?;
+        in_precision!(self, |T| {
+            let call = self.bind::<T>(py, &inputs, &[])?;
+            publish(py, detached(py, || call.value())?)
         })
     }
 
-    fn value(&self, py: Python) -> PyResult<Results> {
-        in_precision!(self.value_in(py))
-    }
-
-    fn forward(&mut self, py: Python) -> PyResult<Results> {
-        // The tape is trusted to match the integers, which index memory, so they must not change.
-        let ports = &self.kernel.get().signature().inputs;
-        for (_, input) in ports.iter().zip(&mut self.inputs).filter(|(port, _)| port.int) {
-            *input = input.call_method0(py, "copy")?;
-        }
-        in_precision!(self.forward_in(py))
-    }
-
-    /// The gradients, from the tape of `forward`, which it uses up.
-    fn backward(&mut self, py: Python, cotangents: Named) -> PyResult<Results> {
-        in_precision!(self.backward_in(py, &cotangents))
-    }
-
     /// The outputs and the gradients.
-    fn gradient(&self, py: Python, cotangents: Named) -> PyResult<(Results, Results)> {
-        in_precision!(self.gradient_in(py, &cotangents))
+    fn gradient(
+        &self,
+        py: Python,
+        inputs: Inputs,
+        wrt: Vec<String>,
+        cotangents: Named,
+    ) -> PyResult<(Results, Results)> {
+        let inputs = self.kernel.get().copy_steering(inputs)?;
+        in_precision!(self, |T| {
+            let (call, cotangents) = (self.bind::<T>(py, &inputs, &wrt)?, views(&cotangents)?);
+            let results = detached(py, || call.gradient(&cotangents))?;
+            Ok((publish(py, results.outputs)?, publish(py, results.gradients)?))
+        })
     }
 
     /// The outputs, the gradients, the tangents and the Hessian-vector products.
     fn second_order(
         &self,
         py: Python,
+        inputs: Inputs,
+        wrt: Vec<String>,
         cotangents: Named,
         directions: Named,
     ) -> PyResult<(Results, Results, Results, Results)> {
-        in_precision!(self.second_order_in(py, &cotangents, &directions))
+        let inputs = self.kernel.get().copy_steering(inputs)?;
+        in_precision!(self, |T| {
+            let call = self.bind::<T>(py, &inputs, &wrt)?;
+            let (cotangents, directions) = (views(&cotangents)?, views(&directions)?);
+            let results = detached(py, || call.second_order(&cotangents, &directions))?;
+            Ok((
+                publish(py, results.outputs)?,
+                publish(py, results.gradients)?,
+                publish(py, results.tangents)?,
+                publish(py, results.hvps)?,
+            ))
+        })
     }
 }
 
 impl Call {
-    fn bind<'a, T: Precision>(&'a self, py: Python<'a>) -> PyResult<ltlc::Call<'a, T>> {
-        let kernel = T::select(py, self.kernel.get())?;
-        let wrt = Vec::from_iter(self.wrt.iter().map(String::as_str));
-        let mut call = kernel.call().wrt(&wrt).threads(self.threads);
-        for (port, input) in kernel.signature().inputs.iter().zip(&self.inputs) {
+    /// The inputs that steer must be copies which no Python code can reach.
+    pub fn bind<'a, T: Precision>(
+        &'a self,
+        py: Python,
+        inputs: &'a [Bound<PyAny>],
+        wrt: &[String],
+    ) -> PyResult<ltlc::Call<'a, T>> {
+        let kernel = self.kernel.get();
+        let wrt = Vec::from_iter(wrt.iter().map(String::as_str));
+        let mut call = T::select(py, kernel)?.call().wrt(&wrt).threads(self.threads);
+        for (port, input) in kernel.signature().inputs.iter().zip(inputs) {
             call = match port.int {
-                true => call.int_input(&port.name, view(input.bind(py))?),
-                false => call.input(&port.name, view(input.bind(py))?),
+                true => call.int_input(&port.name, view(input)?),
+                false => call.input(&port.name, view(input)?),
             };
         }
         for (size, lengths) in &self.lengths {
             call = call.lengths(size, lengths);
         }
-        if let Some(bytes) = self.max_memory {
-            call = call.max_memory(bytes);
+        if let Some(bytes) = kernel.max_memory {
+            call = call.max_memory(bytes as u64);
         }
         Ok(match (self.parameter, kernel.signature().kind) {
             (None, _) => call,
             (Some(gamma), KernelKind::Rules) => call.gamma(gamma),
             (Some(temperature), _) => call.temperature(temperature),
         })
-    }
-
-    fn value_in<T: Precision>(&self, py: Python) -> PyResult<Results> {
-        let call = self.bind::<T>(py)?;
-        publish(py, detached(py, || call.value())?)
-    }
-
-    fn forward_in<T: Precision>(&mut self, py: Python) -> PyResult<Results> {
-        let call = self.bind::<T>(py)?;
-        let (outputs, tape) = detached(py, || call.forward())?.into_parts();
-        self.tape = Some(Box::new(tape));
-        publish(py, outputs)
-    }
-
-    fn backward_in<T: Precision>(&mut self, py: Python, cotangents: &Named) -> PyResult<Results> {
-        let Some(Ok(tape)) = self.tape.take().map(|tape| tape.downcast::<Tape<T>>()) else {
-            return self.gradient_in::<T>(py, cotangents).map(|(_, gradients)| gradients);
-        };
-        let (call, cotangents) = (self.bind::<T>(py)?, views(cotangents)?);
-        // SAFETY: the lengths and the integers are this call's own copies, and PyTorch has just
-        // checked that no real input was changed in place since `forward`.
-        publish(py, detached(py, || unsafe { call.backward(&tape, &cotangents) })?)
-    }
-
-    fn gradient_in<T: Precision>(
-        &self,
-        py: Python,
-        cotangents: &Named,
-    ) -> PyResult<(Results, Results)> {
-        let (call, cotangents) = (self.bind::<T>(py)?, views(cotangents)?);
-        let results = detached(py, || call.gradient(&cotangents))?;
-        Ok((publish(py, results.outputs)?, publish(py, results.gradients)?))
-    }
-
-    fn second_order_in<T: Precision>(
-        &self,
-        py: Python,
-        cotangents: &Named,
-        directions: &Named,
-    ) -> PyResult<(Results, Results, Results, Results)> {
-        let (cotangents, directions) = (views(cotangents)?, views(directions)?);
-        let call = self.bind::<T>(py)?;
-        let results = detached(py, || call.second_order(&cotangents, &directions))?;
-        let (outputs, gradients) = (publish(py, results.outputs)?, publish(py, results.gradients)?);
-        Ok((outputs, gradients, publish(py, results.tangents)?, publish(py, results.hvps)?))
     }
 }

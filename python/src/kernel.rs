@@ -4,7 +4,9 @@ use ltlc::Signature;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 
-use crate::error::detached;
+use crate::arrays::Inputs;
+use crate::error::{detached, exception};
+use crate::numbers::count;
 use crate::program::Program;
 
 #[pyclass(frozen, module = "ltlc._native")]
@@ -12,14 +14,26 @@ pub struct Kernel {
     program: ltlc::Program,
     single: ltlc::Kernel<f32>,
     double: PyOnceLock<ltlc::Kernel<f64>>,
+    /// For each input, whether its values can decide an address.
+    pub steering: Vec<bool>,
+    pub max_memory: Option<usize>,
 }
 
 #[pymethods]
 impl Kernel {
     #[new]
-    fn new(py: Python, program: &Program, name: &str) -> PyResult<Kernel> {
-        let single = detached(py, || program.0.jit(name))?;
-        Ok(Kernel { program: program.0.clone(), single, double: PyOnceLock::new() })
+    fn new(
+        py: Python,
+        program: &Program,
+        name: &str,
+        max_memory: Option<&Bound<PyAny>>,
+    ) -> PyResult<Kernel> {
+        let max_memory = max_memory.map(|bytes| count("max_memory", bytes)).transpose()?;
+        let program = program.0.clone();
+        let single = detached(py, || program.jit(name))?;
+        program.check_options_of(single.signature()).map_err(exception)?;
+        let steering = program.steering_inputs(single.signature()).map_err(exception)?;
+        Ok(Kernel { program, single, double: PyOnceLock::new(), steering, max_memory })
     }
 
     /// Each input's name, and whether it holds integers.
@@ -43,6 +57,15 @@ impl Kernel {
 impl Kernel {
     pub fn signature(&self) -> &Signature {
         self.single.signature()
+    }
+
+    /// The same inputs, with those that steer out of the reach of Python code, which could
+    /// otherwise change an index after its check.
+    pub fn copy_steering<'py>(&self, inputs: Inputs<'py>) -> PyResult<Inputs<'py>> {
+        let inputs = inputs.into_iter().zip(&self.steering);
+        inputs
+            .map(|(input, &steers)| if steers { input.call_method0("copy") } else { Ok(input) })
+            .collect()
     }
 }
 

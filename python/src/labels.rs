@@ -3,15 +3,8 @@
 use ltlc::{Labels, Mining, RuleKind};
 use pyo3::prelude::*;
 
-use crate::error::{ArgumentError, detached, exception};
-
-/// A sequence of whole numbers from 0, which `what` names in an error.
-pub fn counts(sequence: &Bound<PyAny>, what: impl Fn() -> String) -> PyResult<Vec<usize>> {
-    sequence.extract().map_err(|why: PyErr| {
-        let (what, why) = (what(), why.value(sequence.py()));
-        ArgumentError::new_err(format!("{what} must be a sequence of integers from 0: {why}"))
-    })
-}
+use crate::error::{detached, exception};
+use crate::numbers::{count, counts};
 
 pub fn labels(frames: &Bound<PyAny>) -> PyResult<Labels> {
     counts(frames, || "the labels of a video".to_owned()).map(Labels::from_iter)
@@ -24,13 +17,13 @@ pub fn mine(
     atoms: Vec<String>,
     videos: &Bound<PyAny>,
     kinds: Vec<String>,
-    min_support: usize,
+    min_support: &Bound<PyAny>,
     tolerance: f64,
 ) -> PyResult<String> {
     let videos: Vec<_> =
         videos.try_iter()?.map(|video| labels(&video?)).collect::<PyResult<_>>()?;
     let kinds: Result<Vec<RuleKind>, _> = kinds.iter().map(|kind| kind.parse()).collect();
     let mining = Mining::default().kinds(kinds.map_err(exception)?);
-    let mining = mining.min_support(min_support).tolerance(tolerance);
+    let mining = mining.min_support(count("min_support", min_support)?).tolerance(tolerance);
     detached(py, || mining.mine(&atoms, &videos).map(|rules| rules.to_string()))
 }

@@ -7,7 +7,9 @@ mod call;
 mod error;
 mod kernel;
 mod labels;
+mod numbers;
 mod program;
+mod tape;
 
 use pyo3::prelude::*;
 
@@ -20,7 +22,7 @@ mod _native {
     #[pymodule_export]
     use crate::program::{example, read_atoms};
     #[pymodule_export]
-    use crate::{call::Call, kernel::Kernel, labels::mine, program::Program};
+    use crate::{call::Call, kernel::Kernel, labels::mine, program::Program, tape::Tape};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

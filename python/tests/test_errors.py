@@ -14,6 +14,7 @@ from ltlc import ArgumentError, CheckError, CompileError
 
 LOGP, TARGET = torch.zeros(2, 5, 3), torch.ones(2, 2, dtype=torch.int64)
 TWO = "dp f(x: real) { return x }\ndp g(x: real) { return -x }"
+BOTH = "atoms a; rule F a; dp f(x: real) { return x }"
 Mistake = tuple[Callable[[Any], object], type[Exception], str]
 
 MAKING: list[Mistake] = [
@@ -27,6 +28,8 @@ MAKING: list[Mistake] = [
     (lambda m: m.Layer.example("coffee", kernel="rules"), ArgumentError, "use `Rules`"),
     (lambda m: m.Layer.example("dwt"), ArgumentError, "no example is named `dwt`"),
     (lambda m: m.Layer.example("dtw", gamma=0.1), CompileError, "`temperature`, not a `gamma`"),
+    (lambda m: m.Layer.from_source(BOTH, gamma=2), CompileError, "has a `temperature`"),
+    (lambda m: m.Rules.from_source(BOTH, temperature=2), CompileError, "rules have a `gamma`"),
     (lambda m: m.Layer.example("dtw", smoothing="l2"), ArgumentError, "`l2`.*`sparse`"),
     (lambda m: m.Layer.example("dtw", tau=1), TypeError, "no option `tau`"),
     (lambda m: m.Layer.example("dtw", max_memory=1e9), ArgumentError, "`max_memory` is a whole"),
@@ -44,6 +47,7 @@ CALLING: list[Mistake] = [
     (lambda ctc: ctc(LOGP[0, 0], TARGET), ArgumentError, r"`logp` has shape \[3\].*\[T, C\]"),
     (lambda ctc: ctc(LOGP, TARGET[:1]), ArgumentError, "`target` has a batch of 1"),
     (lambda ctc: ctc(LOGP, TARGET.float()), ArgumentError, "`target` takes integers"),
+    (lambda ctc: ctc(LOGP, (-TARGET).to(torch.uint64)), ArgumentError, "signed 64-bit integers"),
     (lambda ctc: ctc(LOGP * 1j, TARGET), ArgumentError, "`logp` takes reals"),
     (lambda ctc: ctc(None, TARGET), ArgumentError, "`logp` takes reals"),
     (lambda ctc: ctc(LOGP, TARGET, lengths=[5, 5]), ArgumentError, "must name the sizes"),
@@ -82,6 +86,15 @@ def test_a_diagnostic_names_the_file(tmp_path: Path) -> None:
         ltlc.Layer(tmp_path / "bad.ltl")
 
 
-def test_the_compilers_warnings_are_pythons() -> None:
-    with pytest.warns(UserWarning, match="twice"):
-        ltlc.Rules.from_source("atoms a; rule F a; rule F a")
+def test_the_compilers_warnings_are_pythons(tmp_path: Path) -> None:
+    (path := tmp_path / "twice.ltl").write_text("atoms a; rule F a; rule F a")
+    with pytest.warns(UserWarning, match="twice") as caught:
+        ltlc.Rules(path), ltlc.torch.Rules.from_source(path.read_text())
+    assert [warning.filename for warning in caught] == [__file__, __file__]
+
+
+def test_a_count_is_not_negative() -> None:
+    with pytest.raises(ArgumentError, match="`threads` is a whole number from 0, not -1"):
+        ltlc.Layer.example("dtw")([[1]], threads=-1)
+    with pytest.raises(ArgumentError, match="`min_support` is a whole number"):
+        ltlc.mine(["a"], [[0]], min_support=-1)

@@ -4,6 +4,7 @@ import math
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -65,7 +66,7 @@ def test_empty_batches_and_lists() -> None:
 def test_rules() -> None:
     rules = ltlc.Rules.from_source("rule some: F a; rule G b", atoms=["a", "b"])
     some, every = np.log(np.exp(X[0]).sum()), -np.log(np.exp(-X[1]).sum())
-    assert (rules.atoms, rules.names) == (["a", "b"], ["some", "G b"])
+    assert (rules.atoms, rules.rules) == (["a", "b"], ["some", "G b"])
     assert_allclose(rules(X).rules, [some, every])
     assert_allclose(rules(X).score, -np.logaddexp(-some, -every))
     assert_allclose(rules(X[None], [1]).mean_loss, [np.logaddexp(0, -X[:, 0]).mean()])
@@ -81,12 +82,13 @@ def test_options_override_the_file(tmp_path: Path) -> None:
     rules = ltlc.Rules(source, atoms=atoms, gamma=math.inf, rules=["some"], compat=None)
     assert rules.atoms == ltlc.read_atoms(atoms) == ["b", "a"]
     assert_allclose(rules(X).rules, [X[1].max()])
+    assert ltlc.mine(str(atoms), [[0, 1]]) == ltlc.mine(["b", "a"], [[0, 1]])
 
 
 def test_mining_and_verifying() -> None:
     videos = [np.array([0, 0, 1, 2]), np.array([0, 1, 1], np.uint8), np.array([1, 0])]
     strict = ltlc.Rules.from_source(ltlc.mine(ATOMS, videos, kinds=["BD"]))
-    assert strict.names == ["BD(stir, cup)", "BD(stir, pour)"]
+    assert strict.rules == ["BD(stir, cup)", "BD(stir, pour)"]
     source = ltlc.mine(ATOMS, iter(videos), kinds=["BD"], min_support=2, tolerance=0.4)
     tolerant = ltlc.Rules.from_source(source)
     early = [ltlc.Violation(rule="BD(pour, cup)", frame=0)]
@@ -110,6 +112,27 @@ def test_the_gil_is_released() -> None:
     sys.setswitchinterval(interval)
     worker.join()
     assert overlapped and finished.is_set()
+
+
+def test_integers_that_another_thread_overwrites_during_a_call() -> None:
+    layer = ltlc.Layer.from_source("dp f(x: [M], k: int[N]) { return sum(x[k[i]] for i in 0..N) }")
+    indices, stop = np.zeros(1_000_000, np.int64), threading.Event()
+
+    def overwrite() -> None:
+        while not stop.wait(1e-4):
+            indices[0] = 2**40 - indices[0]
+
+    writer = threading.Thread(target=overwrite)
+    writer.start()
+    try:
+        gradients = []
+        while len(gradients) < 20:
+            with suppress(ltlc.CheckError):
+                gradients.append(layer.path(np.ones(1), indices))
+    finally:
+        stop.set()
+        writer.join()
+    assert_allclose(gradients, len(indices))
 
 
 def test_it_does_not_import_torch() -> None:

@@ -1,13 +1,16 @@
 """What later versions must keep: the public names, pickles, and the command."""
 
+import doctest
 import inspect
 import math
 import pickle
 import subprocess
 import sys
 import sysconfig
+import typing
 from collections.abc import Iterator
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 import torch
@@ -27,8 +30,9 @@ def call_form(name: str, function: object) -> str:
     options = [
         option
         for parameter in parameters
+        for typed_dict in typing.get_args(parameter.annotation)
         if parameter.kind is parameter.VAR_KEYWORD
-        for option in parameter.annotation.__args__[0].__annotations__
+        for option in typed_dict.__annotations__
     ]
     return " ".join([f"{name}{inspect.Signature(bare)}", *options])
 
@@ -46,6 +50,7 @@ def class_members(name: str, kind: type) -> Iterator[str]:
     for member in sorted({member for base in ours for member in vars(base)}):
         if not member.startswith("_") or member in ("__init__", "__call__"):
             value, path = getattr(kind, member), f"{name}.{member}"
+            assert value.__doc__, f"{path} has no docstring"
             yield path if isinstance(value, property) else call_form(path, value)
 
 
@@ -62,6 +67,12 @@ def test_the_public_surface_is_as_recorded() -> None:
     assert list(surface()) == (FIXTURES / "surface.txt").read_text().splitlines()
 
 
+@pytest.mark.parametrize("module", [ltlc, ltlc.torch])
+def test_the_examples_in_docstrings(module: ModuleType) -> None:
+    failed, attempted = doctest.testmod(module, extraglobs={"ltlc": ltlc})
+    assert failed == 0 < attempted
+
+
 def test_the_stub_describes_the_extension(tmp_path: Path) -> None:
     subprocess.run(
         [sys.executable, "-m", "mypy.stubtest", "ltlc._native"], cwd=tmp_path, check=True
@@ -74,7 +85,7 @@ def test_modules_pickled_by_version_0_1_still_load() -> None:
     logits, theta = torch.tensor([[1.0, 2.0], [3.0, -1.0]]), torch.tensor([1.0, 2.0, 2.5])
     for face in "numpy", "torch":
         rules, graph = modules[face]
-        assert (rules.atoms, rules.names) == (["b", "a"], ["some"])
+        assert (rules.atoms, rules.rules) == (["b", "a"], ["some"])
         assert float(rules(logits).score) == pytest.approx(math.log(math.exp(6) + math.exp(-2)) / 2)
         assert_close(torch.as_tensor(graph.path(theta)), torch.tensor([1.0, 1.0, 0.0]))
 

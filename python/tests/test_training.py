@@ -145,6 +145,37 @@ def test_lengths_and_targets_that_a_loader_overwrites() -> None:
     assert_close(logp.grad, expected)
 
 
+def test_reals_that_steer_an_index_and_change_unseen() -> None:
+    source = "dp f(x: [N], y: [M], k: int[N]) { return sum(y[k[i]] for i in 0..N if x[i] > 0) }"
+    x, y = torch.tensor([1.0, -1.0]), torch.ones(2, requires_grad=True)
+    value = Layer.from_source(source)(x, y, torch.tensor([0, 2**40])).value
+    x.data.fill_(1)
+    value.backward()
+    assert_close(y.grad, torch.tensor([1.0, 0.0]))
+
+
+@pytest.mark.parametrize("items", [1, 5])
+def test_logits_that_change_unseen_keep_rules_in_range(items: int) -> None:
+    rules = Rules.from_source("atoms a, b; rule a W b; rule b S a; rule G(a W b) | F(b S a)")
+    lengths = torch.randint(200, 301, (items,))
+    for garbage in -1e30, 1e30, torch.nan:
+        logits = (torch.randn(items, 2, 300) - 2.5).requires_grad_()
+        total = rules(logits, lengths).mean_loss.sum()
+        logits.data.fill_(garbage)
+        (gradient,) = torch.autograd.grad(total, logits)
+        assert not gradient.transpose(1, 2)[torch.arange(300) >= lengths[:, None]].any()
+
+
+def test_an_input_whose_memory_moves_before_the_backward_pass() -> None:
+    squares = Layer.from_source("dp f(x: [N]) { return sum(x[i]^2 for i in 0..N) }")
+    x = torch.ones(100_000, requires_grad=True)
+    value = squares(x).value
+    x.share_memory_()  # as when it is put in a queue
+    reused = torch.zeros_like(x)
+    value.backward()
+    assert_close(x.grad, reused + 2)
+
+
 def test_results_outlive_later_calls_and_their_module() -> None:
     layer, cost = Layer.example("dtw"), costs()
     first = layer.path(cost)

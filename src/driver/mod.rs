@@ -1,5 +1,6 @@
 //! The pipeline: a checked program in, kernels out.
 
+mod bindings;
 mod interpret;
 mod native;
 mod pipeline;

@@ -1,0 +1,37 @@
+//! What a binding to another language must know of a kernel, beyond its signature.
+
+use ltlc_runtime::{Error, KernelKind, Signature};
+
+use crate::Program;
+use crate::ir::{Op, Stmt};
+use crate::program::with_deep_stack;
+
+impl Program {
+    /// Fails if an override has no effect on this kernel, though it may have on another.
+    #[doc(hidden)]
+    pub fn check_options_of(&self, kernel: &Signature) -> Result<(), Error> {
+        self.check_options(std::slice::from_ref(kernel))
+    }
+
+    /// For each input, whether a change of its values behind the kernel's back, during a call or
+    /// between forward and backward, could lead it out of its memory.
+    ///
+    /// An index is checked once, and worked out again wherever it is needed. It follows from the
+    /// integers, and from reals only through a comparison. Rules compare reals to find a frame, but
+    /// are in range whichever they find.
+    #[doc(hidden)]
+    pub fn steering_inputs(&self, kernel: &Signature) -> Result<Vec<bool>, Error> {
+        let reals_steer =
+            kernel.kind != KernelKind::Rules && with_deep_stack(|| self.compares_reals(kernel))?;
+        Ok(kernel.inputs.iter().map(|input| input.int || reals_steer).collect())
+    }
+
+    fn compares_reals(&self, kernel: &Signature) -> Result<bool, Error> {
+        let ((_, function), mut compares) = (self.lower(&kernel.name)?, false);
+        function.walk(|stmt| {
+            compares |=
+                matches!(*stmt, Stmt::Let(_, Op::Compare(_, a, _)) if function[a].is_real());
+        });
+        Ok(compares)
+    }
+}
