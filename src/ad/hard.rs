@@ -4,25 +4,17 @@
 //! needs no count of the offers before it, so backward loops may run in any order. The first
 //! largest candidate still wins.
 
-use std::mem::take;
-
-use crate::ir::{Block, Builder, For, Function, If, Level, Max, Merge, Op, Reduce, Smoothing};
-use crate::ir::{Stmt, Type, Value};
+use crate::ir::{
+    Block, Builder, For, Function, If, Level, Max, Merge, Op, Reduce, Smoothing, Stmt, Type, Value,
+};
 
 pub fn nest(function: &mut Function) {
-    for stage in take(&mut function.stages) {
-        let mut b = Builder::new(function);
-        visit(&mut b, stage);
-        let stage = b.finish();
-        function.stages.push(stage);
-    }
+    function.rewrite_stages(visit);
 }
 
 fn visit(b: &mut Builder, block: Block) {
     for mut stmt in block {
-        for inner in stmt.blocks_mut() {
-            *inner = b.block(|b| visit(b, take(inner))).0;
-        }
+        b.rewrite_blocks(&mut stmt, visit);
         match stmt {
             Stmt::Reduce(reduce)
                 if reduce.max.smoothing == Smoothing::Hard

@@ -8,28 +8,30 @@ use std::mem::take;
 
 use rustc_hash::FxHashMap;
 
-use super::slopes::{add, multiply, over, partials};
+use super::slopes::{add, multiply, partials};
 use super::twins::{self, tangent_type};
 use super::weights::{Balance, iteration};
-use crate::ir::{Binary, Block, Builder, Comparison, Function, If, Max, Merge, Op, Reduce};
-use crate::ir::{Renamer, Smoothing, Stmt, Table, Temperature, Type, Value, Var, retain};
+use crate::ir::{
+    Binary, Block, Builder, Comparison, Function, If, Max, Merge, Op, Reduce, Renamer, Smoothing,
+    Stmt, Table, Temperature, Type, Value, Var, retain,
+};
 
 /// `product` multiplies a tangent by a slope or a weight.
 pub fn run(function: &mut Function, product: Binary) {
     let used = function.used_tables();
     let twin = |table| Some((table, twins::tangent(function, table)?));
     let tables = used.into_iter().filter_map(twin).collect();
-    let stage = function.stages.remove(0);
-    let mut lineariser = Lineariser {
-        b: Builder::new(function),
-        product,
-        values: FxHashMap::default(),
-        vars: FxHashMap::default(),
-        tables,
-    };
-    lineariser.block(stage, None);
-    let stage = lineariser.b.finish();
-    function.stages.push(stage);
+    function.map_stages(|function, stage| {
+        let mut lineariser = Lineariser {
+            b: Builder::new(function),
+            product,
+            values: FxHashMap::default(),
+            vars: FxHashMap::default(),
+            tables: &tables,
+        };
+        lineariser.block(stage, None);
+        lineariser.b.finish()
+    });
 }
 
 /// The tangents. That of a value which is not listed is zero.
@@ -38,7 +40,7 @@ struct Lineariser<'f> {
     product: Binary,
     values: FxHashMap<Value, Value>,
     vars: FxHashMap<Var, Var>,
-    tables: FxHashMap<Table, Table>,
+    tables: &'f FxHashMap<Table, Table>,
 }
 
 /// Sums over the candidates of a reduction: Σ w·ẋ and Σ w, and then Σ ẋ and Σ 1 where w > 0.
@@ -156,7 +158,7 @@ impl Lineariser<'_> {
         let mut gap = b.convert(ty, gap);
         if max.temperature == Temperature::Call {
             let tau = b.temperature(max.temperature);
-            let sharpness = over(b, 1.0, tau);
+            let sharpness = b.real_over(1.0, tau);
             let sharpness = b.convert(ty, sharpness);
             gap = b.binary(Binary::Mul, gap, sharpness);
         }

@@ -10,11 +10,12 @@ use crate::ir::{Function, Op, Stmt, Table, TableKind, Value, walk};
 pub fn find(function: &Function) -> FxHashSet<Table> {
     let mut found = FxHashSet::default();
     for outermost in function.stages.iter().flatten() {
-        let mut nest = Nest { function, moved_by: FxHashMap::default(), crowded: Vec::new() };
+        let (moved_by, crowded) = Default::default();
+        let mut nest = Nest { function, moved_by, crowded };
         nest.stmt(outermost, 0);
         walk(std::slice::from_ref(outermost), &mut |stmt| {
             if let Stmt::Store { table, .. } = stmt {
-                nest.crowded.retain(|crowded| crowded != table);
+                nest.crowded.remove(table);
             }
         });
         found.extend(nest.crowded);
@@ -27,8 +28,10 @@ type Loops = u64;
 
 struct Nest<'f> {
     function: &'f Function,
+    /// The loops whose counters each value follows, other than through data.
     moved_by: FxHashMap<Value, Loops>,
-    crowded: Vec<Table>,
+    /// The tables with a load that two or more of its loops do not move.
+    crowded: FxHashSet<Table>,
 }
 
 impl Nest<'_> {

@@ -33,13 +33,12 @@ impl Stripper<'_> {
                     self.declared.insert(*var);
                     stmt.clone()
                 }
-                Stmt::Update(var, _) | Stmt::Let(_, Op::Read(var)) => {
-                    match self.declared.get(var) {
-                        Some(_) => stmt.clone(),
-                        None => continue,
-                    }
+                Stmt::Update(var, _) | Stmt::Let(_, Op::Read(var))
+                    if !self.declared.contains(var) =>
+                {
+                    continue;
                 }
-                Stmt::Let(..) => stmt.clone(),
+                Stmt::Let(..) | Stmt::Update(..) => stmt.clone(),
                 Stmt::Offer(_) if offers => stmt.clone(),
                 Stmt::For(range) => {
                     Stmt::For(For { body: self.block(&range.body, offers), ..*range })

@@ -58,7 +58,7 @@ pub fn partials(b: &mut Builder, y: Value, op: &Op) -> Vec<(usize, Slope)> {
         Op::Binary(Binary::Mul | Binary::Scale, p, q) => vec![(0, Times(q)), (1, Times(p))],
         Op::Binary(Binary::Div, _, q) => {
             let minus_y = b.unary(Unary::Neg, y);
-            vec![(0, Times(over(b, 1.0, q))), (1, Times(b.binary(Binary::Div, minus_y, q)))]
+            vec![(0, Times(b.real_over(1.0, q))), (1, Times(b.binary(Binary::Div, minus_y, q)))]
         }
         Op::MulAdd(p, q, _) => vec![(0, Times(q)), (1, Times(p)), (2, One)],
         Op::Select(condition, ..) => vec![(1, Where(condition)), (2, Unless(condition))],
@@ -71,7 +71,7 @@ fn unary(b: &mut Builder, op: Unary, x: Value, y: Value) -> Option<Slope> {
     Some(match op {
         Unary::Neg => Slope::MinusOne,
         Unary::Exp => Slope::Times(y),
-        Unary::Log => Slope::Times(over(b, 1.0, x)),
+        Unary::Log => Slope::Times(b.real_over(1.0, x)),
         Unary::Abs => {
             let [zero, one, minus_one] = [0.0, 1.0, -1.0].map(|n| b.real_as(ty, n));
             let (above, below) =
@@ -80,7 +80,7 @@ fn unary(b: &mut Builder, op: Unary, x: Value, y: Value) -> Option<Slope> {
             Slope::Times(b.select(above, one, otherwise))
         }
         Unary::Sqrt => {
-            let (zero, slope) = (b.real_as(ty, 0.0), over(b, 0.5, y));
+            let (zero, slope) = (b.real_as(ty, 0.0), b.real_over(0.5, y));
             let at_zero = b.compare(Comparison::Eq, y, zero);
             Slope::Times(b.select(at_zero, zero, slope))
         }
@@ -96,10 +96,4 @@ fn unary(b: &mut Builder, op: Unary, x: Value, y: Value) -> Option<Slope> {
         }
         Unary::Not | Unary::Pow2 | Unary::Exponent | Unary::Mantissa => return None,
     })
-}
-
-/// `n / x`
-pub fn over(b: &mut Builder, n: f64, x: Value) -> Value {
-    let n = b.real_as(b.ty(x), n);
-    b.binary(Binary::Div, n, x)
 }

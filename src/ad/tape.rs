@@ -11,8 +11,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::weights::Balance;
 use crate::analysis::Bounds;
-use crate::ir::{Binary, Block, Builder, Extent, For, Function, Op, Smoothing, Stmt, Table};
-use crate::ir::{TableKind, Unary, Value, walk};
+use crate::ir::{
+    Binary, Block, Builder, Extent, For, Function, Op, Smoothing, Stmt, Table, TableKind, Unary,
+    Value, contains,
+};
 
 #[derive(Default)]
 pub struct Tape {
@@ -40,30 +42,31 @@ impl Tape {
 /// Adds the saving stores to the function's one stage.
 pub fn record(function: &mut Function) -> Tape {
     let bounds = Bounds::of(function);
-    let stage = function.stages.remove(0);
-    let mut recorder = Recorder {
-        b: Builder::new(function),
-        bounds,
-        loops: Vec::new(),
-        constants: FxHashSet::default(),
-        varying: FxHashSet::default(),
-        tape: Tape::default(),
-    };
-    recorder.block(stage);
-    let (stage, tape) = (recorder.b.finish(), recorder.tape);
-    function.stages.push(stage);
+    let mut tape = Tape::default();
+    function.map_stages(|function, stage| {
+        let mut recorder = Recorder {
+            b: Builder::new(function),
+            bounds: &bounds,
+            loops: Vec::new(),
+            constants: FxHashSet::default(),
+            varying: FxHashSet::default(),
+            tape: &mut tape,
+        };
+        recorder.block(stage);
+        recorder.b.finish()
+    });
     tape
 }
 
 struct Recorder<'f> {
     b: Builder<'f>,
-    bounds: Bounds,
+    bounds: &'f Bounds,
     /// Those around the current statement, the innermost last.
     loops: Vec<Loop>,
     constants: FxHashSet<Value>,
     /// The values that may change from one iteration of a loop to the next.
     varying: FxHashSet<Value>,
-    tape: Tape,
+    tape: &'f mut Tape,
 }
 
 struct Loop {
@@ -94,19 +97,17 @@ impl Recorder<'_> {
             self.classify(&stmt);
             match &mut stmt {
                 Stmt::For(range) => range.body = self.loop_body(range),
-                Stmt::If(branch) => {
-                    for inner in [&mut branch.then, &mut branch.otherwise] {
-                        self.b.open();
-                        self.block(take(inner));
-                        *inner = self.b.close();
-                    }
-                }
+                Stmt::If(_) => stmt.map_blocks(|inner| {
+                    self.b.open();
+                    self.block(inner);
+                    self.b.close()
+                }),
                 Stmt::Reduce(_) | Stmt::Let(_, Op::Read(_) | Op::Unary(Unary::Output, _))
                     if let Some(place) = self.place(anchor.clone()) =>
                 {
                     let stores = self.save(stmt, &place);
                     match place.kind {
-                        TableKind::Saved => stores.into_iter().for_each(|store| self.b.push(store)),
+                        TableKind::Saved => self.b.extend(stores),
                         _ => waiting.extend(stores),
                     }
                     continue;
@@ -116,7 +117,7 @@ impl Recorder<'_> {
             let is_store = matches!(stmt, Stmt::Store { .. });
             self.b.push(stmt);
             if is_store {
-                waiting.drain(..).for_each(|store| self.b.push(store));
+                self.b.extend(waiting.drain(..));
             }
         }
     }
@@ -136,8 +137,7 @@ impl Recorder<'_> {
     }
 
     fn loop_body(&mut self, range: &mut For) -> Block {
-        let mut stores = false;
-        walk(&range.body, &mut |stmt| stores |= matches!(stmt, Stmt::Store { .. }));
+        let stores = contains(&range.body, |stmt| matches!(stmt, Stmt::Store { .. }));
         self.b.open();
         self.loops.push(Loop {
             offset: self.b.binary(Binary::Sub, range.counter, range.start),

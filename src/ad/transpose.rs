@@ -13,8 +13,8 @@ use super::tape::Tape;
 use super::weights::{Balance, iteration};
 use crate::ir::{
     Binary, Block, Builder, Comparison, For, Function, If, Level, Merge, Op, Reduce, Renamer,
+    Smoothing, Stmt, Type, Value, Var,
 };
-use crate::ir::{Smoothing, Stmt, Type, Value, Var};
 
 /// `skips_zeros` lets the stage pass over work whose adjoint is 0. That suits a stage which is not
 /// to be linearised, for the tangent of that adjoint need not be 0.
@@ -126,9 +126,7 @@ impl Transposer<'_> {
 
     /// A forward operation on replayed operands.
     fn replayed(&self, op: &Op) -> Op {
-        let mut op = op.clone();
-        op.operands_mut().into_iter().for_each(|operand| *operand = self.names.get(*operand));
-        op
+        op.with_operands(|operand| self.names.get(operand))
     }
 
     fn op(&mut self, value: Value, op: &Op, adjoint: Value) {

@@ -30,25 +30,26 @@ impl Bounds {
 
     /// At least `end − start` of the counter's loop, in every execution. None if data decide it.
     pub fn trips(&self, counter: Value) -> Option<Extent> {
-        match &self.forms.symbols[self.forms.counter(counter)?].meaning {
-            Meaning::Counter { start, end, .. } => self.at_most(&(end - start)),
-            _ => None,
-        }
+        let (start, end) = self.range(counter)?;
+        self.at_most(&(end - start))
     }
 
     /// At least the number of values that the counter ever takes, if its loop's start moves.
     pub fn drift(&self, counter: Value) -> Option<Extent> {
-        let symbols = &self.forms.symbols;
-        let Meaning::Counter { start, end, .. } = &symbols[self.forms.counter(counter)?].meaning
-        else {
-            return None;
-        };
-        start.symbols().any(|symbol| symbols[symbol].depth > 0).then_some(())?;
+        let (start, end) = self.range(counter)?;
+        start.symbols().any(|symbol| self.forms.symbols[symbol].depth > 0).then_some(())?;
         Some(self.at_most(end)?.apply(Binary::Add, self.at_most(&-start)?))
     }
 
+    fn range(&self, counter: Value) -> Option<(&Linear, &Linear)> {
+        match &self.forms.symbols[self.forms.counter(counter)?].meaning {
+            Meaning::Counter { start, end, .. } => Some((start, end)),
+            _ => None,
+        }
+    }
+
     /// An extent that the form never exceeds.
-    pub fn at_most(&self, form: &Linear) -> Option<Extent> {
+    fn at_most(&self, form: &Linear) -> Option<Extent> {
         Search { bounds: self, steps: STEPS }.upper(form).filter(|e| magnitude(e) < 2f64.powi(126))
     }
 }
@@ -117,11 +118,12 @@ impl Search<'_> {
         let scaled = self.upper(&(rest * divisor + &(&worst * factor)));
         // An extent's division cuts its operands to 64 bits, which only `a` is known to fit in.
         if let Some(scaled) = scaled.filter(|scaled| magnitude(scaled) < 2f64.powi(62)) {
-            return Some(scaled.apply(Binary::FloorDiv, constant(divisor)?));
+            return Some(scaled.apply(Binary::FloorDiv, Extent::constant(divisor)?));
         }
         let worst = if factor > 0 { self.upper(a)? } else { self.lower(a)? };
-        let term =
-            worst.apply(Binary::FloorDiv, constant(divisor)?).apply(Binary::Mul, constant(factor)?);
+        let term = worst
+            .apply(Binary::FloorDiv, Extent::constant(divisor)?)
+            .apply(Binary::Mul, Extent::constant(factor)?);
         Some(self.upper(rest)?.apply(Binary::Add, term))
     }
 
@@ -172,10 +174,6 @@ impl Search<'_> {
         });
         Some(rest.without(other) + sums.max().unwrap_or(0))
     }
-}
-
-fn constant(n: i128) -> Option<Extent> {
-    n.try_into().ok().map(Extent::Const)
 }
 
 /// The most that any step of evaluating the extent can give, in absolute value.

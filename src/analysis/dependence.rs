@@ -42,7 +42,7 @@ impl Touch {
                     (table, index, TouchKind::Store)
                 }
                 Stmt::Claim { table, index, access } => (table, index, TouchKind::Claim(*access)),
-                _ => return true,
+                _ => return,
             };
             if wanted(*table) {
                 let own_checks = visit.passed.iter().rev().take(index.len());
@@ -54,13 +54,19 @@ impl Touch {
                     passed: own_checks.map(|&passed| passed.clone()).collect(),
                 });
             }
-            true
         });
         touches
     }
 
     pub fn writes(&self) -> bool {
         matches!(self.kind, TouchKind::Store | TouchKind::Claim(Access::Write { .. }))
+    }
+
+    /// Every pair of a store and a load among the touches of one table.
+    pub fn flows(touches: &[Touch]) -> impl Iterator<Item = (&Touch, &Touch)> {
+        let loads = touches.iter().filter(|touch| !touch.writes());
+        let stores = touches.iter().filter(|touch| touch.writes());
+        stores.flat_map(move |store| loads.clone().map(move |load| (store, load)))
     }
 
     /// Whether data decide where it touches, or if it runs.
@@ -142,18 +148,29 @@ impl<'s> Solver<'s> {
             || first.position < second.position && self.may_meet(first, second, twin, Formula::TRUE)
     }
 
+    /// Whether `load` may take the cell of `store` in a later iteration of the outer of the two
+    /// loops around both, although a new order of the iterations would run it too soon. `slack` is
+    /// negative just then, given how many iterations of each loop later the load runs.
+    pub fn may_overtake(
+        &mut self,
+        store: &Touch,
+        load: &Touch,
+        slack: impl FnOnce(&Linear, Linear) -> Linear,
+    ) -> bool {
+        let twin = self.twin(0);
+        let [outer, inner] = [0, 1].map(|depth| twin.lead(&store.place.loops[depth]));
+        let zero = &Linear::default();
+        let overtakes =
+            Formula::below(zero, &outer).and(Formula::below(&slack(&outer, inner), zero));
+        self.may_meet(store, load, twin, overtakes)
+    }
+
     pub fn twin(&self, shared: usize) -> Twin<'s> {
         Twin { symbols: self.symbols, shared, copy: 1 }
     }
 
     /// Whether `first` and the twin of `second` may touch one cell where `condition` holds.
-    pub fn may_meet(
-        &mut self,
-        first: &Touch,
-        second: &Touch,
-        twin: Twin,
-        condition: Formula,
-    ) -> bool {
+    fn may_meet(&mut self, first: &Touch, second: &Touch, twin: Twin, condition: Formula) -> bool {
         let meeting = condition.and(twin.same_cell(first, second));
         if meeting == Formula::FALSE || self.is_spent() {
             return meeting != Formula::FALSE;

@@ -56,7 +56,6 @@ fn order_by_statements(
             Stmt::Update(var, _) => updating.extend(carrying(var)),
             _ => {}
         }
-        false
     });
     ordered.extend(reading.intersection(&updating).map(|&(counter, _)| counter));
     stored

@@ -143,6 +143,8 @@ pub struct Interval {
 
 impl Interval {
     pub const I64: Interval = Interval { low: i64::MIN as i128, high: i64::MAX as i128 };
+    /// A number in this range is far from overflowing.
+    pub const ROOMY: Interval = Interval { low: -1 << 62, high: 1 << 62 };
 
     pub fn is_within(self, other: Interval) -> bool {
         other.low <= self.low && self.high <= other.high

@@ -21,6 +21,6 @@ pub use forms::Forms;
 pub use formula::Formula;
 pub use independence::mark_independent;
 pub use linear::{Interval, Linear, Symbol};
-pub use place::{Loop, Place, Visit, survey};
+pub use place::{Loop, Place, Visit, survey, survey_checks};
 pub use solver::{Assume, Solver, System};
 pub use symbols::{Meaning, Symbols};

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::{Forms, Formula, Linear, Symbol};
-use crate::ir::{For, Stmt, Value};
+use crate::ir::{For, Site, Stmt, Value};
 
 /// How many of the latest checks count as facts. Older ones seldom help, and there may be very many.
 const REMEMBERED_CHECKS: usize = 12;
@@ -27,7 +27,7 @@ pub struct Place {
 }
 
 impl Place {
-    pub fn inside(&self, range: &For, forms: &Forms) -> Place {
+    fn inside(&self, range: &For, forms: &Forms) -> Place {
         let counter = forms.counter(range.counter).expect("the forms are those of this function");
         let (start, end) = (forms.integer(range.start).clone(), forms.integer(range.end).clone());
         let within =
@@ -38,7 +38,7 @@ impl Place {
         place
     }
 
-    pub fn given(&self, condition: Formula) -> Place {
+    fn given(&self, condition: Formula) -> Place {
         let mut place = self.clone();
         place.conditions.push(Rc::new(condition));
         place
@@ -76,9 +76,26 @@ impl Visit<'_> {
     }
 }
 
-/// Visits every statement of an outermost block, outer ones first. A check is a fact from then
-/// on, unless `is_news` says that it adds nothing.
-pub fn survey(block: &[Stmt], forms: &Forms, is_news: impl FnMut(&Visit) -> bool) {
+/// Visits every statement of an outermost block, outer ones first.
+pub fn survey(block: &[Stmt], forms: &Forms, mut visit: impl FnMut(&Visit)) {
+    let is_news = |each: &Visit| {
+        visit(each);
+        true
+    };
+    Survey { forms, is_news, position: 0, passed: Vec::new() }.block(block, &Rc::default());
+}
+
+/// Visits every check of an outermost block, with its condition and its site. The check is a fact
+/// from then on, unless `is_news` says that it adds nothing.
+pub fn survey_checks(
+    block: &[Stmt],
+    forms: &Forms,
+    mut is_news: impl FnMut(&Formula, Site, &Visit) -> bool,
+) {
+    let is_news = |visit: &Visit| match *visit.stmt {
+        Stmt::Check { holds, site, .. } => is_news(forms.condition(holds), site, visit),
+        _ => false,
+    };
     Survey { forms, is_news, position: 0, passed: Vec::new() }.block(block, &Rc::default());
 }
 

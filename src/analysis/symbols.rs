@@ -109,7 +109,6 @@ impl Symbols {
 
     /// The form as an extent, if it holds only sizes and scalars.
     pub fn extent(&self, form: &Linear) -> Option<Extent> {
-        let constant = |n: i128| n.try_into().ok().map(Extent::Const);
         let mut sum = Extent::Const(0);
         for &(symbol, coefficient) in form.terms() {
             let given = match self[symbol].meaning {
@@ -117,9 +116,9 @@ impl Symbols {
                 Meaning::Scalar(table) => Extent::Scalar(table),
                 _ => return None,
             };
-            sum = sum.apply(Binary::Add, constant(coefficient)?.apply(Binary::Mul, given));
+            sum = sum.apply(Binary::Add, Extent::constant(coefficient)?.apply(Binary::Mul, given));
         }
-        Some(sum.apply(Binary::Add, constant(form.constant)?))
+        Some(sum.apply(Binary::Add, Extent::constant(form.constant)?))
     }
 
     /// How a symbol relates to those that define it. Whatever they are, some value satisfies this,

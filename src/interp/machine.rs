@@ -173,8 +173,7 @@ impl Machine<'_, '_> {
             Op::Read(var) => self.vars[var.index()],
             Op::Unary(Unary::Not, a) => self.bits(a) ^ 1,
             Op::Unary(op, a) => {
-                let float = if let Type::Real(float) = ty { float } else { Float::F64 };
-                op.on_real(self.real(a), float).to_bits()
+                op.on_real(self.real(a), ty.float().unwrap_or(Float::F64)).to_bits()
             }
             Op::Binary(op, a, b) => binary(ty, op, self.bits(a), self.bits(b)),
             Op::Compare(comparison, a, b) => match self.ty(a) {

@@ -4,7 +4,7 @@ use ltlc_runtime::Real;
 
 use super::{Binary, Float, Unary};
 
-const MANTISSA_BITS: u32 = f64::MANTISSA_DIGITS - 1;
+const MANTISSA_BITS: u32 = Float::F64.fraction_bits();
 const EXPONENT_BIAS: i64 = f64::MAX_EXP as i64 - 1;
 
 impl Float {
@@ -17,6 +17,14 @@ impl Float {
         match self {
             Float::F32 => f64::from(x as f32),
             Float::F64 => x,
+        }
+    }
+
+    /// How many bits of the mantissa lie after the point.
+    pub const fn fraction_bits(self) -> u32 {
+        match self {
+            Float::F32 => f32::MANTISSA_DIGITS - 1,
+            Float::F64 => f64::MANTISSA_DIGITS - 1,
         }
     }
 
@@ -49,6 +57,16 @@ impl Unary {
 }
 
 impl Binary {
+    /// The real that leaves a running sum, maximum or minimum as it is.
+    pub fn neutral(self) -> f64 {
+        match self {
+            Binary::Add => 0.0,
+            Binary::Max => f64::NEG_INFINITY,
+            Binary::Min => f64::INFINITY,
+            _ => unreachable!("no variable combines by {self:?}"),
+        }
+    }
+
     pub fn on_reals(self, a: f64, b: f64) -> f64 {
         match self {
             Binary::Add => a + b,

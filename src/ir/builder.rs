@@ -42,6 +42,15 @@ impl<'f> Builder<'f> {
         self.current.push(stmt);
     }
 
+    pub fn extend(&mut self, stmts: impl IntoIterator<Item = Stmt>) {
+        self.current.extend(stmts);
+    }
+
+    /// Replaces each block of the statement with what `write` writes for it.
+    pub fn rewrite_blocks(&mut self, stmt: &mut Stmt, mut write: impl FnMut(&mut Self, Block)) {
+        stmt.map_blocks(|block| self.block(|b| write(b, block)).0);
+    }
+
     pub fn ty(&self, value: Value) -> Type {
         self.function[value]
     }
@@ -119,6 +128,12 @@ impl<'f> Builder<'f> {
     pub fn with_real(&mut self, op: Binary, a: Value, x: f64) -> Value {
         let x = self.real_as(self.ty(a), x);
         self.binary(op, a, x)
+    }
+
+    /// `x / a` for a real a.
+    pub fn real_over(&mut self, x: f64, a: Value) -> Value {
+        let x = self.real_as(self.ty(a), x);
+        self.binary(Binary::Div, x, a)
     }
 
     /// x · y + z

@@ -15,6 +15,11 @@ pub enum Extent {
 }
 
 impl Extent {
+    /// `None` if the number takes more than 64 bits.
+    pub fn constant(n: i128) -> Option<Extent> {
+        n.try_into().ok().map(Extent::Const)
+    }
+
     /// `self op other`, folded where that is plain.
     pub fn apply(self, op: Binary, other: Extent) -> Extent {
         match (op, &self, &other) {

@@ -10,8 +10,10 @@ mod extent;
 mod op;
 mod print;
 mod rename;
+mod slice;
 mod stmt;
 mod verify;
+mod walk;
 
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
@@ -22,8 +24,10 @@ pub use ltlc_runtime::Smoothing;
 pub use ltlc_runtime::abi::Role;
 pub use op::{Binary, Comparison, Constant, Level, Max, Op, Temperature, Unary};
 pub use rename::Renamer;
-pub use stmt::{Access, Block, For, If, Merge, Reduce, Stmt, retain, walk, walk_mut};
+pub use slice::slice;
+pub use stmt::{Access, Block, For, If, Merge, Reduce, Stmt};
 pub use verify::verify;
+pub use walk::{contains, retain, size_within, walk, walk_mut};
 
 macro_rules! entity {
     ($(#[$doc:meta])* $name:ident in $arena:ident: $info:ty) => {
@@ -158,6 +162,21 @@ impl Function {
             walk(stage, &mut visit);
         }
     }
+
+    /// Replaces each stage. The function has no stages meanwhile.
+    pub fn map_stages(&mut self, mut replace: impl FnMut(&mut Function, Block) -> Block) {
+        let stages = std::mem::take(&mut self.stages);
+        self.stages = stages.into_iter().map(|stage| replace(self, stage)).collect();
+    }
+
+    /// Replaces each stage with what `write` writes for it.
+    pub fn rewrite_stages(&mut self, mut write: impl FnMut(&mut Builder, Block)) {
+        self.map_stages(|function, stage| {
+            let mut b = Builder::new(function);
+            write(&mut b, stage);
+            b.finish()
+        });
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -182,6 +201,14 @@ impl Type {
 
     pub fn is_real(self) -> bool {
         matches!(self, Type::Real(_) | Type::Exp(_))
+    }
+
+    /// The format of a real, or of both halves of its pair.
+    pub fn float(self) -> Option<Float> {
+        match self {
+            Type::Real(float) | Type::Exp(Domain { float, .. }) => Some(float),
+            Type::Int | Type::Bool => None,
+        }
     }
 
     /// The type of −x. Negation is free in the exp domain: the same pair stands for −x in the
@@ -230,6 +257,11 @@ pub enum TableKind {
 }
 
 impl TableKind {
+    /// Whether it is an input or a constant, whose cells are all there before the kernel starts.
+    pub fn is_given(&self) -> bool {
+        matches!(self, TableKind::Port { role: Role::Input, .. } | TableKind::Constant(_))
+    }
+
     /// Whether two loads of one cell always agree.
     pub fn is_stable(&self) -> bool {
         match self {

@@ -200,4 +200,11 @@ impl Op {
     pub fn operands_mut(&mut self) -> Vec<&mut Value> {
         operands!(self)
     }
+
+    /// The same operation on other operands.
+    pub fn with_operands(&self, replace: impl Fn(Value) -> Value) -> Op {
+        let mut op = self.clone();
+        op.operands_mut().into_iter().for_each(|operand| *operand = replace(*operand));
+        op
+    }
 }

@@ -51,9 +51,7 @@ impl Renamer {
         for inner in stmt.blocks_mut().into_iter().flatten() {
             self.refresh(function, inner);
         }
-        for operand in stmt.operands_mut() {
-            *operand = self.get(*operand);
-        }
+        stmt.map_operands(|operand| self.get(operand));
         match stmt {
             Stmt::Declare(var, _) => {
                 let new = function.new_var(function[*var]);

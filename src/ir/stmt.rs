@@ -1,4 +1,4 @@
-//! Statements, and the ways to walk over them.
+//! Statements, and what each one holds.
 
 use super::{Level, Max, Op, Site, Table, Value, Var};
 
@@ -169,6 +169,11 @@ impl Stmt {
         parts!(blocks of self)
     }
 
+    /// Replaces each block that the statement itself holds.
+    pub fn map_blocks(&mut self, mut replace: impl FnMut(Block) -> Block) {
+        self.blocks_mut().into_iter().for_each(|block| *block = replace(std::mem::take(block)));
+    }
+
     /// The values that the statement itself defines, a loop's counter among them.
     pub fn results(&self) -> Vec<Value> {
         parts!(results of self).into_iter().copied().collect()
@@ -186,6 +191,10 @@ impl Stmt {
 
     pub fn operands_mut(&mut self) -> Vec<&mut Value> {
         parts!(operands of self, op => op.operands_mut())
+    }
+
+    pub fn map_operands(&mut self, replace: impl Fn(Value) -> Value) {
+        self.operands_mut().into_iter().for_each(|operand| *operand = replace(*operand));
     }
 
     /// Whether it may give a candidate to the reduction around it.
@@ -217,38 +226,6 @@ impl Stmt {
             | Stmt::Accumulate { table, .. }
             | Stmt::Claim { table, .. } => Some(*table),
             _ => None,
-        }
-    }
-}
-
-/// Visits every statement, outer ones first.
-pub fn walk<'a>(block: &'a [Stmt], visit: &mut impl FnMut(&'a Stmt)) {
-    for stmt in block {
-        visit(stmt);
-        for inner in stmt.blocks() {
-            walk(inner, visit);
-        }
-    }
-}
-
-/// Deletes the statements, at any depth, that `keep` refuses. It meets them in the order of `walk`,
-/// but not those inside one that it refused.
-pub fn retain(block: &mut Block, keep: &mut impl FnMut(&Stmt) -> bool) {
-    block.retain_mut(|stmt| {
-        let is_kept = keep(stmt);
-        if is_kept {
-            stmt.blocks_mut().into_iter().for_each(|inner| retain(inner, keep));
-        }
-        is_kept
-    });
-}
-
-/// Visits every statement, outer ones first.
-pub fn walk_mut(block: &mut [Stmt], visit: &mut impl FnMut(&mut Stmt)) {
-    for stmt in block {
-        visit(stmt);
-        for inner in stmt.blocks_mut() {
-            walk_mut(inner, visit);
         }
     }
 }

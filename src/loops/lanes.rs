@@ -1,10 +1,10 @@
 //! Chooses what the vector lanes run along: which loops of one item, or else the items of a batch.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cost::{Estimator, Scheduled};
 use super::{Lanes, Varying};
-use crate::ir::{Function, Smoothing, Stmt, Value, walk, walk_mut};
+use crate::ir::{Function, Smoothing, Stmt, Value, contains, walk_mut};
 
 /// How many loops of a nest are tried, from the outermost that may have lanes.
 const MOST_TRIED: usize = 6;
@@ -29,6 +29,7 @@ pub fn mark(function: &mut Function) {
     set_marks(function, |_| false);
     let (scalar, mut chosen) = (estimator.under(function, Lanes::Loops), Vec::new());
     function.stages.iter().for_each(|stage| _ = choose(stage, &scalar, &in_lanes, &mut chosen));
+    let chosen = FxHashSet::from_iter(chosen);
     set_marks(function, |counter| chosen.contains(&counter));
 }
 
@@ -55,13 +56,13 @@ fn rank(block: &[Stmt], outer: usize, in_hard: bool, ranks: &mut FxHashMap<Value
         let (mut outer, mut in_hard) = (outer, in_hard);
         match stmt {
             Stmt::Reduce(reduce) => in_hard = reduce.max.smoothing == Smoothing::Hard,
-            Stmt::For(range) if range.independent && !(in_hard && stmt.offers()) => {
-                let mut claims = false;
-                walk(&range.body, &mut |stmt| claims |= matches!(stmt, Stmt::Claim { .. }));
-                if !claims {
-                    ranks.insert(range.counter, outer);
-                    outer += 1;
-                }
+            Stmt::For(range)
+                if range.independent
+                    && !(in_hard && stmt.offers())
+                    && !contains(&range.body, |stmt| matches!(stmt, Stmt::Claim { .. })) =>
+            {
+                ranks.insert(range.counter, outer);
+                outer += 1;
             }
             _ => {}
         }

@@ -14,6 +14,6 @@ mod wavefront;
 pub use expand::run as expand;
 pub use formats::choose as choose_formats;
 pub use lanes::{mark as mark_lanes, prefers_items};
-pub use plan::{Home, Lanes, Order, Plan, Tier, Variant, Varying};
-pub use variance::{Shape, Variance, cell_bytes, element_bytes};
+pub use plan::{Home, Lanes, Order, Plan, Tier, Variant, Varying, element_bytes};
+pub use variance::{Shape, Variance};
 pub use wavefront::skew;

@@ -1,7 +1,9 @@
 //! What the code generator takes: one variant of a kernel, with every choice made.
 
-use super::cell_bytes;
-use crate::ir::{Function, Stmt, Table, TableKind, walk};
+use ltlc_runtime::abi::LANES;
+
+use super::Variance;
+use crate::ir::{Float, Function, Stmt, Table, TableKind, Type, walk};
 
 /// The choices that select code, beyond those of the kernel's signature and precision.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -128,4 +130,19 @@ pub enum Home {
         stage: usize,
         cell_bytes: u32,
     },
+}
+
+/// The bytes that one lane takes in a cell. A condition is held as a 32-bit mask.
+pub fn element_bytes(ty: Type) -> u32 {
+    match ty {
+        Type::Bool | Type::Real(Float::F32) => 4,
+        _ => 8,
+    }
+}
+
+/// The size of a cell of each table, if it lies in the tape or the scratch.
+fn cell_bytes(function: &Function, lanes: Lanes) -> Vec<u32> {
+    let variance = Variance::of(function, lanes);
+    let copies = |table| if variance.is_private(table) { LANES as u32 } else { 1 };
+    function.all_tables().map(|table| element_bytes(function[table].ty) * copies(table)).collect()
 }

@@ -1,10 +1,8 @@
-//! Which values, variables and tables differ from lane to lane, and so how large each cell is.
-
-use ltlc_runtime::abi::LANES;
+//! Which values, variables and tables differ from lane to lane.
 
 use super::{Lanes, Varying};
 use crate::ir::{
-    Binary, Constant, Float, For, Function, If, Op, Role, Stmt, Table, TableKind, Type, Value, Var,
+    Binary, Constant, For, Function, If, Op, Role, Stmt, Table, TableKind, Type, Value, Var,
 };
 
 /// How a value changes across the lanes.
@@ -35,21 +33,6 @@ impl Shape {
     fn varying_if(varies: bool) -> Shape {
         if varies { Shape::Varying } else { Shape::UNIFORM }
     }
-}
-
-/// The bytes that one lane takes in a cell. A condition is held as a 32-bit mask.
-pub fn element_bytes(ty: Type) -> u32 {
-    match ty {
-        Type::Bool | Type::Real(Float::F32) => 4,
-        _ => 8,
-    }
-}
-
-/// The size of a cell of each table, if it lies in the tape or the scratch.
-pub fn cell_bytes(function: &Function, lanes: Lanes) -> Vec<u32> {
-    let variance = Variance::of(function, lanes);
-    let copies = |table| if variance.is_private(table) { LANES as u32 } else { 1 };
-    function.all_tables().map(|table| element_bytes(function[table].ty) * copies(table)).collect()
 }
 
 pub struct Variance {

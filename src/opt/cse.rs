@@ -9,9 +9,9 @@ use super::values::Aliases;
 use crate::ir::{Access, Binary, Block, Comparison, Function, Max, Op, Stmt, Table, Type, Value};
 
 pub fn run(function: &mut Function) {
-    let stages = std::mem::take(&mut function.stages);
-    let mut sharer = Sharer { function, aliases: Aliases::default(), seen: FxHashMap::default() };
-    function.stages = stages.into_iter().map(|stage| sharer.block(stage)).collect();
+    function.map_stages(|function, stage| {
+        Sharer { function, aliases: Aliases::default(), seen: FxHashMap::default() }.block(stage)
+    });
 }
 
 /// Two statements with one key do the same.
@@ -35,9 +35,7 @@ impl Sharer<'_> {
     fn block(&mut self, block: Block) -> Block {
         let (mut kept, mut local) = (Block::new(), Vec::new());
         for mut stmt in block {
-            for inner in stmt.blocks_mut() {
-                *inner = self.block(std::mem::take(inner));
-            }
+            stmt.map_blocks(|inner| self.block(inner));
             self.aliases.apply(&mut stmt);
             let stored = if let Stmt::Store { value, .. } = stmt { Some(value) } else { None };
             match self.key(&stmt).map(|key| self.seen.entry(key)) {

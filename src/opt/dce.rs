@@ -10,9 +10,7 @@ pub fn run(function: &mut Function) {
     }
     graph.mark();
     let mut next = graph.first_stmt;
-    for stage in &mut function.stages {
-        *stage = graph.sweep(std::mem::take(stage), &mut next);
-    }
+    function.map_stages(|_, stage| graph.sweep(stage, &mut next));
 }
 
 /// A value, a variable, a table, or a statement in order of appearance.
@@ -113,9 +111,7 @@ impl Graph {
         for mut stmt in block {
             let is_live = self.live[*next];
             *next += 1;
-            for inner in stmt.blocks_mut() {
-                *inner = self.sweep(std::mem::take(inner), next);
-            }
+            stmt.map_blocks(|inner| self.sweep(inner, next));
             match stmt {
                 _ if !is_live => {}
                 // Its offers are gone, and only its checks remain.

@@ -5,10 +5,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::values::{Definitions, size_within, use_counts};
+use super::values::{Definitions, use_counts};
 use crate::ir::{
     Binary, Block, Builder, Constant, For, Function, If, Max, Merge, Reduce, Renamer, Smoothing,
-    Stmt, Value, walk,
+    Stmt, Value, contains, size_within,
 };
 
 const MOST_TRIPS: i64 = 4;
@@ -19,12 +19,7 @@ const MOST_MERGED: usize = 16;
 
 pub fn run(function: &mut Function) {
     let definitions = Definitions::of(function);
-    for stage in std::mem::take(&mut function.stages) {
-        let mut b = Builder::new(function);
-        flatten(&mut b, &definitions, stage);
-        let stage = b.finish();
-        function.stages.push(stage);
-    }
+    function.rewrite_stages(|b, stage| flatten(b, &definitions, stage));
     let uses = use_counts(function);
     for stage in &mut function.stages {
         merge_nested(stage, &definitions, &uses);
@@ -33,9 +28,7 @@ pub fn run(function: &mut Function) {
 
 fn flatten(b: &mut Builder, definitions: &Definitions, block: Block) {
     for mut stmt in block {
-        for inner in stmt.blocks_mut() {
-            *inner = b.block(|b| flatten(b, definitions, std::mem::take(inner))).0;
-        }
+        b.rewrite_blocks(&mut stmt, |b, inner| flatten(b, definitions, inner));
         match stmt {
             Stmt::For(range) if let Some(trips) = unrolled_trips(definitions, &range) => {
                 unroll(b, &range, trips)
@@ -55,8 +48,7 @@ fn unrolled_trips(definitions: &Definitions, range: &For) -> Option<i64> {
         return None;
     }
     size_within(&range.body, MOST_UNROLLED / trips as usize)?;
-    let mut has_loops = false;
-    walk(&range.body, &mut |stmt| has_loops |= matches!(stmt, Stmt::For(_)));
+    let has_loops = contains(&range.body, |stmt| matches!(stmt, Stmt::For(_)));
     (trips == 1 || !has_loops).then_some(trips)
 }
 

@@ -31,11 +31,11 @@ pub fn run(function: &mut Function) {
 
 /// For each table, how many outermost statements it takes until every cell is set for good.
 fn ready_from(function: &Function) -> Vec<Option<usize>> {
-    let is_given = |table: Table| {
+    let is_outside = |table: Table| {
         matches!(function[table].kind, TableKind::Port { .. } | TableKind::Constant(_))
     };
     let mut ready: Vec<_> =
-        function.all_tables().map(|table| is_given(table).then_some(0)).collect();
+        function.all_tables().map(|table| is_outside(table).then_some(0)).collect();
     for (position, outermost) in (1..).zip(function.stages.iter().flatten()) {
         match outermost {
             Stmt::Fill(table, _) => ready[table.index()] = Some(position),
@@ -80,9 +80,7 @@ impl Hoister<'_> {
                 self.depths[range.counter.index()] = depth + 1;
                 self.ranges.insert(range.counter, (range.start, range.end));
             }
-            for inner in stmt.blocks_mut() {
-                *inner = self.block(std::mem::take(inner));
-            }
+            stmt.map_blocks(|inner| self.block(inner));
             if is_loop {
                 kept.extend(self.preheaders.pop().into_iter().flatten());
             }
@@ -118,7 +116,7 @@ impl Hoister<'_> {
     }
 
     fn is_within(&self, at: Value, extent: &Extent) -> Option<bool> {
-        let (counter, offset) = self.definitions.split(at);
+        let (counter, offset) = self.definitions.base_and_offset(at);
         let Some(counter) = counter else {
             return Some(offset >= 0 && self.definitions.distance_to_end(at, extent)? > 0);
         };

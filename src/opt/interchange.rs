@@ -2,8 +2,8 @@
 //!
 //! The nest must be rectangular and free of checks, and no load may then come before its store.
 
-use crate::analysis::{Forms, Formula, Solver, Touch};
-use crate::ir::{Function, Op, Stmt, walk};
+use crate::analysis::{Forms, Solver, Touch};
+use crate::ir::{Function, Op, Stmt, contains};
 
 /// For a function whose independent loops are yet to be marked. It leaves work for `hoist`.
 pub fn run(function: &mut Function) {
@@ -26,13 +26,13 @@ fn is_rectangular(nest: &Stmt) -> bool {
         Stmt::Let(value, _) => !is_bound(value),
         _ => false,
     };
-    let mut is_plain = !outer.independent && !inner.independent;
-    walk(&inner.body, &mut |stmt| {
-        is_plain &= matches!(
+    let is_obstacle = |stmt: &Stmt| {
+        !matches!(
             stmt,
             Stmt::Let(..) | Stmt::Store { .. } | Stmt::If(_) | Stmt::Reduce(_) | Stmt::Offer(_)
-        );
-    });
+        )
+    };
+    let is_plain = !outer.independent && !inner.independent && !contains(&inner.body, is_obstacle);
     is_plain && !is_bound(outer.counter) && head.iter().all(can_sink)
 }
 
@@ -59,14 +59,7 @@ fn walks_by_columns(touch: &Touch) -> Option<bool> {
 
 /// Whether no load is later than its cell's store in the outer loop, but earlier in the inner one.
 fn keeps_order(touches: &[Touch], solver: &mut Solver) -> bool {
-    let (stores, loads): (Vec<_>, Vec<_>) = touches.iter().partition(|touch| touch.writes());
-    let mut pairs = stores.iter().flat_map(|store| loads.iter().map(move |load| (store, load)));
-    !pairs.any(|(store, load)| {
-        let twin = solver.twin(0);
-        let [outer, inner] = [0, 1].map(|depth| twin.lead(&store.place.loops[depth]));
-        let crosses = Formula::non_negative(outer + -1).and(Formula::non_negative(-&inner + -1));
-        solver.may_meet(store, load, twin, crosses)
-    })
+    !Touch::flows(touches).any(|(store, load)| solver.may_overtake(store, load, |_, inner| inner))
 }
 
 fn swap(nest: &mut Stmt) {

@@ -11,7 +11,7 @@ mod fuse;
 mod hoist;
 mod interchange;
 mod prove;
-mod slice;
+mod rehearsal;
 mod split;
 mod stage;
 mod tabulate;

@@ -6,17 +6,17 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::values::{Definitions, size_within};
+use super::values::Definitions;
 use crate::analysis::{Forms, Interval, Linear};
-use crate::ir::{Binary, Builder, Comparison, Constant, For, Function, Op, Renamer, Stmt, Type};
-use crate::ir::{Block, Unary, Value, walk, walk_mut};
+use crate::ir::{
+    Binary, Block, Builder, Comparison, Constant, For, Function, Op, Renamer, Stmt, Type, Unary,
+    Value, size_within, walk, walk_mut,
+};
 
 /// The most iterations that come off one end.
 const MOST_PEELED: i64 = 2;
 /// The most statements that peeling one loop may add.
 const MOST_ADDED: usize = 200;
-/// A bound in this range can move without overflow.
-const ROOMY: Interval = Interval { low: -1 << 62, high: 1 << 62 };
 
 pub fn run(function: &mut Function) {
     let (forms, definitions) = (Forms::of(function), Definitions::of(function));
@@ -26,12 +26,7 @@ pub fn run(function: &mut Function) {
     }
     // Outer loops come first, and copies have no forms, so a peeled iteration is not peeled again.
     let splitter = Splitter { forms, guards };
-    for stage in std::mem::take(&mut function.stages) {
-        let mut b = Builder::new(function);
-        splitter.block(&mut b, stage);
-        let stage = b.finish();
-        function.stages.push(stage);
-    }
+    function.rewrite_stages(|b, stage| splitter.block(b, stage));
 }
 
 /// The comparisons of integers that the branches of innermost loops are made of.
@@ -79,7 +74,19 @@ struct Splitter {
     guards: FxHashSet<Value>,
 }
 
-/// How many iterations come off the low and the high end, and the comparisons that this decides.
+/// The two ends of a loop's range, as indices.
+const LOW: usize = 0;
+const HIGH: usize = 1;
+
+/// A comparison that has one outcome, `from` this many iterations away from an end of its loop.
+struct Settled {
+    comparison: Value,
+    end: usize,
+    from: i64,
+    outcome: bool,
+}
+
+/// How many iterations come off each end, and the comparisons that this decides.
 #[derive(Default)]
 struct Peel {
     counts: [i64; 2],
@@ -95,44 +102,46 @@ impl Splitter {
             {
                 after = split(b, range, &peel);
             }
-            for inner in stmt.blocks_mut() {
-                *inner = b.block(|b| self.block(b, std::mem::take(inner))).0;
-            }
-            [stmt].into_iter().chain(after).for_each(|stmt| b.push(stmt));
+            b.rewrite_blocks(&mut stmt, |b, inner| self.block(b, inner));
+            b.push(stmt);
+            b.extend(after);
         }
     }
 
     fn peel(&self, function: &Function, range: &For) -> Option<Peel> {
         let size = size_within(&range.body, MOST_ADDED)?;
-        let has_room = |bound| self.forms.symbols.range(self.forms.integer(bound)).is_within(ROOMY);
-        let counter = Linear::from(self.forms.counter(range.counter)?);
-        let last = self.forms.integer(range.end).clone() + -1;
-        let ends = [
-            (range.start, &counter - self.forms.integer(range.start)),
-            (range.end, last - &counter),
-        ];
-        let mut settling = Vec::new();
-        walk(&range.body, &mut |stmt| {
-            if let &Stmt::Let(value, Op::Compare(comparison, x, y)) = stmt
-                && function[x] == Type::Int
-            {
-                let gap = self.forms.integer(x) - self.forms.integer(y);
-                for (side, (_, distance)) in
-                    ends.iter().enumerate().filter(|(_, end)| has_room(end.0))
-                {
-                    settling
-                        .extend(settles(comparison, &gap, distance).map(|it| (value, side, it)));
-                }
-            }
-        });
-        let mut peel = Peel::default();
-        for &(_, side, (from, _)) in settling.iter().filter(|it| self.guards.contains(&it.0)) {
-            peel.counts[side] = peel.counts[side].max(from);
+        let (settled, mut peel) = (self.settled(function, range)?, Peel::default());
+        for guard in settled.iter().filter(|it| self.guards.contains(&it.comparison)) {
+            peel.counts[guard.end] = peel.counts[guard.end].max(guard.from);
         }
-        settling.retain(|&(_, side, (from, _))| from <= peel.counts[side]);
-        peel.outcomes.extend(settling.into_iter().map(|(value, _, (_, outcome))| (value, outcome)));
+        let decided = settled.iter().filter(|it| it.from <= peel.counts[it.end]);
+        peel.outcomes.extend(decided.map(|it| (it.comparison, it.outcome)));
         let added = size * peel.counts.iter().sum::<i64>() as usize;
         (!peel.outcomes.is_empty() && added <= MOST_ADDED).then_some(peel)
+    }
+
+    /// The comparisons in a loop that settle near one of its ends.
+    fn settled(&self, function: &Function, range: &For) -> Option<Vec<Settled>> {
+        let forms = &self.forms;
+        let counter = Linear::from(forms.counter(range.counter)?);
+        let (start, end) = (forms.integer(range.start), forms.integer(range.end));
+        let mut distances = vec![(LOW, &counter - start), (HIGH, end - &counter + -1)];
+        distances.retain(|&(side, _)| {
+            forms.symbols.range([start, end][side]).is_within(Interval::ROOMY)
+        });
+        let mut settled = Vec::new();
+        walk(&range.body, &mut |stmt| {
+            if let &Stmt::Let(comparison, Op::Compare(relation, x, y)) = stmt
+                && function[x] == Type::Int
+            {
+                let gap = forms.integer(x) - forms.integer(y);
+                settled.extend(distances.iter().filter_map(|&(end, ref distance)| {
+                    let (from, outcome) = settles(relation, &gap, distance)?;
+                    Some(Settled { comparison, end, from, outcome })
+                }));
+            }
+        });
+        Some(settled)
     }
 }
 
@@ -151,10 +160,10 @@ fn settles(comparison: Comparison, gap: &Linear, distance: &Linear) -> Option<(i
 /// Writes the iterations that run before what is left of the loop, and gives those that run after.
 fn split(b: &mut Builder, range: &mut For, peel: &Peel) -> Block {
     let [mut low, mut high] = [Vec::new(), Vec::new()];
-    for (side, count) in peel.counts.into_iter().enumerate() {
+    for (end, count) in peel.counts.into_iter().enumerate() {
         for _ in 0..count {
             let runs = b.compare(Comparison::Lt, range.start, range.end);
-            if side == 0 {
+            if end == LOW {
                 low.push((runs, range.start));
                 range.start = b.with_int(Binary::Add, range.start, 1);
             } else {

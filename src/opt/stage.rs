@@ -6,12 +6,16 @@
 //! want, and its adjoint is summed in vector form. It has the input's axes, and puts last the one
 //! that follows the innermost loop outside any reduction, since lanes do best along that loop.
 
+use std::collections::hash_map::Entry;
+use std::slice;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::values::use_counts;
 use crate::analysis::{Forms, Linear, Meaning, Place, Symbols, survey};
-use crate::ir::{Builder, Function, Op, Renamer, Role, Stmt, Table, TableKind};
-use crate::ir::{Value, walk, walk_mut};
+use crate::ir::{
+    Builder, Function, Op, Renamer, Role, Stmt, Table, TableKind, Value, walk, walk_mut,
+};
 
 /// The most copies of one input.
 const MOST_COPIES: usize = 4;
@@ -42,53 +46,56 @@ impl Chain {
         each
     }
 
-    /// The steps, under names that do not depend on where they stand.
-    fn recipe(&self) -> Vec<Op> {
+    fn recipe(&self) -> Recipe {
         let mut before = self.loaded;
-        let anonymous = |(value, op): &(Value, Op)| {
-            let mut op = op.clone();
-            let links = op.operands_mut().into_iter().filter(|operand| **operand == before);
-            links.for_each(|link| *link = Value(u32::MAX));
-            before = *value;
-            op
+        let anonymous = |&(value, ref op): &(Value, Op)| {
+            let link = std::mem::replace(&mut before, value);
+            op.with_operands(|operand| if operand == link { Recipe::LINK } else { operand })
         };
-        self.steps.iter().map(anonymous).collect()
+        Recipe { last: self.last, steps: self.steps.iter().map(anonymous).collect() }
     }
+}
+
+/// A chain under names that do not depend on where it stands. Equal ones share a copy.
+#[derive(PartialEq, Eq, Hash)]
+struct Recipe {
+    last: usize,
+    steps: Vec<Op>,
+}
+
+impl Recipe {
+    /// Stands for the result of the step before.
+    const LINK: Value = Value(u32::MAX);
 }
 
 pub fn run(function: &mut Function) {
     let (forms, uses) = (Forms::of(function), use_counts(function));
-    for stage in std::mem::take(&mut function.stages) {
-        let mut b = Builder::new(function);
+    function.rewrite_stages(|b, stage| {
         let mut outside = FxHashSet::default();
-        let mut copies = FxHashMap::<Table, Vec<((usize, Vec<Op>), Table)>>::default();
-        for stmt in stage {
-            let mut nest = [stmt];
+        let mut copies = FxHashMap::<Table, FxHashMap<Recipe, Table>>::default();
+        for mut nest in stage {
             let mut loads = FxHashMap::default();
-            for chain in chains(&nest, b.function, &forms, &uses, &outside) {
-                let recipe = (chain.last, chain.recipe());
+            for chain in chains(slice::from_ref(&nest), b.function, &forms, &uses, &outside) {
                 let copies = copies.entry(chain.input).or_default();
-                if copies.len() < MOST_COPIES && copies.iter().all(|copy| copy.0 != recipe) {
-                    copies.push((recipe.clone(), copy(&mut b, &chain)));
-                }
-                if let Some(&(_, table)) = copies.iter().find(|copy| copy.0 == recipe) {
-                    loads.insert(chain.result(), Op::Load(table, chain.arranged(&chain.index)));
-                }
+                let has_room = copies.len() < MOST_COPIES;
+                let table = match copies.entry(chain.recipe()) {
+                    Entry::Occupied(known) => *known.get(),
+                    Entry::Vacant(slot) if has_room => *slot.insert(copy(b, &chain)),
+                    Entry::Vacant(_) => continue,
+                };
+                loads.insert(chain.result(), Op::Load(table, chain.arranged(&chain.index)));
             }
-            walk_mut(&mut nest, &mut |stmt| {
+            walk_mut(slice::from_mut(&mut nest), &mut |stmt| {
                 if let Stmt::Let(value, op) = stmt
                     && let Some(load) = loads.remove(value)
                 {
                     *op = load;
                 }
             });
-            let [stmt] = nest;
-            outside.extend(stmt.results());
-            b.push(stmt);
+            outside.extend(nest.results());
+            b.push(nest);
         }
-        let stage = b.finish();
-        function.stages.push(stage);
-    }
+    });
 }
 
 /// The longest chain from each load that is worth staging.
@@ -105,39 +112,35 @@ fn chains(
         Stmt::For(range) if stmt.offers() => _ = reducing.insert(range.counter),
         _ => {}
     });
-    survey(nest, forms, |visit| {
-        match *visit.stmt {
-            Stmt::Let(loaded, Op::Load(input, ref index)) => {
-                let info = &function[input];
-                if matches!(info.kind, TableKind::Port { role: Role::Input, .. })
-                    && info.ty.is_real()
-                    && is_reread(&forms.index(index), visit.place, &forms.symbols)
-                {
-                    ending_in.insert(loaded, chains.len());
-                    let along = visit.place.loops.iter().rfind(|it| !reducing.contains(&it.value));
-                    let moves =
-                        |at: &Linear| along.is_some_and(|it| at.coefficient(it.counter) != 0);
-                    let last = forms.index(index).iter().position(moves).unwrap_or(index.len() - 1);
-                    let index = index.clone();
-                    chains.push(Chain { input, index, last, loaded, steps: Vec::new() });
-                }
+    survey(nest, forms, |visit| match *visit.stmt {
+        Stmt::Let(loaded, Op::Load(input, ref index)) => {
+            let info = &function[input];
+            if matches!(info.kind, TableKind::Port { role: Role::Input, .. })
+                && info.ty.is_real()
+                && is_reread(&forms.index(index), visit.place, &forms.symbols)
+            {
+                ending_in.insert(loaded, chains.len());
+                let along = visit.place.loops.iter().rfind(|it| !reducing.contains(&it.value));
+                let moves = |at: &Linear| along.is_some_and(|it| at.coefficient(it.counter) != 0);
+                let last = forms.index(index).iter().position(moves).unwrap_or(index.len() - 1);
+                let index = index.clone();
+                chains.push(Chain { input, index, last, loaded, steps: Vec::new() });
             }
-            Stmt::Let(value, ref op @ (Op::Unary(..) | Op::Binary(..))) => {
-                let mut inside = op.operands();
-                inside.retain(|operand| !outside.contains(operand));
-                if let Some(&link) = inside.first()
-                    && inside.iter().all(|&operand| operand == link)
-                    && uses[link.index()] as usize == inside.len()
-                    && let Some(at) = ending_in.remove(&link)
-                    && chains[at].steps.len() < MOST_STEPS
-                {
-                    ending_in.insert(value, at);
-                    chains[at].steps.push((value, op.clone()));
-                }
-            }
-            _ => {}
         }
-        false
+        Stmt::Let(value, ref op @ (Op::Unary(..) | Op::Binary(..))) => {
+            let mut inside = op.operands();
+            inside.retain(|operand| !outside.contains(operand));
+            if let Some(&link) = inside.first()
+                && inside.iter().all(|&operand| operand == link)
+                && uses[link.index()] as usize == inside.len()
+                && let Some(at) = ending_in.remove(&link)
+                && chains[at].steps.len() < MOST_STEPS
+            {
+                ending_in.insert(value, at);
+                chains[at].steps.push((value, op.clone()));
+            }
+        }
+        _ => {}
     });
     chains
 }

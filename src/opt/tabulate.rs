@@ -9,24 +9,23 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::slice::{Slice, is_given};
+use super::rehearsal::rehearsal;
 use crate::analysis::Bounds;
-use crate::ir::{Binary, Block, Builder, Comparison, Extent, For, Function, Op, Renamer, Stmt};
-use crate::ir::{Table, TableKind, Type, Value, retain};
+use crate::ir::{
+    Binary, Block, Builder, Comparison, Extent, For, Function, Op, Renamer, Stmt, Table, TableKind,
+    Type, Value, retain,
+};
 
 pub fn run(function: &mut Function) {
     let bounds = Bounds::of(function);
-    for stage in std::mem::take(&mut function.stages) {
-        let mut b = Builder::new(function);
+    function.rewrite_stages(|b, stage| {
         for mut stmt in stage {
             if let Stmt::For(outer) = &mut stmt {
-                tabulate(&mut b, outer, &bounds);
+                tabulate(b, outer, &bounds);
             }
             b.push(stmt);
         }
-        let stage = b.finish();
-        function.stages.push(stage);
-    }
+    });
 }
 
 fn tabulate(b: &mut Builder, outer: &mut For, bounds: &Bounds) {
@@ -54,8 +53,11 @@ fn tabulate(b: &mut Builder, outer: &mut For, bounds: &Bounds) {
         b.push(stmt);
         cells.iter().for_each(|cell| b.store(cell.table, &cell.index, cell.value));
     });
-    let slice = Slice::new(b.function).with_stores_to(tables.values().copied());
-    let Some(first_iteration) = slice.of_checks(&storing) else { return };
+    let new = FxHashSet::from_iter(tables.values().copied());
+    let Some(first_iteration) = rehearsal(b.function, &storing, |table| new.contains(&table))
+    else {
+        return;
+    };
     let runs = b.compare(Comparison::Lt, outer.start, outer.end);
     b.when(runs, |b| {
         let first =
@@ -101,9 +103,7 @@ fn with_tables(
         let own =
             if let Stmt::For(range) = &stmt { Some((range.counter, range.start)) } else { None };
         let within = [loops, own.as_slice()].concat();
-        for inner in stmt.blocks_mut() {
-            *inner = with_tables(b, std::mem::take(inner), tables, &within, write);
-        }
+        stmt.map_blocks(|inner| with_tables(b, inner, tables, &within, write));
         let cell = |value: Value| {
             let table = *tables.get(&value)?;
             let index = loops.iter().map(|&(counter, start)| b.binary(Binary::Sub, counter, start));
@@ -131,7 +131,8 @@ struct Finder<'f> {
 
 impl Finder<'_> {
     /// `loops` has the counters of the inner loops around the block, or is None if the block does
-    /// not run alike in every iteration of the outermost.
+    /// not run alike in every iteration of the outermost. `may_tabulate` is whether the block is
+    /// the body of a loop that stores a cell in each trip.
     fn block(&mut self, block: &[Stmt], loops: Option<&[Value]>, may_tabulate: bool) {
         for stmt in block {
             let steady = |inputs: &[Value]| loops.filter(|_| !self.any_moves(inputs));
@@ -141,7 +142,7 @@ impl Finder<'_> {
                         Op::Read(_) => (false, false),
                         Op::Load(table, _) => {
                             let kind = &self.function[table].kind;
-                            (is_given(kind), matches!(kind, TableKind::Port { shared: false, .. }))
+                            (kind.is_given(), matches!(kind, TableKind::Port { shared: false, .. }))
                         }
                         _ => (true, false),
                     };
@@ -182,6 +183,8 @@ impl Finder<'_> {
         values.iter().any(|value| self.moving.contains(value))
     }
 
+    /// Sorts a value that comes from `inputs`. `is_costly` is whether it reads the item's own
+    /// inputs itself, and `gains` whether a table would pay for a costly one.
     fn define(
         &mut self,
         value: Value,

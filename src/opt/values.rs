@@ -19,7 +19,7 @@ impl Aliases {
 
     /// A statement whose blocks define some of its operands needs this after them too.
     pub fn apply(&self, stmt: &mut Stmt) {
-        stmt.operands_mut().into_iter().for_each(|operand| *operand = self.get(*operand));
+        stmt.map_operands(|operand| self.get(operand));
     }
 }
 
@@ -35,16 +35,6 @@ pub fn use_counts(function: &Function) -> Vec<u32> {
     let mut counts = vec![0; function.values.len()];
     function.walk(|stmt| stmt.operands().iter().for_each(|value| counts[value.index()] += 1));
     counts
-}
-
-/// The number of statements at any depth, unless it passes `limit`, which bounds the time too.
-pub fn size_within(block: &[Stmt], limit: usize) -> Option<usize> {
-    block.iter().try_fold(0, |size, stmt| {
-        let size = (size < limit).then_some(size + 1)?;
-        stmt.blocks()
-            .iter()
-            .try_fold(size, |size, inner| Some(size + size_within(inner, limit - size)?))
-    })
 }
 
 /// The operation behind each value that has one.
@@ -83,7 +73,7 @@ impl Definitions {
     }
 
     /// An integer as another, or nothing, plus a constant.
-    pub fn split(&self, value: Value) -> (Option<Value>, i64) {
+    pub fn base_and_offset(&self, value: Value) -> (Option<Value>, i64) {
         match self.op(value) {
             Some(&Op::Const(Constant::Int(n))) => (None, n),
             Some(&Op::Binary(Binary::Add, a, b)) if let Some(n) = self.int(b) => (Some(a), n),
@@ -93,13 +83,13 @@ impl Definitions {
 
     /// `to − from`, if that is a constant.
     pub fn distance(&self, from: Value, to: Value) -> Option<i64> {
-        let ((base, from), (other, to)) = (self.split(from), self.split(to));
+        let ((base, from), (other, to)) = (self.base_and_offset(from), self.base_and_offset(to));
         to.checked_sub(from).filter(|_| base == other)
     }
 
     /// `extent − value`, if that is a constant.
     pub fn distance_to_end(&self, value: Value, extent: &Extent) -> Option<i64> {
-        let (base, offset) = self.split(value);
+        let (base, offset) = self.base_and_offset(value);
         match (extent, base.map(|base| self.op(base))) {
             (Extent::Const(n), None) => n.checked_sub(offset),
             (Extent::Size(a), Some(Some(Op::Size(b)))) if a == b => offset.checked_neg(),

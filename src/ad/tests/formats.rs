@@ -6,8 +6,10 @@ use ltlc_runtime::Smoothing;
 use super::{CORNERS, kernel};
 use crate::ad::{gradient, second_order};
 use crate::interp::samples::{SMOOTHINGS, Sample, lower_all};
-use crate::ir::{Domain, Float, Function, Op, Slopes, Stmt, Temperature, Type, Unary, verify};
-use crate::ir::{TableKind, walk_mut};
+use crate::ir::{
+    Domain, Float, Function, Op, Slopes, Stmt, TableKind, Temperature, Type, Unary, verify,
+    walk_mut,
+};
 
 const SINGLE: Type = Type::Real(Float::F32);
 

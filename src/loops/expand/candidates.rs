@@ -4,7 +4,7 @@ use super::replay::{self, Loops, map_offers, offers_alone};
 use super::{Expander, Number};
 use crate::ir::{
     Binary, Block, Builder, Extent, Float, Op, Reduce, Smoothing, Stmt, TableKind, Type, Unary,
-    Value, walk,
+    Value, contains,
 };
 
 /// A sum of up to this many terms loses nothing that matters in `f32`.
@@ -23,44 +23,24 @@ impl Candidates {
     /// Whether a sweep takes them one after another, and not several at once in lanes.
     pub fn come_in_turn(&self) -> bool {
         let Candidates::Looped { next, .. } = self else { return true };
-        let mut in_turn = true;
-        walk(next, &mut |stmt| {
-            in_turn &= !matches!(stmt, Stmt::For(it) if it.lanes && stmt.offers())
-        });
-        in_turn
+        !contains(next, |stmt| matches!(stmt, Stmt::For(range) if range.lanes && stmt.offers()))
     }
 }
 
 /// A maximum, minimum or sum over the candidates, in the given format.
 pub type Total = (Binary, Float);
 
-fn identity((combine, _): Total) -> f64 {
-    match combine {
-        Binary::Max => f64::NEG_INFINITY,
-        Binary::Min => f64::INFINITY,
-        _ => 0.0,
-    }
-}
-
 /// Whether a candidate costs more to work out than to store and load.
 fn is_costly(body: &[Stmt]) -> bool {
-    let mut costly = false;
-    walk(body, &mut |stmt| {
-        costly |= match stmt {
-            Stmt::For(_) => !stmt.offers(),
-            Stmt::Let(_, Op::Unary(op, _)) => matches!(op, Unary::Exp | Unary::Log | Unary::Sqrt),
-            _ => matches!(stmt, Stmt::Reduce(_)),
-        }
-    });
-    costly
+    contains(body, |stmt| match stmt {
+        Stmt::For(_) => !stmt.offers(),
+        Stmt::Let(_, Op::Unary(op, _)) => matches!(op, Unary::Exp | Unary::Log | Unary::Sqrt),
+        _ => matches!(stmt, Stmt::Reduce(_)),
+    })
 }
 
 fn has_looped_reduction(body: &[Stmt]) -> bool {
-    let mut found = false;
-    walk(body, &mut |stmt| {
-        found |= matches!(stmt, Stmt::Reduce(it) if it.flat_candidates().is_none())
-    });
-    found
+    contains(body, |stmt| matches!(stmt, Stmt::Reduce(inner) if inner.flat_candidates().is_none()))
 }
 
 impl Expander {
@@ -97,11 +77,11 @@ impl Expander {
             b.push(Stmt::Offer(candidate));
             tables.push(table);
         });
-        tables.reverse();
+        let mut tables = tables.into_iter();
         let later = map_offers(b, &body, &[], &mut |b, _, loops| {
             let index = index(b, loops);
-            let candidate = tables.pop().map(|table| b.load(table, &index));
-            candidate.into_iter().for_each(|candidate| b.push(Stmt::Offer(candidate)));
+            let candidate = b.load(tables.next().expect("each offer has a buffer"), &index);
+            b.push(Stmt::Offer(candidate));
         });
         Candidates::Looped { next, later: offers_alone(&later) }
     }
@@ -179,9 +159,9 @@ impl Expander {
                 std::array::from_fn(|n| b.binary(totals[n].0, terms[n], so_far[n]))
             });
         }
-        let vars = totals.map(|total| {
-            let start = b.real_as(Type::Real(total.1), identity(total));
-            b.declare(total.0, start)
+        let vars = totals.map(|(combine, float)| {
+            let start = b.real_as(Type::Real(float), combine.neutral());
+            b.declare(combine, start)
         });
         self.sweep(b, candidates, &mut |b, candidate| {
             let terms = terms(b, candidate);

@@ -32,16 +32,12 @@ const EXP2_F64: &[f64] = &[
 ];
 
 pub fn float(b: &Builder, x: Value) -> Float {
-    if b.ty(x) == Type::Real(Float::F32) { Float::F32 } else { Float::F64 }
-}
-
-fn fraction_bits(float: Float) -> i32 {
-    (if float == Float::F32 { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS }) as i32 - 1
+    b.ty(x).float().expect("only a real has a format")
 }
 
 /// The nearest whole number to a moderate x. The sum has no bits left for a fraction.
 pub fn round(b: &mut Builder, x: Value) -> Value {
-    let shift = 1.5 * 2f64.powi(fraction_bits(float(b, x)));
+    let shift = 1.5 * 2f64.powi(float(b, x).fraction_bits() as i32);
     let shifted = b.with_real(Add, x, shift);
     b.with_real(Sub, shifted, shift)
 }
@@ -101,7 +97,7 @@ pub fn exp(b: &mut Builder, x: Value) -> Value {
 /// ln(1 + x) for 1 + x within a factor of 1 + `most` of 1, from the series of 2 artanh(x / (2 + x)).
 fn log_of_one_plus(b: &mut Builder, x: Value, most: f64) -> Value {
     let bits_per_term = -2.0 * (most / (2.0 + most)).log2();
-    let terms = (f64::from(fraction_bits(float(b, x))) / bits_per_term).ceil() as u32;
+    let terms = (f64::from(float(b, x).fraction_bits()) / bits_per_term).ceil() as u32;
     let coefficients = Vec::from_iter((0..terms).map(|n| 2.0 / f64::from(2 * n + 1)));
     let denominator = b.with_real(Add, x, 2.0);
     let ratio = b.binary(Div, x, denominator);
@@ -176,9 +172,4 @@ pub fn scale(b: &mut Builder, x: Value, y: Value) -> Value {
 pub fn indicator(b: &mut Builder, ty: Type, holds: Value) -> Value {
     let [one, zero] = [1.0, 0.0].map(|x| b.real_as(ty, x));
     b.select(holds, one, zero)
-}
-
-pub fn reciprocal(b: &mut Builder, x: Value) -> Value {
-    let one = b.real_as(b.ty(x), 1.0);
-    b.binary(Div, one, x)
 }

@@ -6,7 +6,7 @@ use std::f64::consts::LOG2_E;
 
 use super::candidates::Candidates;
 use super::cut::{self, Cut};
-use super::maths::{self, float, indicator, reciprocal};
+use super::maths::{self, float, indicator};
 use super::pair::Pair;
 use super::{Expander, Number};
 use crate::ir::Binary::{Add, Div, Max, Min, Mul, Sub};
@@ -77,7 +77,7 @@ impl Expander {
         match (reduce.max.smoothing, offered_type(b, reduce)) {
             (Smoothing::Hard, ty) => self.hard(b, reduce, ty).map(Number::Plain),
             (_, Type::Exp(domain)) => self.sum_of_pairs(b, reduce, domain.float),
-            (_, ty) => self.smooth(b, reduce, ty).map(Number::Plain),
+            _ => self.smooth(b, reduce).map(Number::Plain),
         }
     }
 
@@ -123,14 +123,14 @@ impl Expander {
         [
             Number::Pair(Pair { mantissa, exponent: top, spread }),
             Number::Pair(Pair::stored([b.real_as(ty, 1.0), top])),
-            Number::Plain(reciprocal(b, mantissa)),
+            Number::Plain(b.real_over(1.0, mantissa)),
         ]
     }
 
     /// A soft or sparse maximum of plain reals: the top, plus τ times a small gain.
-    fn smooth(&mut self, b: &mut Builder, reduce: &Reduce, ty: Type) -> [Value; 3] {
+    fn smooth(&mut self, b: &mut Builder, reduce: &Reduce) -> [Value; 3] {
         let (how, tau) = (self.arithmetic, reduce.max.temperature);
-        let format = if ty == Type::REAL { Float::F64 } else { Float::F32 };
+        let format = float(b, reduce.level.top);
         let mut candidates = self.candidates(b, reduce);
         let [top, taints] =
             self.totals(b, &mut candidates, [(Max, format), (Add, format)], |b, x| {
@@ -152,7 +152,7 @@ impl Expander {
             let sum = b.with_real(Max, whole, 1.0);
             // What the addition rounded away enters through the slope of the logarithm.
             let kept = b.binary(Sub, whole, tops);
-            let (lost, slope) = (b.binary(Sub, others, kept), reciprocal(b, sum));
+            let (lost, slope) = (b.binary(Sub, others, kept), b.real_over(1.0, sum));
             let log = log_of_sum(b, how, sum);
             (b.mul_add(lost, slope, log), slope)
         } else {
@@ -161,7 +161,7 @@ impl Expander {
             });
             let sum = b.convert(Type::Real(how.precision), sum);
             let sum = b.with_real(Max, sum, 1.0);
-            (log_of_sum(b, how, sum), reciprocal(b, sum))
+            (log_of_sum(b, how, sum), b.real_over(1.0, sum))
         };
         let [gain, base] = [gain, top].map(|x| b.convert(Type::REAL, x));
         let tau = b.temperature(tau);

@@ -34,12 +34,10 @@ pub fn run(function: &mut Function, arithmetic: Arithmetic) {
         fills: Block::new(),
         in_lanes: false,
     };
-    for stage in std::mem::take(&mut function.stages) {
-        let mut b = Builder::new(function);
-        expander.splice(&mut b, &stage, &mut |_, _| {});
-        let stage = std::mem::take(&mut expander.fills).into_iter().chain(b.finish()).collect();
-        function.stages.push(stage);
-    }
+    function.rewrite_stages(|b, stage| {
+        let stage = expander.block(b, &stage, &mut |_, _| {});
+        b.extend(expander.fills.drain(..).chain(stage));
+    });
 }
 
 /// What a value has become.
@@ -166,7 +164,7 @@ impl Expander {
             }
             _ => {
                 let mut stmt = stmt.clone();
-                stmt.operands_mut().into_iter().for_each(|operand| *operand = self.plain(*operand));
+                stmt.map_operands(|operand| self.plain(operand));
                 b.push(stmt);
             }
         }
@@ -201,11 +199,7 @@ impl Expander {
             Op::Convert(x) if let Type::Exp(domain) = b.ty(x) => {
                 self.number(x).pair().to_real(b, domain, precision)
             }
-            _ => {
-                let mut op = op.clone();
-                op.operands_mut().into_iter().for_each(|operand| *operand = self.plain(*operand));
-                b.op(ty, op)
-            }
+            _ => b.op(ty, op.with_operands(|operand| self.plain(operand))),
         };
         b.convert(ty, value)
     }

@@ -113,7 +113,7 @@ impl Pair {
     }
 
     pub fn reciprocal(self, b: &mut Builder) -> Pair {
-        let mantissa = maths::reciprocal(b, self.mantissa);
+        let mantissa = b.real_over(1.0, self.mantissa);
         Pair { mantissa, exponent: b.unary(Unary::Neg, self.exponent), ..self }
     }
 

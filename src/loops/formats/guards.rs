@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::rounding::MOST_STEPS;
 use crate::ir::{
     Binary, Block, Builder, Comparison, Constant, Domain, Extent, Float, Function, Op, Smoothing,
-    Stmt, Temperature, Type, Unary, Value, walk,
+    Stmt, Temperature, Type, Unary, Value, contains,
 };
 
 /// The largest exponent of a pair that `f32` can still round to a whole number.
@@ -54,12 +54,11 @@ impl Guards {
             return;
         }
         let underflows = self.multiplies && !leaves_in_a_loop(function);
-        let stage = function.stages.remove(0);
-        let mut b = Builder::new(function);
-        let least_output = self.prologue(&mut b, &temperatures);
-        let constants = FxHashMap::default();
-        Inserter { guards: self, underflows, least_output, constants }.splice(&mut b, stage);
-        function.stages = vec![b.finish()];
+        function.rewrite_stages(|b, stage| {
+            let least_output = self.prologue(b, &temperatures);
+            let constants = FxHashMap::default();
+            Inserter { guards: self, underflows, least_output, constants }.splice(b, stage);
+        });
     }
 
     /// Guards what is known before any input is read, and returns `least_output`.
@@ -101,22 +100,19 @@ fn guard(b: &mut Builder, comparison: Comparison, x: Value, y: Value) {
 
 /// Whether a loop turns pairs into plain reals. Some of those are likely to be infinite.
 fn leaves_in_a_loop(function: &Function) -> bool {
-    let mut found = false;
-    function.walk(|outer| {
-        let Stmt::For(range) = outer else { return };
-        walk(&range.body, &mut |stmt| {
-            found |= matches!(*stmt, Stmt::Let(_, Op::Convert(from)) if matches!(function[from], Type::Exp(_)));
-        });
-    });
-    found
+    let leaves = |stmt: &Stmt| match *stmt {
+        Stmt::Let(_, Op::Convert(from)) => matches!(function[from], Type::Exp(_)),
+        _ => false,
+    };
+    let is_such_a_loop =
+        |stmt: &Stmt| matches!(stmt, Stmt::For(range) if contains(&range.body, leaves));
+    function.stages.iter().any(|stage| contains(stage, is_such_a_loop))
 }
 
 impl Inserter<'_> {
     fn splice(&mut self, b: &mut Builder, block: Block) {
         for mut stmt in block {
-            for inner in stmt.blocks_mut() {
-                *inner = b.block(|b| self.splice(b, std::mem::take(inner))).0;
-            }
+            b.rewrite_blocks(&mut stmt, |b, inner| self.splice(b, inner));
             if !matches!(stmt, Stmt::Let(..) | Stmt::Fill(..)) {
                 b.push(stmt);
                 continue;

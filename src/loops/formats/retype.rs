@@ -27,12 +27,7 @@ impl Types<'_> {
                 _ => info.ty = (self.chosen)(self.flow.table(table)),
             }
         }
-        for stage in std::mem::take(&mut function.stages) {
-            let mut b = Builder::new(function);
-            self.splice(&mut b, stage, Type::REAL);
-            let stage = b.finish();
-            function.stages.push(stage);
-        }
+        function.rewrite_stages(|b, stage| self.splice(b, stage, Type::REAL));
     }
 
     fn of(&self, value: Value) -> Type {
@@ -59,9 +54,8 @@ impl Types<'_> {
                     self.coerce(b, b.function[*var].ty, value);
                 }
                 Stmt::Offer(candidate) => self.coerce(b, offered, candidate),
-                Stmt::For(range) => {
-                    let body = std::mem::take(&mut range.body);
-                    range.body = b.block(|b| self.splice(b, body, offered)).0;
+                Stmt::For(_) => {
+                    b.rewrite_blocks(&mut stmt, |b, body| self.splice(b, body, offered))
                 }
                 Stmt::If(branch) => self.branch(b, branch, offered),
                 Stmt::Reduce(reduce) => self.reduce(b, reduce),
@@ -126,8 +120,8 @@ impl Types<'_> {
         let body = std::mem::take(&mut reduce.body);
         reduce.body = b.block(|b| self.splice(b, body, offered)).0;
         if is_flat {
-            let conversions = reduce.body.extract_if(.., |stmt| !matches!(stmt, Stmt::Offer(_)));
-            conversions.for_each(|stmt| b.push(stmt));
+            // The conversions go before it, so that it stays flat.
+            b.extend(reduce.body.extract_if(.., |stmt| !matches!(stmt, Stmt::Offer(_))));
         }
     }
 }

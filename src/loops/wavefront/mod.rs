@@ -24,8 +24,8 @@ use self::layout::{Layout, Layouts};
 use self::nest::{Nest, Part};
 use self::sweep::Sweep;
 use self::write::Writer;
-use crate::analysis::{Forms, Formula, Solver, Touch};
-use crate::ir::{Builder, Function, Smoothing, Stmt, Table, TableKind};
+use crate::analysis::{Forms, Linear, Solver, Touch};
+use crate::ir::{Function, Smoothing, Stmt, Table, TableKind};
 
 /// The most columns that a diagonal may move by from one row to the next.
 const STEEPEST: i64 = 4;
@@ -52,12 +52,9 @@ pub fn skew(function: &mut Function) -> bool {
         return false;
     }
 
-    let body = function.stages.remove(0);
-    let mut b = Builder::new(function);
     let mut writer =
         Writer { forms: &forms, layouts: &layouts, sweeps: &sweeps, rows: FxHashSet::default() };
-    writer.block(&mut b, body, None);
-    function.stages = vec![b.finish()];
+    function.rewrite_stages(|b, body| writer.block(b, body, None));
     for (&table, layout) in &layouts {
         function[table].shape = layout.arranged(&function[table].shape);
     }
@@ -129,17 +126,10 @@ impl Planner<'_> {
     /// Whether every load still comes after the store of its cell. No other order binds a table
     /// whose cells are stored once, and never after a load.
     fn keeps_order(&mut self, nest: &Nest, touches: &[Touch], slant: i64) -> bool {
-        let (stores, loads): (Vec<_>, Vec<_>) = touches.iter().partition(|touch| touch.writes());
-        let mut pairs = stores.iter().flat_map(|store| loads.iter().map(move |load| (store, load)));
-        !pairs.any(|(store, load)| match (nest.part(store), nest.part(load)) {
-            (Part::Inner, Part::Inner) => {
-                let twin = self.solver.twin(0);
-                let [rows, columns] = [0, 1].map(|depth| twin.lead(&store.place.loops[depth]));
-                let diagonals = &rows * slant.into() + &columns;
-                let too_soon =
-                    Formula::non_negative(rows + -1).and(Formula::non_negative(-&diagonals));
-                self.solver.may_meet(store, load, twin, too_soon)
-            }
+        // A load must lie on a later diagonal, since the rows of one run together.
+        let slack = |rows: &Linear, columns: Linear| rows * slant.into() + &columns + -1;
+        !Touch::flows(touches).any(|(store, load)| match (nest.part(store), nest.part(load)) {
+            (Part::Inner, Part::Inner) => self.solver.may_overtake(store, load, slack),
             (stored, loaded) => loaded < stored && self.solver.may_follow(store, load),
         })
     }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use crate::analysis::Touch;
-use crate::ir::{For, Op, Stmt, walk};
+use crate::ir::{For, Op, Stmt, contains, walk};
 
 /// `for outer { head; for inner { .. }; tail }`, with no claim, and no loop in the head or the tail.
 pub struct Nest<'a> {
@@ -71,7 +71,6 @@ fn is_self_contained(block: &[Stmt], may_update: bool) -> bool {
 
 /// Whether a head or a tail is cheap to repeat, and free to move.
 fn is_plain(block: &[Stmt]) -> bool {
-    let mut has_loop = false;
-    walk(block, &mut |stmt| has_loop |= matches!(stmt, Stmt::For(_)));
+    let has_loop = contains(block, |stmt| matches!(stmt, Stmt::For(_)));
     !has_loop && !block.iter().any(Stmt::offers) && is_self_contained(block, false)
 }

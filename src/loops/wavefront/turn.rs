@@ -19,15 +19,13 @@ struct Turn {
 /// `rows` has the counters that run along diagonals. The first to cross a table decides.
 pub fn turn_tables(function: &mut Function, rows: &FxHashSet<Value>) {
     let forms = Forms::of(function);
-    let body = function.stages.remove(0);
-    let touches = Touch::all(&body, &forms, |table| function[table].kind == TableKind::Assigned);
+    let is_own = |table: Table| function[table].kind == TableKind::Assigned;
+    let touches = Touch::all(&function.stages[0], &forms, is_own);
     let turn = |(table, touches): (Table, Vec<Touch>)| {
         Some((table, touches.iter().find_map(|touch| Turn::along(touch, rows))?))
     };
     let turns: BTreeMap<_, _> = touches.into_iter().filter_map(turn).collect();
-    let mut b = Builder::new(function);
-    write(&mut b, body, &turns);
-    function.stages = vec![b.finish()];
+    function.rewrite_stages(|b, body| write(b, body, &turns));
     for (table, turn) in turns {
         function[table].shape[turn.axis..].rotate_left(1);
     }
@@ -55,9 +53,7 @@ fn write(b: &mut Builder, block: Block, turns: &BTreeMap<Table, Turn>) {
             }
             index[axis..].rotate_left(1);
         }
-        for inner in stmt.blocks_mut() {
-            *inner = b.block(|b| write(b, std::mem::take(inner), turns)).0;
-        }
+        b.rewrite_blocks(&mut stmt, |b, inner| write(b, inner, turns));
         b.push(stmt);
     }
 }

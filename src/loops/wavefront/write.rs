@@ -49,9 +49,7 @@ impl Writer<'_> {
                 let place = place.unwrap_or_else(|| layout.locate(b, index));
                 *index = layout.index(b, table, index, place);
             }
-            for inner in stmt.blocks_mut() {
-                *inner = b.block(|b| self.block(b, std::mem::take(inner), front)).0;
-            }
+            b.rewrite_blocks(&mut stmt, |b, inner| self.block(b, inner, front));
             b.push(stmt);
         }
     }

@@ -26,7 +26,7 @@ impl Folder<'_> {
             (Max, _, Some(i64::MIN)) | (Min, _, Some(i64::MAX)) => a,
             (Mul, _, Some(0)) | (Mod, _, Some(1)) => self.int(0),
             (Sub, _, Some(n)) => self.plus(a, n.checked_neg()?),
-            (Add, _, Some(n)) => match self.definitions.split(a) {
+            (Add, _, Some(n)) => match self.definitions.base_and_offset(a) {
                 (Some(base), m) if base != a => self.plus(base, m.checked_add(n)?),
                 _ => return None,
             },
@@ -82,13 +82,8 @@ impl Folder<'_> {
     pub(super) fn select(&mut self, condition: Value, a: Value, b: Value) -> Option<Value> {
         Some(match self.definitions.op(condition) {
             _ if a == b => a,
-            Some(&Op::Const(Constant::Bool(holds))) => {
-                if holds {
-                    a
-                } else {
-                    b
-                }
-            }
+            Some(Op::Const(Constant::Bool(true))) => a,
+            Some(Op::Const(Constant::Bool(false))) => b,
             Some(&Op::Unary(Unary::Not, opposite)) => {
                 self.emit(self.b.ty(a), Op::Select(opposite, b, a))
             }

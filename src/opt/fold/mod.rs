@@ -17,7 +17,7 @@ use crate::ir::{
 
 pub fn run(function: &mut Function) {
     let (mut uses, straight) = (use_counts(function), straight_vars(function));
-    for stage in std::mem::take(&mut function.stages) {
+    function.map_stages(|function, stage| {
         let mut folder = Folder {
             b: Builder::new(function),
             definitions: Definitions::default(),
@@ -32,8 +32,8 @@ pub fn run(function: &mut Function) {
         folder.splice(stage);
         let Folder { mut prelude, b, .. } = folder;
         prelude.extend(b.finish());
-        function.stages.push(prelude);
-    }
+        prelude
+    });
 }
 
 /// For each variable, whether all its updates lie in the block that declares it.
@@ -175,16 +175,11 @@ impl Folder<'_> {
             Stmt::Check { holds, .. } | Stmt::Guard(holds)
                 if self.definitions.truth(holds) == Some(true) => {}
             Stmt::For(range)
-                if self
-                    .definitions
-                    .distance(range.start, range.end)
-                    .is_some_and(|trips| trips <= 0) => {}
+                if let Some(..=0) = self.definitions.distance(range.start, range.end) => {}
             Stmt::If(branch) => self.branch(branch),
             Stmt::Reduce(reduce) => self.reduce(reduce),
             _ => {
-                for inner in stmt.blocks_mut() {
-                    *inner = self.block(std::mem::take(inner));
-                }
+                stmt.map_blocks(|inner| self.block(inner));
                 self.aliases.apply(&mut stmt);
                 self.b.push(stmt);
             }
@@ -229,9 +224,7 @@ impl Folder<'_> {
             (Some(&Stmt::Offer(only)), None) if reduce.max.smoothing != Smoothing::Sparse => only,
             _ => return self.b.push(Stmt::Reduce(reduce)),
         };
-        for stmt in reduce.body.into_iter().filter(|stmt| !matches!(stmt, Stmt::Offer(_))) {
-            self.b.push(stmt);
-        }
+        self.b.extend(reduce.body.into_iter().filter(|stmt| !matches!(stmt, Stmt::Offer(_))));
         let result = self.emit(ty, Op::Convert(only));
         self.replace(reduce.result, result);
     }

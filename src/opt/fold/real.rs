@@ -2,18 +2,10 @@
 //! rounded to their format, because expanded code depends on how each step rounds.
 
 use super::Folder;
-use crate::ir::{Binary, Constant, Float, Op, Type, Unary, Value};
+use crate::ir::{Binary, Constant, Op, Type, Unary, Value};
 
 fn rounded(ty: Type, x: f64) -> f64 {
     if let Type::Real(float) = ty { float.round(x) } else { x }
-}
-
-fn precision(ty: Type) -> Option<Float> {
-    match ty {
-        Type::Real(float) => Some(float),
-        Type::Exp(domain) => Some(domain.float),
-        Type::Int | Type::Bool => None,
-    }
 }
 
 impl Folder<'_> {
@@ -28,7 +20,7 @@ impl Folder<'_> {
 
     pub(super) fn real_unary(&mut self, ty: Type, op: Unary, a: Value) -> Option<Value> {
         if let Some(x) = self.real(a) {
-            return Some(self.number(ty, op.on_real(x, precision(ty)?)));
+            return Some(self.number(ty, op.on_real(x, ty.float()?)));
         }
         match (op, self.definitions.op(a)?) {
             (Unary::Neg, _) => self.negation(a),
@@ -81,7 +73,7 @@ impl Folder<'_> {
         match *self.definitions.op(a).filter(|_| ty.is_real())? {
             Op::Const(Constant::Int(n)) => Some(self.number(ty, n as f64)),
             Op::Const(_) => Some(self.number(ty, self.real(a)?)),
-            Op::Convert(source) if precision(from)? >= precision(self.b.ty(source))? => {
+            Op::Convert(source) if from.float()? >= self.b.ty(source).float()? => {
                 let is_direct =
                     self.b.ty(source) == ty || (is_plain(self.b.ty(source)) && is_plain(ty));
                 is_direct.then(|| self.emit(ty, Op::Convert(source)))

@@ -7,16 +7,17 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ir::{
-    Binary, Block, Builder, For, Function, Op, Renamer, Stmt, Table, TableKind, Value, walk,
+    Binary, Block, Builder, For, Function, Op, Renamer, Stmt, Table, TableKind, Value, contains,
+    size_within,
 };
-use crate::opt::values::{Aliases, Definitions, size_within};
+use crate::opt::values::{Aliases, Definitions};
 
 /// The largest nest to copy, which keeps a long chain of tables from taking quadratic time.
 const MOST_STATEMENTS: usize = 200;
 
 pub fn run(function: &mut Function) {
     let (definitions, accesses) = (Definitions::of(function), Accesses::of(function));
-    for stage in std::mem::take(&mut function.stages) {
+    function.map_stages(|function, stage| {
         let mut inliner = Inliner {
             b: Builder::new(function),
             definitions: &definitions,
@@ -26,9 +27,8 @@ pub fn run(function: &mut Function) {
             counters: Vec::new(),
         };
         stage.into_iter().for_each(|stmt| inliner.stmt(stmt, true));
-        let stage = inliner.b.finish();
-        function.stages.push(stage);
-    }
+        inliner.b.finish()
+    });
 }
 
 /// How many statements of each kind name a table.
@@ -88,11 +88,11 @@ impl Inliner<'_> {
             Stmt::Repeat { .. } => self.counters.push(None),
             _ => {}
         }
-        for inner in stmt.blocks_mut() {
+        stmt.map_blocks(|inner| {
             self.b.open();
-            std::mem::take(inner).into_iter().for_each(|stmt| self.stmt(stmt, false));
-            *inner = self.b.close();
-        }
+            inner.into_iter().for_each(|stmt| self.stmt(stmt, false));
+            self.b.close()
+        });
         self.counters.truncate(depth);
         self.aliases.apply(&mut stmt);
         match &stmt {
@@ -128,7 +128,7 @@ impl Inliner<'_> {
 
     /// The value that `at` comes from by steps that keep different numbers different.
     fn one_to_one_source(&self, at: Value) -> Option<Value> {
-        let base = self.definitions.split(at).0?;
+        let base = self.definitions.base_and_offset(at).0?;
         if let Some(Op::Load(table, index)) = self.definitions.op(base)
             && let TableKind::Constant(cells) = &self.b.function[*table].kind
             && cells.iter().collect::<FxHashSet<_>>().len() == cells.len()
@@ -157,7 +157,7 @@ impl Inliner<'_> {
         };
         let info = &self.b.function[table];
         let position = |range: &&For| {
-            let mut axes = index.iter().map(|&at| self.definitions.split(at)).enumerate();
+            let mut axes = index.iter().map(|&at| self.definitions.base_and_offset(at)).enumerate();
             let (axis, (_, offset)) = axes.find(|(_, (base, _))| *base == Some(range.counter))?;
             let covers_axis = self.definitions.int(range.start) == offset.checked_neg()
                 && self.definitions.distance_to_end(range.end, &info.shape[axis]) == Some(offset);
@@ -170,21 +170,15 @@ impl Inliner<'_> {
     }
 
     fn is_elementwise(&self, steps: &[Stmt], own: Table) -> bool {
-        let mut is_elementwise = true;
-        walk(steps, &mut |stmt| {
-            is_elementwise &= match stmt {
-                Stmt::Let(_, Op::Read(_)) => false,
-                Stmt::Let(_, Op::Load(table, _)) => {
-                    *table != own && self.b.function[*table].kind.is_stable()
-                }
-                Stmt::Let(..)
-                | Stmt::If(_)
-                | Stmt::Reduce(_)
-                | Stmt::Offer(_)
-                | Stmt::Check { .. } => true,
-                _ => false,
+        !contains(steps, |stmt| match *stmt {
+            Stmt::Let(_, Op::Read(_)) => true,
+            Stmt::Let(_, Op::Load(table, _)) => {
+                table == own || !self.b.function[table].kind.is_stable()
             }
-        });
-        is_elementwise
+            Stmt::Let(..) | Stmt::If(_) | Stmt::Reduce(_) | Stmt::Offer(_) | Stmt::Check { .. } => {
+                false
+            }
+            _ => true,
+        })
     }
 }

@@ -3,17 +3,16 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::ir::{Block, For, Function, Op, Stmt, Table, Value, Var, walk, walk_mut};
-use crate::opt::values::{Definitions, size_within};
+use crate::ir::{Block, For, Function, Op, Stmt, Table, Value, Var, size_within, walk, walk_mut};
+use crate::opt::values::Definitions;
 
 /// A larger body would gain little, and run out of registers.
 const MOST_STATEMENTS: usize = 200;
 
 pub fn run(function: &mut Function) {
     let definitions = Definitions::of(function);
-    let stages = std::mem::take(&mut function.stages);
-    let merger = Merger { function, definitions };
-    function.stages = stages.into_iter().map(|stage| merger.block(stage)).collect();
+    function
+        .map_stages(|function, stage| Merger { function, definitions: &definitions }.block(stage));
 }
 
 /// For each table and axis, the constant that every access adds to the loop's counter, if any.
@@ -81,7 +80,7 @@ impl Effects {
 
 struct Merger<'f> {
     function: &'f Function,
-    definitions: Definitions,
+    definitions: &'f Definitions,
 }
 
 impl Merger<'_> {
@@ -114,9 +113,7 @@ impl Merger<'_> {
         }
         // The loops of a reduction keep their order, which decides ties.
         let outside_reductions = merged.iter_mut().filter(|stmt| !matches!(stmt, Stmt::Reduce(_)));
-        for inner in outside_reductions.flat_map(Stmt::blocks_mut) {
-            *inner = self.block(std::mem::take(inner));
-        }
+        outside_reductions.for_each(|stmt| stmt.map_blocks(|inner| self.block(inner)));
         merged
     }
 
@@ -125,7 +122,7 @@ impl Merger<'_> {
         let mut effects =
             Effects { size: size_within(&range.body, MOST_STATEMENTS)?, ..Effects::default() };
         let offsets = |index: &[Value]| {
-            let parts = index.iter().map(|&at| self.definitions.split(at));
+            let parts = index.iter().map(|&at| self.definitions.base_and_offset(at));
             parts.map(|(base, offset)| (base == Some(range.counter)).then_some(offset)).collect()
         };
         let mut keeps_order = false;
@@ -166,8 +163,7 @@ fn same_schedule(a: &For, b: &For) -> bool {
 
 fn append(first: &mut For, mut next: For) {
     walk_mut(&mut next.body, &mut |stmt| {
-        let counters = stmt.operands_mut().into_iter().filter(|operand| **operand == next.counter);
-        counters.for_each(|counter| *counter = first.counter);
+        stmt.map_operands(|operand| if operand == next.counter { first.counter } else { operand });
     });
     first.body.extend(next.body);
 }

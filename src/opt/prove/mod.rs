@@ -16,26 +16,23 @@ mod tests;
 use rustc_hash::FxHashSet;
 
 pub use self::refute::refuted;
-use crate::analysis::{Forms, Solver, survey};
-use crate::ir::{Block, Function, Stmt, retain};
+use crate::analysis::{Forms, Solver, survey_checks};
+use crate::ir::{Block, Function, retain};
 
 pub fn run(function: &mut Function) {
     let forms = Forms::wary_of(function);
     let mut solver = Solver::new(&forms.symbols);
-    // Lowerings write one stage.
-    let Some(mut body) = function.stages.pop() else { return };
-    let mut proved = FxHashSet::default();
-    survey(&body, &forms, |visit| match visit.stmt {
-        Stmt::Check { holds, .. } if solver.proves(forms.condition(*holds), visit.facts()) => {
-            proved.insert(visit.position);
-            false
-        }
-        _ => true,
+    function.rewrite_stages(|b, mut body| {
+        let mut proved = FxHashSet::default();
+        survey_checks(&body, &forms, |holds, _, visit| {
+            let is_proved = solver.proves(holds, visit.facts());
+            proved.extend(is_proved.then_some(visit.position));
+            !is_proved
+        });
+        remove(&mut body, &proved);
+        claims::discharge(&mut body, &forms);
+        rehearse::write(b, body, &forms);
     });
-    remove(&mut body, &proved);
-    claims::discharge(&mut body, &forms);
-    let body = rehearse::hoist(function, body, &forms);
-    function.stages.push(body);
 }
 
 /// Removes the checks at these positions in `ir::walk`.

@@ -6,9 +6,10 @@
 use rustc_hash::FxHashSet;
 
 use super::claims::{claims, suspects};
-use crate::analysis::{Assume, Forms, Formula, Loop, Place, Solver, System};
-use crate::analysis::{Touch, TouchKind, Visit, survey};
-use crate::ir::{Access, Function, Site, Stmt};
+use crate::analysis::{
+    Assume, Forms, Formula, Loop, Place, Solver, System, Touch, TouchKind, Visit, survey_checks,
+};
+use crate::ir::{Access, Function, Site};
 
 /// A program is wrong if it fails whenever every size is at least this.
 const LARGE: i128 = 64;
@@ -21,9 +22,7 @@ pub fn refuted(function: &Function) -> Vec<Site> {
     let mut solver = Solver::new(&forms.symbols);
     let mut sites = Vec::new();
     for body in &function.stages {
-        survey(body, &forms, |visit| {
-            let Stmt::Check { holds, site, .. } = *visit.stmt else { return false };
-            let holds = forms.condition(holds);
+        survey_checks(body, &forms, |holds, site, visit| {
             let in_doubt = !solver.proves(holds, visit.facts());
             if in_doubt && check_fails(holds, visit, &mut solver) {
                 sites.push(site);
@@ -71,11 +70,8 @@ fn claim_fails(first: &Touch, write: &Touch, solver: &mut Solver) -> Option<Site
     loops.extend(
         iterations(&write.place).iter().map(|each| each.each_ref().map(|f| twin.formula(f))),
     );
-    happens(&failure, known, &loops, solver).then_some(if first.writes() {
-        twice
-    } else {
-        after_read
-    })
+    let site = if first.writes() { twice } else { after_read };
+    happens(&failure, known, &loops, solver).then_some(site)
 }
 
 /// For each loop, the equations that pick the iterations worth trying.

@@ -9,10 +9,12 @@
 use rustc_hash::FxHashSet;
 
 use super::remove;
-use crate::analysis::{Assume, Forms, Formula, Interval, Linear, Meaning, Solver, Symbol, Symbols};
-use crate::analysis::{System, Visit, survey};
-use crate::ir::{Binary, Block, Builder, Comparison, Function, Renamer, Stmt, Value};
-use crate::opt::slice::Slice;
+use crate::analysis::{
+    Assume, Forms, Formula, Interval, Linear, Meaning, Solver, Symbol, Symbols, System, Visit,
+    survey_checks,
+};
+use crate::ir::{Binary, Block, Builder, Comparison, Renamer, Value};
+use crate::opt::rehearsal::rehearsal;
 
 /// Conditions are worked out for scalars in this range, so that evaluating them cannot overflow.
 /// Any other scalar causes a rehearsal.
@@ -23,46 +25,46 @@ const MOST_CASES: usize = 32;
 /// Forms that are not negative where some check may fail.
 type Case = Vec<Linear>;
 
-pub fn hoist(function: &mut Function, body: Block, forms: &Forms) -> Block {
+/// Writes the body, with a rehearsal before each nest that gains by one.
+pub fn write(b: &mut Builder, body: Block, forms: &Forms) {
     let mut solver = Solver::new(&forms.symbols);
-    let mut b = Builder::new(function);
     for stmt in body {
         let mut nest = vec![stmt];
         if !nest[0].blocks().is_empty() {
-            hoist_from(&mut nest, &mut b, forms, &mut solver);
+            hoist_from(&mut nest, b, forms, &mut solver);
         }
-        nest.into_iter().for_each(|stmt| b.push(stmt));
+        b.extend(nest);
     }
-    b.finish()
 }
 
 fn hoist_from(nest: &mut Block, b: &mut Builder, forms: &Forms, solver: &mut Solver) {
     let (mut hoisted, mut cases) = (FxHashSet::default(), Vec::<Case>::new());
-    survey(nest, forms, |visit| {
-        if let Stmt::Check { holds, .. } = visit.stmt
-            && !visit.place.loops.is_empty()
+    survey_checks(nest, forms, |holds, _, visit| {
+        if !visit.place.loops.is_empty()
             && cases.len() < MOST_CASES
-            && let Some(more) = failing_cases(forms.condition(*holds), visit, solver)
+            && let Some(more) = failing_cases(holds, visit, solver)
         {
             hoisted.insert(visit.position);
-            for case in more {
-                let covers =
-                    |wide: &Case, narrow: &Case| wide.iter().all(|row| narrow.contains(row));
-                if !cases.iter().any(|known| covers(known, &case)) {
-                    cases.retain(|known| !covers(&case, known));
-                    cases.push(case);
-                }
-            }
+            more.into_iter().for_each(|case| include(&mut cases, case));
         }
         false
     });
     if hoisted.is_empty() {
         return;
     }
-    let Some(rehearsal) = Slice::new(b.function).of_checks(nest) else { return };
+    let Some(rehearsal) = rehearsal(b.function, nest, |_| false) else { return };
     let at_risk = any_case(&cases, b, &forms.symbols);
     b.when(at_risk, |b| Renamer::default().paste(b, &rehearsal));
     remove(nest, &hoisted);
+}
+
+/// Adds a case, and keeps none that another covers.
+fn include(cases: &mut Vec<Case>, case: Case) {
+    let covers = |wide: &Case, narrow: &Case| wide.iter().all(|row| narrow.contains(row));
+    if !cases.iter().any(|known| covers(known, &case)) {
+        cases.retain(|known| !covers(&case, known));
+        cases.push(case);
+    }
 }
 
 fn failing_cases(holds: &Formula, visit: &Visit, solver: &mut Solver) -> Option<Vec<Case>> {
