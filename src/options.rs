@@ -16,6 +16,7 @@ use crate::diag::Diagnostic;
 /// # Ok::<(), ltlc::Error>(())
 /// ```
 #[derive(Clone, Debug, Default)]
+#[must_use = "each setting returns new options"]
 #[non_exhaustive]
 pub struct Options {
     pub(crate) atoms: Option<Vec<String>>,

@@ -15,7 +15,7 @@ use crate::Error;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Write <output>.npy, grad_<input>.npy and hvp_<input>.npy into this folder
+    /// Write OUTPUT.npy, grad_INPUT.npy and hvp_INPUT.npy into this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Print one JSON object, with a key for each of those files

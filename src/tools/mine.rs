@@ -22,6 +22,7 @@ use crate::{Error, limits};
 /// # Ok::<(), ltlc::Error>(())
 /// ```
 #[derive(Clone, Debug)]
+#[must_use = "each setting returns a new `Mining`"]
 pub struct Mining {
     kinds: Vec<RuleKind>,
     min_support: usize,
