@@ -60,14 +60,13 @@ pub fn suspects(claims: &[Touch]) -> Option<Vec<(&Touch, &Touch)>> {
     let mut allowance = MOST_PAIRS + claims.len();
     for write in claims.iter().filter(|touch| touch.writes()) {
         let fixed = on_cell.get(&write.index[..]).unwrap_or(&fixed);
+        allowance = allowance.checked_sub(fixed.len() + moving.len())?;
         for &first in fixed.iter().chain(&moving) {
             if first.position < write.position || !first.place.common_loops(&write.place).is_empty()
             {
                 pairs.push((first, write));
             }
         }
-        allowance =
-            allowance.checked_sub(moving.len() + if is_fixed(write) { 1 } else { fixed.len() })?;
     }
     Some(pairs)
 }

@@ -128,3 +128,10 @@ fn a_hard_question_is_left_to_the_kernel() {
         assert!(!summary.starts_with("0 checks"), "{summary}");
     }
 }
+
+/// Each write could follow each earlier one, and the list of those pairs would grow with their square.
+#[test]
+fn very_many_writes_to_one_cell_are_left_to_the_kernel() {
+    let function = proved(&with_body(&"v[0] = 1\n".repeat(2000)));
+    assert_eq!(count(&function.stages[0], |stmt| matches!(stmt, Stmt::Claim { .. })), 2002);
+}
