@@ -1,6 +1,9 @@
 //! Which values, variables and tables differ from lane to lane.
 
+use std::cell::OnceCell;
+
 use super::{Lanes, Varying};
+use crate::analysis::{Forms, Interval};
 use crate::ir::{
     Binary, Constant, For, Function, If, Op, Role, Stmt, Table, TableKind, Type, Value, Var,
 };
@@ -58,7 +61,16 @@ impl Variance {
         let found =
             Variance { values, vars: vec![false; function.vars.len()], private, write_once };
         let declared = vec![Control::default(); function.vars.len()];
-        let mut search = Search { function, lanes, constants, declared, found, changed: true };
+        let mut search = Search {
+            function,
+            lanes,
+            constants,
+            declared,
+            forms: OnceCell::new(),
+            lane_by_lane: vec![false; function.values.len()],
+            found,
+            changed: true,
+        };
         while std::mem::take(&mut search.changed) {
             let control = Control { wide: lanes != Lanes::Loops, masks: 0 };
             function.stages.iter().for_each(|stage| search.block(stage, control));
@@ -123,6 +135,9 @@ struct Search<'f> {
     lanes: Lanes,
     constants: Vec<Option<i64>>,
     declared: Vec<Control>,
+    forms: OnceCell<Forms>,
+    /// The integers that have a step, but must not be held as their first lane and that step.
+    lane_by_lane: Vec<bool>,
     found: Variance,
     changed: bool,
 }
@@ -132,11 +147,39 @@ impl Search<'_> {
         !self.found.shape(value).is_uniform()
     }
 
+    fn define(&mut self, value: Value, shape: Shape) {
+        self.found.values[value.index()] =
+            if self.lane_by_lane[value.index()] { Shape::Varying } else { shape };
+    }
+
+    /// Notes that the first lanes of these values would be compared or converted for all the lanes.
+    /// That goes wrong if one has wrapped, as it may where the first lane is masked off.
+    fn rely_on_first_lanes(&mut self, values: &[Value]) {
+        let shape = self.found.shape(values[0]);
+        let are_parallel =
+            values.iter().all(|&value| self.found.shape(value).is_parallel_to(shape));
+        if are_parallel && !shape.is_uniform() {
+            let forms = self.forms.get_or_init(|| Forms::of(self.function));
+            for &value in values {
+                let is_roomy = forms.symbols.range(forms.integer(value)).is_within(Interval::ROOMY);
+                self.changed |= raise(&mut self.lane_by_lane[value.index()], !is_roomy);
+            }
+        }
+    }
+
     fn block(&mut self, block: &[Stmt], control: Control) {
         for stmt in block {
             match *stmt {
                 Stmt::Let(value, ref op) => {
-                    self.found.values[value.index()] = self.op(value, op, control);
+                    if matches!(
+                        op,
+                        Op::Compare(..)
+                            | Op::Binary(Binary::Min | Binary::Max, ..)
+                            | Op::Convert(_)
+                    ) {
+                        self.rely_on_first_lanes(&op.operands());
+                    }
+                    self.define(value, self.op(value, op, control));
                 }
                 Stmt::Store { table, ref index, value } if self.lanes != Lanes::Loops => {
                     let varies = index.iter().chain([&value]).any(|&value| self.varies(value))
@@ -156,7 +199,7 @@ impl Search<'_> {
                 // The schedule asks before reductions are expanded.
                 Stmt::Reduce(ref reduce) => {
                     self.block(&reduce.body, control);
-                    self.found.values[reduce.result.index()] = Shape::varying_if(control.wide);
+                    self.define(reduce.result, Shape::varying_if(control.wide));
                 }
                 _ => {}
             }
@@ -170,15 +213,15 @@ impl Search<'_> {
     }
 
     fn for_loop(&mut self, range: &For, control: Control) {
+        if range.lanes && !control.wide {
+            // Its first lane is never masked off.
+            self.found.values[range.counter.index()] = Shape::Step(1);
+            return self.block(&range.body, Control { wide: true, ..control });
+        }
+        self.rely_on_first_lanes(&[range.start, range.end]);
         let (start, end) = (self.found.shape(range.start), self.found.shape(range.end));
-        let (counter, control) = if range.lanes && !control.wide {
-            (Shape::Step(1), Control { wide: true, ..control })
-        } else {
-            let counter = if end.is_uniform() { end } else { start };
-            (counter, control.masked_if(!start.is_parallel_to(end)))
-        };
-        self.found.values[range.counter.index()] = counter;
-        self.block(&range.body, control);
+        self.define(range.counter, if end.is_uniform() { end } else { start });
+        self.block(&range.body, control.masked_if(!start.is_parallel_to(end)));
     }
 
     fn branch(&mut self, branch: &If, control: Control) {
@@ -186,8 +229,7 @@ impl Search<'_> {
         self.block(&branch.then, control);
         self.block(&branch.otherwise, control);
         for merge in &branch.merges {
-            self.found.values[merge.result.index()] =
-                self.choice(branch.condition, merge.then, merge.otherwise);
+            self.define(merge.result, self.choice(branch.condition, merge.then, merge.otherwise));
         }
     }
 
