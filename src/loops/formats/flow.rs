@@ -12,6 +12,8 @@ use crate::ir::{
 
 /// One constant factor up to this leaves a rounding error about as small as it was.
 const MODEST_FACTOR: f64 = 4.0;
+/// A larger constant factor could make much of an adjoint that is too small for `f32`.
+const LARGEST_FACTOR: f64 = f32::MAX as f64;
 
 /// A value, a table or a variable.
 pub type Node = NodeIndex;
@@ -45,7 +47,8 @@ impl Link {
         match factor.abs() {
             ..=1.0 => Link::Gentle,
             ..=MODEST_FACTOR => Link::Scale,
-            _ => Link::Product,
+            ..=LARGEST_FACTOR => Link::Product,
+            _ => Link::Steep,
         }
     }
 
@@ -145,6 +148,13 @@ impl Flow {
             }
         }
         reached
+    }
+
+    /// Whether a link that `matches` leads on to another such link.
+    pub fn repeats(&self, matches: impl Fn(Node, Link) -> bool) -> bool {
+        let links = || self.links().filter(|&(from, link, _)| matches(from, link));
+        let reached = self.downstream(links().map(|(.., to)| to), |_| true);
+        links().any(|(from, ..)| reached[from.index()])
     }
 
     /// For each node, whether the result of a reduction reaches it.

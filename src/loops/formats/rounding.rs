@@ -10,7 +10,8 @@ pub const MOST_STEPS: i64 = 1 << 15;
 pub struct Rounding {
     /// A product, a steep function or a repeated factor lies between a reduction and an output.
     pub magnified: bool,
-    /// Some slope has no bound, so an adjoint too small for `f32` may still matter.
+    /// Some slope has no bound, or factors compound, so an adjoint that `f32` cannot hold may still
+    /// matter.
     pub steep: bool,
     /// How many roundings can add up on the way to an output. `None` if data decide that.
     pub steps: Option<Extent>,
@@ -28,12 +29,13 @@ impl Rounding {
                 Link::Add { .. } | Link::Sum { .. } | Link::Gentle => flow.on_one_cycle(from, to),
                 _ => false,
             });
-        let scales = || after().filter(|&(_, link, _)| link == Link::Scale);
-        let scaled = flow.downstream(scales().map(|(.., to)| to), |_| true);
         Rounding {
             magnified: after().any(|(_, link, _)| link.magnifies())
-                || scales().any(|(from, ..)| scaled[from.index()]),
-            steep: flow.links().any(|(_, link, _)| link == Link::Steep),
+                || flow.repeats(|from, link| link == Link::Scale && rounded[from.index()]),
+            steep: flow.repeats(|_, link| link == Link::Product)
+                || flow.links().any(|(from, link, to)| {
+                    link == Link::Steep || link == Link::Scale && flow.on_one_cycle(from, to)
+                }),
             steps: if piles_up { steps(function) } else { Some(Extent::Const(0)) },
         }
     }
