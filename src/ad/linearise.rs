@@ -1,19 +1,16 @@
 //! Forward mode: beside each real goes its tangent, the derivative along the caller's direction.
-//!
-//! The search for a reduction's level is never differentiated. The tangent of `top` stands for that
-//! of the whole level: the weighted mean of the candidates' tangents if the maximum is soft, and
-//! their plain mean over the support if it is sparse.
 
 use std::mem::take;
 
 use rustc_hash::FxHashMap;
 
-use super::slopes::{add, multiply, partials};
+use super::moments::{Moments, Tangents, guard_temperature, on_support};
+use super::slopes::{add, partials};
 use super::twins::{self, tangent_type};
 use super::weights::{Balance, iteration};
 use crate::ir::{
-    Binary, Block, Builder, Comparison, Function, If, Max, Merge, Op, Reduce, Renamer, Smoothing,
-    Stmt, Table, Temperature, Type, Value, Var, retain,
+    Binary, Block, Builder, Function, If, Max, Merge, Op, Reduce, Renamer, Smoothing, Stmt, Table,
+    Temperature, Value, Var, retain,
 };
 
 /// `product` multiplies a tangent by a slope or a weight.
@@ -29,6 +26,9 @@ pub fn run(function: &mut Function, product: Binary) {
             vars: FxHashMap::default(),
             tables: &tables,
         };
+        if lineariser.b.function.slopes.guarded {
+            guard_temperature(&mut lineariser.b, &stage);
+        }
         lineariser.block(stage, None);
         lineariser.b.finish()
     });
@@ -43,14 +43,11 @@ struct Lineariser<'f> {
     tables: &'f FxHashMap<Table, Table>,
 }
 
-/// Sums over the candidates of a reduction: Σ w·ẋ and Σ w, and then Σ ẋ and Σ 1 where w > 0.
-type Moments<T> = [T; 4];
-
 /// The second pass over a reduction's body, in which an offer adds to the moments.
 #[derive(Clone, Copy)]
 struct Taker {
     balance: Balance,
-    sums: Moments<Var>,
+    totals: Moments<Var>,
     position: Value,
 }
 
@@ -82,10 +79,7 @@ impl Lineariser<'_> {
                 Stmt::Reduce(reduce) => self.reduce(reduce),
                 Stmt::Offer(candidate) if let Some(taker) = taker => {
                     let terms = self.moments(taker.balance, candidate, taker.position);
-                    for (sum, term) in taker.sums.into_iter().zip(terms) {
-                        let term = self.b.convert(Type::REAL, term);
-                        self.b.update(sum, term);
-                    }
+                    taker.totals.update(&mut self.b, terms);
                 }
                 _ => {
                     self.b.push(stmt.clone());
@@ -191,35 +185,22 @@ impl Lineariser<'_> {
     fn reduce(&mut self, reduce: Reduce) {
         let balance = Balance { max: reduce.max, level: reduce.level };
         self.b.push(Stmt::Reduce(reduce.clone()));
-        let sums = match reduce.flat_candidates() {
+        let moments = match reduce.flat_candidates() {
             Some(candidates) => self.flat_moments(balance, &candidates),
             None => Some(self.loop_moments(balance, reduce.body)),
         };
-        let (Some([weighted, weights, plain, support]), b) = (sums, &mut self.b) else { return };
-        if reduce.max.smoothing == Smoothing::Hard {
-            return self.set(reduce.result, weighted);
-        }
-        // Rounded weights sum to 1 + ε, which would scale the tangent at every step of a path.
-        // 2 − Σ w is as good as 1 / Σ w, and is finite where the weights are all 0.
-        let two = b.real_as(b.ty(weights), 2.0);
-        let correction = b.binary(Binary::Sub, two, weights);
-        let mean = b.binary(Binary::Mul, weighted, correction);
-        let level = match reduce.max.smoothing {
-            Smoothing::Sparse => {
-                let support = b.with_real(Binary::Max, support, 1.0);
-                b.binary(Binary::Div, plain, support)
-            }
-            _ => mean,
-        };
-        self.set(reduce.result, mean);
-        self.set(reduce.level.top, level);
+        let Some(moments) = moments else { return };
+        let Tangents { result, level } = moments.tangents(&mut self.b, reduce.max);
+        self.set(reduce.result, result);
+        level.into_iter().for_each(|level| self.set(reduce.level.top, level));
     }
 
+    /// `None` if there are no candidates.
     fn flat_moments(&mut self, balance: Balance, candidates: &[Value]) -> Option<Moments<Value>> {
-        (0..).zip(candidates).fold(None, |sums: Option<Moments<_>>, (position, &candidate)| {
+        (0..).zip(candidates).fold(None, |so_far: Option<Moments<_>>, (position, &candidate)| {
             let position = self.b.int(position);
             let terms = self.moments(balance, candidate, position);
-            Some(std::array::from_fn(|n| add(&mut self.b, sums.map(|sums| sums[n]), terms[n])))
+            Some(so_far.map_or(terms, |so_far| so_far.join(&mut self.b, terms)))
         })
     }
 
@@ -230,31 +211,14 @@ impl Lineariser<'_> {
         });
         let mut names = Renamer::default();
         let copy = body.iter().map(|stmt| names.copy(self.b.function, stmt)).collect();
-        let (zero, position) = (self.b.real(0.0), self.b.int(0));
-        let sums = [(); 4].map(|()| self.b.declare(Binary::Add, zero));
-        self.block(copy, Some(Taker { balance, sums, position }));
-        sums.map(|sum| self.b.read(sum))
+        let (position, totals) = (self.b.int(0), Moments::declare(&mut self.b));
+        self.block(copy, Some(Taker { balance, totals, position }));
+        totals.read(&mut self.b)
     }
 
-    /// One candidate's terms.
     fn moments(&mut self, balance: Balance, candidate: Value, position: Value) -> Moments<Value> {
-        let (tangent, b) = (self.tangent(candidate), &mut self.b);
-        let weight = balance.weigh(b, candidate, position);
-        let weighted = multiply(b, self.product, weight, tangent);
-        let ty = b.ty(weighted);
-        let (tangent, one) = (b.convert(ty, tangent), b.real_as(ty, 1.0));
-        [
-            weighted,
-            b.convert(ty, weight),
-            on_support(b, weight, tangent),
-            on_support(b, weight, one),
-        ]
+        let tangent = self.tangent(candidate);
+        let weight = balance.weigh(&mut self.b, candidate, position);
+        Moments::of(&mut self.b, self.product, weight, tangent)
     }
-}
-
-/// `x` where the weight is above 0, and else 0.
-fn on_support(b: &mut Builder, weight: Value, x: Value) -> Value {
-    let (none, zero) = (b.real_as(b.ty(weight), 0.0), b.real_as(b.ty(x), 0.0));
-    let counts = b.compare(Comparison::Lt, none, weight);
-    b.select(counts, x, zero)
 }

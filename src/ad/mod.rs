@@ -11,6 +11,7 @@ mod adjoint_tables;
 mod hard;
 mod linearise;
 mod long_sums;
+mod moments;
 mod replay;
 mod slopes;
 mod tape;

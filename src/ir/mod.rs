@@ -96,11 +96,13 @@ pub struct Slopes {
     pub tame: bool,
     /// No operation at all has a large slope, so the same goes for tangents.
     pub bounded: bool,
+    /// Safer formats stand behind these, so a `Guard` may leave a hard case to them.
+    pub guarded: bool,
 }
 
 impl Default for Slopes {
     fn default() -> Slopes {
-        Slopes { float: Float::F64, tame: false, bounded: false }
+        Slopes { float: Float::F64, tame: false, bounded: false, guarded: false }
     }
 }
 

@@ -1,7 +1,7 @@
 //! What `dp` expressions mean, and the clauses on infinities, NaN and precision.
 
 use fastrand::Rng;
-use ltlc::{Program, Smoothing};
+use ltlc::{Options, Program, Smoothing};
 
 use crate::support::dp::{Results, SMOOTHINGS, Tensor, call, engines, example};
 use crate::support::error_of;
@@ -262,4 +262,81 @@ fn small_factors_that_compound_keep_their_precision() {
         let got = call(&program.jit::<f32>("f").unwrap(), &inputs, 1.0).unwrap();
         got.assert_near::<f32>(&exact, Smoothing::Soft, step);
     }
+}
+
+#[test]
+fn factors_that_compound_do_not_overflow_an_adjoint() {
+    let doubled = "table v[201] = 0; v[0] = x; for i in 0..200 { v[i + 1] = 2 * v[i] }";
+    for (body, x, y) in [
+        ("return x * x * y * y".to_owned(), 2f64.powi(-80), 2f64.powi(80)),
+        ("return x * x * y * y".to_owned(), 2f64.powi(80), 2f64.powi(-80)),
+        ("return x * 1e-60 * 1e60 + y".to_owned(), 1.0, 1.0),
+        ("return x * 1e60 * 1e-60 + y".to_owned(), 1.0, 1.0),
+        (format!("{doubled}; return v[200] * 2 ^ -200 + y"), 1.0, 1.0),
+    ] {
+        let program =
+            Program::from_source(&format!("dp f(x: real, y: real) {{ {body} }}")).unwrap();
+        let inputs = [x, y].map(Tensor::scalar);
+        let exact = call(&program.interpret::<f64>("f").unwrap(), &inputs, 1.0).unwrap();
+        let got = call(&program.jit::<f32>("f").unwrap(), &inputs, 1.0).unwrap();
+        assert!(error_of(&got.gradient, &exact.gradient, 1e-3) < 1e-6, "{body}: {got:?}");
+    }
+}
+
+#[test]
+fn a_repeated_candidate_adds_no_curvature_at_any_temperature() {
+    let inputs = [Tensor::random(&[40], &mut Rng::with_seed(7))];
+    for term in ["max(x[i], x[i], x[i])", "max(max(x[i], x[i]), x[i] for k in 0..N)"] {
+        for smoothing in [Smoothing::Soft, Smoothing::Sparse] {
+            let source = format!("dp f(x: [N]) {{ return sum({term} for i in 0..N) }}");
+            let program = Options::default().smoothing(smoothing).parse(&source).unwrap();
+            let ([interpreter, double], single) = (engines(&program), program.jit("f").unwrap());
+            for tau in [1e-3, 1e-4, 1e-5, 1e-7, 1e-15, 1e-30] {
+                for (got, bound) in [
+                    (call(&interpreter, &inputs, tau), 1e-9),
+                    (call(&double, &inputs, tau), 1e-9),
+                    (call::<f32>(&single, &inputs, tau), 1e-3),
+                ] {
+                    let error = error_of(&got.unwrap().hvp, &[0.0; 40], 1.0);
+                    assert!(error <= bound, "{term}, {smoothing:?}, at {tau:e}: {error:e}");
+                }
+            }
+        }
+    }
+}
+
+/// The value of a `dp` of `x`, which holds ones, and the integer `n`, from every engine.
+#[track_caller]
+fn assert_value(body: &str, length: usize, n: f64, value: f64) {
+    let program = Program::from_source(&format!("dp f(x: [N], n: int) {{ {body} }}")).unwrap();
+    for kernel in engines(&program) {
+        let got = call(&kernel, &[Tensor::vector(vec![1.0; length]), Tensor::scalar(n)], 1.0);
+        assert_eq!(got.unwrap().value, [value], "{body}");
+    }
+}
+
+/// With the least n, `n + (i - 3)` would overflow in just the iterations that the guard leaves out.
+#[test]
+fn an_integer_that_is_never_computed_may_overflow() {
+    for (term, value) in [
+        ("(if n + (i - 3) < i then x[i] else 0)", 7.0),
+        ("sum(x[i] for k in n + (i - 3)..n + (i - 3) + N)", 70.0),
+        ("x[i] * (min(n + (i - 3), i) - n)", 21.0),
+        ("x[i] * (n + (i - 3)) / n", 7.0),
+    ] {
+        assert_value(
+            &format!("return sum({term} for i in 0..N if i >= 3)"),
+            10,
+            i64::MIN as f64,
+            value,
+        );
+    }
+}
+
+#[test]
+fn an_empty_table_with_an_enormous_axis_takes_no_time_to_fill() {
+    let body = "table v[n, N] = 0.5
+      for i in 1..N { v[0, i] = max(v[0, i - 1], x[i]) }
+      return max(0, v[0, i] for i in 0..N)";
+    assert_value(body, 0, 1e18, 0.0);
 }

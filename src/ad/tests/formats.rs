@@ -18,7 +18,7 @@ fn retype(function: &mut Function, ty: Type) {
     let vars = function.vars.iter_mut().map(|var| &mut var.ty);
     let all = function.values.iter_mut().chain(tables).chain(vars);
     all.filter(|old| old.is_real()).for_each(|old| *old = ty);
-    function.slopes = Slopes { float: Float::F32, tame: true, bounded: false };
+    function.slopes = Slopes { float: Float::F32, tame: true, ..Slopes::default() };
 }
 
 /// For a function of sums and maxima: everything between its ports is in the exp domain.

@@ -53,6 +53,7 @@ pub fn choose(function: &mut Function, ports: Float, tier: Tier) -> Arithmetic {
         float: if rounding.steep { Float::F64 } else { precision },
         tame: is_fast && !rounding.magnified,
         bounded: is_fast && !flow.links().any(|(_, link, _)| link.magnifies()),
+        guarded: is_fast,
     };
     let inverts = !multiplies;
     Types { flow: &flow, chosen: &chosen, plain: &plain, ports, precision, inverts }

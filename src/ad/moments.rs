@@ -1,0 +1,135 @@
+//! The tangents of a reduction, from totals over the tangents ẋ and weights w of its candidates.
+//!
+//! The search for the level is never differentiated. The tangent of `top` stands for that of the
+//! whole level: the weighted mean of ẋ if the maximum is soft, and its plain mean over the support
+//! if it is sparse.
+
+use super::slopes::multiply;
+use crate::ir::{
+    Binary, Builder, Comparison, Float, Max, Smoothing, Stmt, Temperature, Type, Unary, Value, Var,
+    walk,
+};
+
+/// A smaller weight is lost in the rounding of a mean, unless its tangent is far the largest.
+const LEAST_WEIGHT: f64 = 1e-18;
+/// The most that rounding can move a mean, in proportion to it.
+const MOST_ROUNDING: f64 = 1e-11;
+/// Down to these temperatures, one rounding of a mean over τ is inside the precision clause.
+const LEAST_TAU_IN_F32: f64 = 1e-3;
+const LEAST_TAU_IN_F64: f64 = 1e-5;
+
+/// In order: Σ w·ẋ and Σ w; Σ ẋ and Σ 1 where w > 0; the least and the greatest ẋ where w is above
+/// `LEAST_WEIGHT`.
+#[derive(Clone, Copy)]
+pub struct Moments<T>([T; 6]);
+
+const COMBINE: [Binary; 6] =
+    [Binary::Add, Binary::Add, Binary::Add, Binary::Add, Binary::Min, Binary::Max];
+
+pub struct Tangents {
+    pub result: Value,
+    /// The level of a hard maximum has none.
+    pub level: Option<Value>,
+}
+
+impl Moments<Value> {
+    /// Those of one candidate.
+    pub fn of(b: &mut Builder, product: Binary, weight: Value, tangent: Value) -> Self {
+        let weighted = multiply(b, product, weight, tangent);
+        let ty = b.ty(weighted);
+        let (tangent, one) = (b.convert(ty, tangent), b.real_as(ty, 1.0));
+        let total = b.convert(ty, weight);
+        let [plain, support] = [tangent, one].map(|x| on_support(b, weight, x));
+        let [least, greatest] = [Binary::Min, Binary::Max]
+            .map(|combine| if_above(b, weight, LEAST_WEIGHT, tangent, combine.neutral()));
+        Moments([weighted, total, plain, support, least, greatest])
+    }
+
+    pub fn join(self, b: &mut Builder, other: Self) -> Self {
+        Moments(std::array::from_fn(|n| b.binary(COMBINE[n], self.0[n], other.0[n])))
+    }
+
+    pub fn tangents(self, b: &mut Builder, max: Max) -> Tangents {
+        let Moments([weighted, weights, plain, support, ..]) = self;
+        if max.smoothing == Smoothing::Hard {
+            return Tangents { result: weighted, level: None };
+        }
+        // Rounded weights sum to 1 + ε, which would scale the tangent at every step of a path.
+        // 2 − Σ w is as good as 1 / Σ w, and is finite where the weights are all 0.
+        let two = b.real_as(b.ty(weights), 2.0);
+        let correction = b.binary(Binary::Sub, two, weights);
+        let mean = b.binary(Binary::Mul, weighted, correction);
+        let result = self.exact_if_agreed(b, mean);
+        if max.smoothing != Smoothing::Sparse {
+            return Tangents { result, level: Some(result) };
+        }
+        let support = b.with_real(Binary::Max, support, 1.0);
+        let level = b.binary(Binary::Div, plain, support);
+        Tangents { result, level: Some(self.exact_if_agreed(b, level)) }
+    }
+
+    /// A mean of equal tangents must be exactly what they are, as in max(x, x): the tangent of a
+    /// weight multiplies any difference by 1/τ. Guarded formats save the work, and refuse a small τ.
+    fn exact_if_agreed(self, b: &mut Builder, mean: Value) -> Value {
+        if b.function.slopes.guarded {
+            return mean;
+        }
+        let Moments([.., least, greatest]) = self;
+        let error = b.binary(Binary::Sub, mean, least);
+        let [error, size] = [error, mean].map(|x| b.unary(Unary::Abs, x));
+        let rounding = b.with_real(Binary::Mul, size, MOST_ROUNDING);
+        let is_rounding = b.compare(Comparison::Lt, error, rounding);
+        let are_equal = b.compare(Comparison::Eq, least, greatest);
+        let is_agreed = b.binary(Binary::And, are_equal, is_rounding);
+        b.select(is_agreed, least, mean)
+    }
+}
+
+impl Moments<Var> {
+    pub fn declare(b: &mut Builder) -> Self {
+        Moments(COMBINE.map(|combine| {
+            let start = b.real(combine.neutral());
+            b.declare(combine, start)
+        }))
+    }
+
+    pub fn update(self, b: &mut Builder, terms: Moments<Value>) {
+        for (total, term) in self.0.into_iter().zip(terms.0) {
+            let term = b.convert(Type::REAL, term);
+            b.update(total, term);
+        }
+    }
+
+    pub fn read(self, b: &mut Builder) -> Moments<Value> {
+        Moments(self.0.map(|total| b.read(total)))
+    }
+}
+
+/// Leaves to the safer formats a τ so small that it would magnify the rounding of a mean.
+pub fn guard_temperature(b: &mut Builder, stage: &[Stmt]) {
+    let mut least = None;
+    walk(stage, &mut |stmt| match stmt {
+        Stmt::Reduce(reduce) if reduce.max.temperature == Temperature::Call => {
+            let is_single = b.ty(reduce.level.top) == Type::Real(Float::F32);
+            let own: f64 = if is_single { LEAST_TAU_IN_F32 } else { LEAST_TAU_IN_F64 };
+            least = Some(own.max(least.unwrap_or(own)));
+        }
+        _ => {}
+    });
+    if let Some(least) = least {
+        let (least, tau) = (b.real(least), b.temperature(Temperature::Call));
+        let holds = b.compare(Comparison::Le, least, tau);
+        b.push(Stmt::Guard(holds));
+    }
+}
+
+/// `x` where the weight is above 0, and else 0.
+pub fn on_support(b: &mut Builder, weight: Value, x: Value) -> Value {
+    if_above(b, weight, 0.0, x, 0.0)
+}
+
+fn if_above(b: &mut Builder, weight: Value, bound: f64, x: Value, otherwise: f64) -> Value {
+    let (bound, otherwise) = (b.real_as(b.ty(weight), bound), b.real_as(b.ty(x), otherwise));
+    let counts = b.compare(Comparison::Lt, bound, weight);
+    b.select(counts, x, otherwise)
+}
