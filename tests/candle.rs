@@ -114,6 +114,16 @@ fn results_and_gradients_keep_the_type_of_the_input() -> Result<()> {
 }
 
 #[test]
+fn an_empty_batch_has_an_empty_gradient() -> Result<()> {
+    let cost = random(&[0, 4, 3], 1)?;
+    let dtw = layer::<f64>("dtw")?.input("cost", &cost);
+    for result in [dtw.output("value")?, dtw.path("value", "cost")?] {
+        assert_eq!(result.backward()?.get(&cost).unwrap().dims(), [0, 4, 3]);
+    }
+    Ok(())
+}
+
+#[test]
 fn a_wrong_argument_is_the_kernels_error() -> Result<()> {
     let dtw = layer::<f64>("dtw")?.input("cost", random(&[4], 1)?.as_tensor());
     let error = dtw.output("value").unwrap_err().to_string();

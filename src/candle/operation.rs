@@ -1,15 +1,77 @@
 //! The node in candle's graph: from the tracked inputs, end to end, to a flat result that the
 //! kernel has already computed.
 
+use std::ops::Range;
 use std::sync::Mutex;
 
 use candle_core::{CpuStorage, CustomOp1, Device, Layout, Result, Shape, Tensor, WithDType};
 
-use super::{Part, Snapshot};
-use crate::{Arrays, Error, Real, Tape, View};
+use super::snapshot::Snapshot;
+use crate::{Array, Arrays, Error, Real, Tape, View};
+
+/// A named array within an operation's flat result.
+#[derive(Clone)]
+pub struct Part {
+    name: String,
+    shape: Vec<usize>,
+    range: Range<usize>,
+}
+
+impl Part {
+    fn new<T: Real>(name: &str, array: &Array<T>, start: usize) -> Part {
+        let (name, shape) = (name.to_owned(), array.shape().to_vec());
+        Part { name, shape, range: start..start + array.len() }
+    }
+
+    pub fn of(&self, packed: &Tensor) -> Result<Tensor> {
+        packed.narrow(0, self.range.start, self.range.len())?.reshape(&*self.shape)
+    }
+}
+
+/// An operation has one result, so these outputs lie end to end, each once. Every name gets a part.
+pub fn outputs<T: Real + WithDType>(
+    snapshot: Snapshot<T>,
+    names: &[&str],
+) -> Result<(Tensor, Vec<Part>)> {
+    let call = snapshot.call().map_err(wrap)?;
+    let (arrays, tape) = if snapshot.link.is_some() {
+        let (arrays, tape) = call.forward().map_err(wrap)?.into_parts();
+        (arrays, Some(tape))
+    } else {
+        (call.value().map_err(wrap)?, None)
+    };
+    let (mut packed, mut parts, mut named) = (Vec::new(), Vec::<Part>::new(), Vec::new());
+    for &name in names {
+        let position = parts.iter().position(|part| part.name == name).unwrap_or(parts.len());
+        if position == parts.len() {
+            let array = arrays.get(name).map_err(wrap)?;
+            parts.push(Part::new(name, array, packed.len()));
+            packed.extend_from_slice(array);
+        }
+        named.push(parts[position].clone());
+    }
+    let packed = match tape {
+        Some(tape) => Operation::apply(snapshot, Derivative::Gradient { tape, parts }, packed),
+        None => flat_tensor(packed),
+    };
+    Ok((packed?, named))
+}
+
+/// The gradient of `output` for `input`.
+pub fn path<T: Real + WithDType>(
+    snapshot: Snapshot<T>,
+    output: &str,
+    input: &str,
+) -> Result<(Tensor, Part)> {
+    let call = snapshot.call().map_err(wrap)?.wrt(&[input]);
+    let path = call.gradient_of(output).map_err(wrap)?.gradients.take(input).map_err(wrap)?;
+    let part = Part::new(input, &path, 0);
+    let derivative = Derivative::Hvp { output: output.to_owned(), part: part.clone() };
+    Ok((Operation::apply(snapshot, derivative, path.into_vec())?, part))
+}
 
 /// How to take a cotangent of the result back to the inputs.
-pub enum Derivative<T> {
+enum Derivative<T> {
     /// The result holds these outputs.
     Gradient { tape: Tape<T>, parts: Vec<Part> },
     /// The result is the gradient of `output` for one input. The Hessian is symmetric, so the
@@ -17,7 +79,7 @@ pub enum Derivative<T> {
     Hvp { output: String, part: Part },
 }
 
-pub struct Operation<T: Real> {
+struct Operation<T: Real> {
     snapshot: Snapshot<T>,
     derivative: Derivative<T>,
     /// Moved out by the one call of `cpu_fwd`.
@@ -25,13 +87,13 @@ pub struct Operation<T: Real> {
 }
 
 impl<T: Real + WithDType> Operation<T> {
-    /// Makes `result` a tensor, which depends on the link if there is one.
-    pub fn apply(
-        snapshot: Snapshot<T>,
-        link: Option<(Tensor, Derivative<T>)>,
+    /// Makes `result` a tensor, which depends on the snapshot's link if it has one.
+    fn apply(
+        mut snapshot: Snapshot<T>,
+        derivative: Derivative<T>,
         result: Vec<T>,
     ) -> Result<Tensor> {
-        let Some((link, derivative)) = link else { return flat_tensor(result) };
+        let Some(link) = snapshot.link.take() else { return flat_tensor(result) };
         link.apply_op1(Operation { snapshot, derivative, result: Mutex::new(result) })
     }
 
@@ -65,13 +127,17 @@ impl<T: Real + WithDType> CustomOp1 for Operation<T> {
     }
 
     fn bwd(&self, _: &Tensor, _: &Tensor, cotangent: &Tensor) -> Result<Option<Tensor>> {
-        let arrays = self.pull_back(&cotangent.to_vec1()?).map_err(candle_core::Error::wrap)?;
+        let arrays = self.pull_back(&cotangent.to_vec1()?).map_err(wrap)?;
         let mut joined = Vec::new();
         for name in &self.snapshot.tracked {
-            joined.extend_from_slice(arrays.get(name).map_err(candle_core::Error::wrap)?);
+            joined.extend_from_slice(arrays.get(name).map_err(wrap)?);
         }
         flat_tensor(joined).map(Some)
     }
+}
+
+fn wrap(error: Error) -> candle_core::Error {
+    candle_core::Error::wrap(error)
 }
 
 fn flat_tensor<T: WithDType>(data: Vec<T>) -> Result<Tensor> {

@@ -3,8 +3,18 @@
 
 use candle_core::{DType, Device, Result, Tensor, WithDType};
 
-use super::{Layer, Settings};
-use crate::{Call, Error, Real, View};
+use crate::{Call, Error, Kernel, Real, View};
+
+/// All of a call's arguments but its inputs.
+#[derive(Clone, Debug)]
+pub struct Settings<T: Real> {
+    pub kernel: Kernel<T>,
+    pub lengths: Vec<(String, Vec<usize>)>,
+    pub gamma: Option<f64>,
+    pub temperature: Option<f64>,
+    pub threads: usize,
+    pub max_memory: Option<u64>,
+}
 
 pub struct Snapshot<T: Real> {
     settings: Settings<T>,
@@ -12,6 +22,9 @@ pub struct Snapshot<T: Real> {
     ints: Vec<Input<i64>>,
     /// The inputs that autograd follows, in order.
     pub tracked: Vec<String>,
+    /// Those inputs joined end to end, if there are any: a custom operation has at most three
+    /// arguments, and a kernel any number.
+    pub link: Option<Tensor>,
 }
 
 struct Input<E> {
@@ -27,27 +40,24 @@ impl<E: WithDType> Input<E> {
 }
 
 impl<T: Real + WithDType> Snapshot<T> {
-    /// Also returns the tracked inputs joined end to end, if there are any: a custom operation has
-    /// at most three arguments, and a kernel any number.
-    pub fn take(layer: &Layer<T>) -> Result<(Self, Option<Tensor>)> {
-        let settings = layer.settings.clone();
-        let mut snapshot = Snapshot { settings, reals: vec![], ints: vec![], tracked: vec![] };
-        let mut tracked = Vec::new();
-        for (name, tensor) in &layer.inputs {
+    pub fn take(inputs: &[(String, Tensor)], settings: Settings<T>) -> Result<Self> {
+        let (mut reals, mut ints) = (Vec::new(), Vec::new());
+        let (mut tracked, mut linked) = (Vec::new(), Vec::new());
+        for (name, tensor) in inputs {
             let flat = tensor.to_device(&Device::Cpu)?.flatten_all()?;
             if tensor.dtype().is_int() {
-                snapshot.ints.push(Input::new(name, tensor, &flat.to_dtype(DType::I64)?)?);
+                ints.push(Input::new(name, tensor, &flat.to_dtype(DType::I64)?)?);
                 continue;
             }
             let flat = flat.to_dtype(T::DTYPE)?;
-            snapshot.reals.push(Input::new(name, tensor, &flat)?);
+            reals.push(Input::new(name, tensor, &flat)?);
             if tensor.track_op() {
-                snapshot.tracked.push(name.clone());
-                tracked.push(flat);
+                tracked.push(name.clone());
+                linked.push(flat);
             }
         }
-        let link = (!tracked.is_empty()).then(|| Tensor::cat(&tracked, 0)).transpose()?;
-        Ok((snapshot, link))
+        let link = (!linked.is_empty()).then(|| Tensor::cat(&linked, 0)).transpose()?;
+        Ok(Snapshot { settings, reals, ints, tracked, link })
     }
 
     /// The call, with derivatives for the tracked inputs.

@@ -11,6 +11,9 @@ use crate::loops::{Home, Plan};
 /// What a stage returns when its number formats cannot serve one of its items.
 pub const GUARD_FAILED: i32 = -1;
 
+/// A cache line. Each table of the tape and the scratch starts on one, and spans whole ones.
+pub const LINE: i64 = 64;
+
 const SLOT: i32 = 8;
 /// τ as an `f64`: the temperature, or 1/γ.
 pub const TEMPERATURE: i32 = 0;
@@ -20,7 +23,9 @@ pub const LIVE_LANES: i32 = SLOT;
 pub const FAULT_LANE: i32 = 2 * SLOT;
 pub const FAULT_SITE: i32 = 3 * SLOT;
 pub const FAULT_VALUES: i32 = 4 * SLOT;
-const SIZES: i32 = FAULT_VALUES + 2 * MAX_RANK as i32 * SLOT;
+/// Where the slots that depend on the plan start.
+pub const SIZES: i32 = FAULT_VALUES + MOST_FAULT_VALUES * SLOT;
+pub const MOST_FAULT_VALUES: i32 = 2 * MAX_RANK as i32;
 
 /// The offsets, in bytes, of the slots that depend on the plan.
 pub struct Frame {
@@ -55,7 +60,7 @@ impl Frame {
     }
 
     /// The address of the first cell. Only a port has one for each lane; the other tables have
-    /// lane 0's alone, aligned to 64 bytes in the tape and the scratch.
+    /// lane 0's alone.
     ///
     /// A port whose buffer is null has strides of 0, and points at a spare number: one that stays
     /// zero if the port is read, and another if it is written.
@@ -63,7 +68,7 @@ impl Frame {
         self.tables[table.index()].0 + lane as i32 * SLOT
     }
 
-    /// How many bytes a table of the tape or the scratch spans, rounded up to a multiple of 64.
+    /// How many bytes a table of the tape or the scratch spans.
     pub fn span(&self, table: Table) -> i32 {
         self.base(table, 1)
     }

@@ -1,5 +1,6 @@
 //! Kernels as an object file: every variant that a call can need, the entry code, and the manifest.
 
+use std::mem::offset_of;
 use std::sync::Arc;
 
 use cranelift_codegen::ir::{AbiParam, InstBuilder, Signature, types};
@@ -15,8 +16,10 @@ use rustc_hash::FxHashMap;
 use super::entry::{
     Image, Int, Routine, Routines, Schedule, Task, Word, Writer, possible_variation,
 };
+use super::error::failed;
+use super::source::Source;
 use super::stage::Code;
-use super::{Source, Target, failed};
+use super::target::Target;
 use crate::ir::Float;
 use crate::loops::{Lanes, Order, Plan, Tier, Variant, Varying};
 
@@ -51,12 +54,12 @@ struct Compiled {
 fn compile(source: &Source, isa: &dyn TargetIsa) -> Result<Vec<Compiled>, Error> {
     // The slowest first, so that the cores finish together.
     let orders = [Order::Second, Order::Gradient, Order::Value].into_par_iter();
-    let compile = |plan: Arc<Plan>| {
+    let compile_plan = |plan: Arc<Plan>| {
         let stages = (0..plan.function.stages.len()).into_par_iter();
         let stages = stages.map(|stage| Code::of(&plan, stage, isa)).collect::<Result<_, _>>()?;
         Ok(Compiled { plan, stages })
     };
-    orders.flat_map(|order| plans(source, order)).map(compile).collect()
+    orders.flat_map(|order| plans(source, order)).map(compile_plan).collect()
 }
 
 /// The distinct plans that calls of one order can reach.
@@ -231,8 +234,8 @@ fn choose<'w>(
     let schedule = w.stack(size_of::<Schedule>());
     let [status] = w.call(Routine::Schedule, &[w.address(kernel), args, schedule]);
     w.when(status, || w.leave(&[as_int(status)]));
-    let items = schedule.load(std::mem::offset_of!(Schedule, items));
-    let varying = schedule.load(std::mem::offset_of!(Schedule, varying));
+    let items = schedule.load(offset_of!(Schedule, items));
+    let varying = schedule.load(offset_of!(Schedule, varying));
     let [single, alike, any] = plans.map(|plan| w.address(plan));
     [items.select(varying.select(any, alike), single), varying]
 }

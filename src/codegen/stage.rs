@@ -6,7 +6,8 @@ use cranelift_codegen::{CodegenResult, CompiledCode, Context};
 use cranelift_module::{FuncId, Module};
 use ltlc_runtime::Error;
 
-use super::{body, failed, registers};
+use super::error::failed;
+use super::{body, registers};
 use crate::loops::Plan;
 
 /// Translation recurses over the nesting of a program. Only the pages that it touches cost memory.

@@ -5,7 +5,7 @@ use cranelift_codegen::settings::{self, Configurable};
 use ltlc_runtime::{Error, ErrorKind};
 use target_lexicon::{Aarch64Architecture, Architecture, BinaryFormat, PointerWidth, Triple};
 
-use super::failed;
+use super::error::failed;
 
 /// How much of the instruction set the code may use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

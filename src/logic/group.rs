@@ -136,14 +136,7 @@ impl Groups {
 
 /// The index of each step that `roots` need, and its level: one above those of its operands.
 fn needed(steps: &Steps, roots: &[Edge]) -> Vec<(usize, usize)> {
-    let steps = steps.all();
-    let mut live = vec![false; steps.len()];
-    roots.iter().for_each(|root| live[root.index()] = true);
-    for (index, step) in steps.iter().enumerate().rev() {
-        if live[index] {
-            step.operands.iter().for_each(|operand| live[operand.index()] = true);
-        }
-    }
+    let (live, steps) = (steps.reached(roots, |_| true), steps.all());
     let mut levels: Vec<usize> = Vec::with_capacity(steps.len());
     for step in steps {
         levels.push(step.operands.iter().map(|edge| levels[edge.index()] + 1).max().unwrap_or(0));

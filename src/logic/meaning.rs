@@ -6,9 +6,9 @@
 use ltlc_runtime::Compat;
 use rustc_hash::FxHashMap;
 
+use super::formula::{Formula, Formulas, Infix, Node, Window};
 use super::kind::Domain;
 use super::step::{Aim, Edge, Steps};
-use super::{Formula, Formulas, Infix, Node, Window};
 
 pub struct Translator<'a> {
     formulas: &'a Formulas,

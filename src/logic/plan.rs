@@ -1,10 +1,11 @@
 //! Some formulas go in, and the groups of steps that score them come out.
 
+use super::formula::{Formula, Node};
 use super::group::Groups;
 use super::kind::Domain;
 use super::meaning::Translator;
+use super::rule_set::RuleSet;
 use super::step::{Aim, Edge};
-use super::{Formula, Node, RuleSet};
 
 /// Past this many groups, pools keep the code small and its compilation quick.
 const MOST_GROUPS: usize = 48;
@@ -21,6 +22,7 @@ pub struct Plan {
 impl Plan {
     /// Without `share`, each root computes all that it needs for itself.
     pub fn new(set: &RuleSet, roots: &[(Formula, Domain)], share: bool) -> Plan {
+        // The first plan is dropped before the second is made.
         Some(Plan::aimed(set, roots, share, Aim::Speed))
             .filter(|quickest| quickest.groups.groups.len() <= MOST_GROUPS)
             .unwrap_or_else(|| Plan::aimed(set, roots, share, Aim::FewShapes))

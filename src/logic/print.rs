@@ -1,6 +1,7 @@
 //! Formulas as source text.
 
-use super::{Formula, Infix, Node, Prefix, RuleSet, Window};
+use super::formula::{Formula, Infix, Node, Prefix, Window};
+use super::rule_set::RuleSet;
 use crate::syntax::spell_atom;
 
 impl RuleSet {

@@ -11,6 +11,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::kind::{Domain, Kind};
 
+/// How many operands merged `Or`s may have.
+const WIDEST_OR: usize = 4;
+
 /// A step's values, or their negation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Edge {
@@ -80,18 +83,24 @@ impl Steps {
         &self.steps
     }
 
-    /// The atoms in which a NaN at any frame makes one of the roots NaN.
-    pub fn never_hidden(&self, roots: &[Edge]) -> FxHashSet<i64> {
-        let mut seen = vec![false; self.steps.len()];
-        roots.iter().for_each(|root| seen[root.index()] = true);
-        let mut atoms = FxHashSet::default();
+    /// For each step, whether the roots lead to it only by way of steps that pass, as it must too.
+    pub fn reached(&self, roots: &[Edge], passes: impl Fn(&Step) -> bool) -> Vec<bool> {
+        let mut reached = vec![false; self.steps.len()];
+        roots.iter().for_each(|root| reached[root.index()] = true);
         for (index, step) in self.steps.iter().enumerate().rev() {
-            if seen[index] && step.keeps_nan() {
-                step.operands.iter().for_each(|operand| seen[operand.index()] = true);
-                atoms.extend((step.kind == Kind::Atom).then_some(step.parameters[0]));
+            reached[index] &= passes(step);
+            if reached[index] {
+                step.operands.iter().for_each(|operand| reached[operand.index()] = true);
             }
         }
-        atoms
+        reached
+    }
+
+    /// The atoms in which a NaN at any frame makes one of the roots NaN.
+    pub fn never_hidden(&self, roots: &[Edge]) -> FxHashSet<i64> {
+        let steps = self.steps.iter().zip(self.reached(roots, Step::keeps_nan));
+        let atoms = steps.filter(|&(step, shows)| shows && step.kind == Kind::Atom);
+        atoms.map(|(atom, _)| atom.parameters[0]).collect()
     }
 
     /// From here on, no step is shared with those made so far.
@@ -131,7 +140,11 @@ impl Steps {
     fn trigger(&self, q: Edge) -> Edge {
         match &self[q] {
             Step { kind: Kind::Shift, operands, parameters: [0, _] } => {
-                Edge { negated: q.negated, ..operands[0] }
+                if q.negated {
+                    !operands[0]
+                } else {
+                    operands[0]
+                }
             }
             _ => q,
         }
@@ -143,7 +156,7 @@ impl Steps {
             (Edge::FALSE, other) | (other, Edge::FALSE) => return other,
             _ => {}
         }
-        let widest = if self.aim == Aim::Speed { 4 } else { 2 };
+        let widest = if self.aim == Aim::Speed { WIDEST_OR } else { 2 };
         let mut operands = vec![p, q];
         for side in [1, 0] {
             if let Some(inner) = self.matching(operands[side], Kind::Or(domain))

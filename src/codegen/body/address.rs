@@ -60,28 +60,32 @@ struct Bytes {
     computed: Option<Reg>,
 }
 
+/// How far an index leads from the first cell of its table.
+#[derive(Default)]
+struct Offset {
+    constant: Bytes,
+    /// From each lane to the next.
+    step: Bytes,
+    /// For each unit of a value.
+    terms: BTreeMap<(Layer, Value), Bytes>,
+}
+
+/// Terms that change equally often.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Layer {
+    /// How many loops lie around their values.
+    depth: u32,
+    /// Whether each lane has its own. If not, lane 0 and the step say it all.
+    varies: bool,
+}
+
 impl Translator<'_> {
     /// Dead lanes may be scattered anywhere, unless the index is uniform. Packed cells stray by
     /// at most three elements, and only from the tape and the scratch, which allow for that.
     pub(super) fn locate(&mut self, table: Table, index: &[Value]) -> Cells {
         let (home, element) = (self.plan.home(table), element_bytes(self.function[table].ty));
         let is_private = self.wide && self.variance.is_private(table);
-        let (mut constant, mut step) = (Bytes::default(), Bytes::default());
-        // By loop depth, the bytes for each unit of a value, and whether all its lanes count.
-        let mut terms = BTreeMap::<(u32, bool, Value), Bytes>::new();
-        for (axis, &position) in index.iter().enumerate() {
-            let (stride, sum) = (self.stride(table, axis), self.sums.get(position));
-            let shape = self.variance.shape(position);
-            self.add_strides(&mut constant, sum.constant, stride);
-            if let Shape::Step(count) = shape {
-                self.add_strides(&mut step, count, stride);
-            }
-            for (value, factor) in sum.terms {
-                let varies = shape == Shape::Varying && !self.is_uniform(value);
-                let bytes = terms.entry((self.sums.depth(value), varies, value)).or_default();
-                self.add_strides(bytes, factor, stride);
-            }
-        }
+        let Offset { mut constant, mut step, terms } = self.offset(table, index);
         if is_private && home != Home::Port {
             step.known = step.known.wrapping_add(element.into());
         }
@@ -97,17 +101,7 @@ impl Translator<'_> {
         if let Some(constant) = self.total(constant) {
             bases = self.lanewise(Binary::Add, bases, Ints::uniform(constant));
         }
-        let mut by_depth = BTreeMap::<(u32, bool), Ints>::new();
-        for ((depth, varies, value), bytes) in terms {
-            let Some(bytes) = self.total(bytes) else { continue };
-            let units =
-                if varies { self.ints(value) } else { Ints::uniform(self.ints(value).first()) };
-            let term = self.lanewise(Binary::Mul, units, Ints::uniform(bytes));
-            let sum =
-                by_depth.get(&(depth, varies)).map(|&sum| self.lanewise(Binary::Add, sum, term));
-            by_depth.insert((depth, varies), sum.unwrap_or(term));
-        }
-        let bases = by_depth.into_values().fold(bases, |a, b| self.lanewise(Binary::Add, a, b));
+        let bases = self.add_terms(bases, terms);
 
         let may_stray = matches!(home, Home::Tape { .. } | Home::Scratch { .. });
         match (bases, step.computed, step.known) {
@@ -119,6 +113,46 @@ impl Translator<'_> {
             }
             _ => Cells::Scattered(self.spread(bases, offset, step)),
         }
+    }
+
+    fn offset(&mut self, table: Table, index: &[Value]) -> Offset {
+        let mut offset = Offset::default();
+        for (axis, &position) in index.iter().enumerate() {
+            let (stride, sum) = (self.stride(table, axis), self.sums.get(position));
+            let shape = self.variance.shape(position);
+            self.add_strides(&mut offset.constant, sum.constant, stride);
+            if let Shape::Step(count) = shape {
+                self.add_strides(&mut offset.step, count, stride);
+            }
+            for (value, factor) in sum.terms {
+                let varies = shape == Shape::Varying && !self.is_uniform(value);
+                let layer = Layer { depth: self.sums.depth(value), varies };
+                self.add_strides(offset.terms.entry((layer, value)).or_default(), factor, stride);
+            }
+        }
+        offset
+    }
+
+    /// Sums the terms of each layer, and adds those sums from the outermost on.
+    fn add_terms(&mut self, bases: Ints, terms: BTreeMap<(Layer, Value), Bytes>) -> Ints {
+        let mut layers = BTreeMap::<Layer, Ints>::new();
+        for ((layer, value), bytes) in terms {
+            let Some(bytes) = self.total(bytes) else { continue };
+            let units = self.ints(value);
+            let units = if layer.varies { units } else { Ints::uniform(units.first()) };
+            let term = self.lanewise(Binary::Mul, units, Ints::uniform(bytes));
+            let sum = layers.get(&layer).map_or(term, |&sum| self.lanewise(Binary::Add, sum, term));
+            layers.insert(layer, sum);
+        }
+        layers.into_values().fold(bases, |a, b| self.lanewise(Binary::Add, a, b))
+    }
+
+    /// Whether neighbouring lanes take neighbouring cells of the last axis.
+    pub(super) fn walks_along(&self, index: &[Value]) -> bool {
+        index.split_last().is_some_and(|(&last, others)| {
+            self.variance.shape(last) == Shape::Step(1)
+                && others.iter().all(|&other| self.is_uniform(other))
+        })
     }
 
     /// Each lane's base, with one more step for each lane.

@@ -31,6 +31,7 @@ impl Translator<'_> {
             (Shape::UNIFORM, _) => Ragged { common: start.first(), edges: end, ends: true },
             (_, Shape::UNIFORM) => Ragged { common: end.first(), edges: start, ends: false },
             _ => {
+                // Each lane counts from its own start, so that all ranges start at 0.
                 origin = Some(start);
                 Ragged { common: self.emit.int(0), edges: self.lengths(start, end), ends: true }
             }
@@ -81,7 +82,7 @@ impl Translator<'_> {
         }))
     }
 
-    /// Unsigned.
+    /// How many integers the range has, as an unsigned number.
     pub(super) fn length(&mut self, range: Range<Reg>) -> Reg {
         let end = self.emit.ins().smax(range.start, range.end);
         self.emit.ins().isub(end, range.start)
@@ -94,6 +95,7 @@ impl Translator<'_> {
         reversed: bool,
         body: impl FnOnce(&mut Self, Range<Reg>, Mask),
     ) {
+        // A dead lane's range is empty.
         if let Some(live) = self.live {
             edges = self.emit.select_ints(Shape::Varying, live, edges, Ints::uniform(common));
         }
@@ -105,6 +107,7 @@ impl Translator<'_> {
         let runs = self.emit.less(low, high);
         let after = self.emit.fork(runs);
         let (header, [from]) = self.emit.open_loop([first]);
+        // The segment runs to the nearest edge ahead.
         let nearer = if reversed { Binary::Max } else { Binary::Min };
         let stops = lanes.map(|edge| {
             let ahead =

@@ -2,12 +2,9 @@
 
 use super::Translator;
 use super::emit::{Address, Cells, Datum, Mask, Vector};
-use crate::codegen::frame;
+use crate::codegen::frame::{self, LINE};
 use crate::ir::{Binary, Table, Type, Value};
 use crate::loops::{Home, Lanes, Shape, element_bytes};
-
-/// The span of a table is a multiple of this.
-const LINE_BYTES: i32 = 64;
 
 impl Translator<'_> {
     pub(super) fn load(&mut self, table: Table, index: &[Value]) -> Datum {
@@ -21,13 +18,16 @@ impl Translator<'_> {
     pub(super) fn store(&mut self, table: Table, index: &[Value], value: Value) {
         let (ty, mut datum) = (self.function[table].ty, self.datum(value));
         let mut cells = self.locate(table, index);
-        let is_spare = self.variance.is_private(table) && self.variance.is_write_once(table);
+        // A dead lane then has a cell of its own here, which nothing else writes or reads.
+        let may_clobber = self.variance.is_private(table) && self.variance.is_write_once(table);
         match (cells, self.live) {
             (Cells::One(_), _) if self.is_uniform(value) => {}
+            // The lanes differ, so only a live one may write.
             (Cells::One(address), _) => {
                 cells = self.emit.redirect(ty, Cells::Scattered([address; 4]), self.live);
             }
-            (Cells::Packed(_), _) if is_spare => {}
+            (Cells::Packed(_), _) if may_clobber => {}
+            // Dead lanes put back what they find.
             (Cells::Packed(_), Some(live)) if ty != Type::Int => {
                 let before = self.emit.load(ty, cells);
                 datum = self.emit.select(Shape::Varying, live, datum, before);
@@ -103,10 +103,10 @@ impl Translator<'_> {
             (self.word(self.frame.base(table, 0)), self.word(self.frame.span(table)));
         let (end, datum) = (self.emit.scalar(Binary::Add, start, span), self.emit.constant(ty, x));
         let fill_line = |this: &mut Self, base| {
-            for offset in (0..LINE_BYTES).step_by(4 * element_bytes(ty) as usize) {
+            for offset in (0..LINE as i32).step_by(4 * element_bytes(ty) as usize) {
                 this.emit.store(ty, Cells::Packed(Address { base, offset }), datum);
             }
         };
-        self.unless_empty(start..end, |this| this.steps(start..end, LINE_BYTES.into(), fill_line));
+        self.unless_empty(start..end, |this| this.steps(start..end, LINE, fill_line));
     }
 }

@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 
 use super::Translator;
 use super::emit::{Form, Local};
-
+use super::sums::Sum;
 use crate::ir::{Binary, Op, Stmt, Table, Value, walk};
 use crate::loops::{Shape, element_bytes};
 
@@ -29,6 +29,17 @@ struct Term {
     shift: usize,
 }
 
+/// An addition to neighbouring cells.
+struct Addition<'b> {
+    /// The table and the index, without the constant of its last axis.
+    row: (Table, Vec<Sum>),
+    /// That constant.
+    column: i64,
+    index: &'b [Value],
+    position: usize,
+    value: Value,
+}
+
 impl Overlap<'_> {
     pub fn takes(&self, position: usize) -> bool {
         self.terms.iter().any(|term| term.position == position)
@@ -40,8 +51,34 @@ impl Overlap<'_> {
 }
 
 impl Translator<'_> {
-    /// Looks at the statements that every iteration runs.
     pub(super) fn overlaps<'b>(&self, body: &'b [Stmt]) -> Vec<Overlap<'b>> {
+        let mut additions = self.additions(body);
+        additions.sort_by(|a, b| (&a.row, a.column).cmp(&(&b.row, b.column)));
+
+        let mut overlaps = Vec::new();
+        let mut rest = &additions[..];
+        while let Some(lowest) = rest.first() {
+            let shift = |addition: &Addition| addition.column.abs_diff(lowest.column) as usize;
+            let count =
+                rest.partition_point(|other| other.row == lowest.row && shift(other) < LANES);
+            let terms = rest[..count].iter().map(|addition| Term {
+                position: addition.position,
+                value: addition.value,
+                shift: shift(addition),
+            });
+            overlaps.push(Overlap {
+                table: lowest.row.0,
+                index: lowest.index,
+                terms: terms.collect(),
+            });
+            rest = &rest[count..];
+        }
+        overlaps.retain(|overlap| overlap.terms.iter().any(|term| term.shift > 0));
+        overlaps
+    }
+
+    /// Those that every iteration makes, and that may be put off: it loads their table no more.
+    fn additions<'b>(&self, body: &'b [Stmt]) -> Vec<Addition<'b>> {
         let mut additions = Vec::new();
         let mut loaded_later = FxHashSet::default();
         for (position, stmt) in body.iter().enumerate().rev() {
@@ -50,9 +87,9 @@ impl Translator<'_> {
                 && !self.variance.is_private(table)
                 && !loaded_later.contains(&table)
             {
-                let mut row = self.sums.all(index);
-                let column = row.last_mut().map_or(0, |last| std::mem::take(&mut last.constant));
-                additions.push(((table, row), column, &index[..], position, value));
+                let mut sums = self.sums.all(index);
+                let column = sums.last_mut().map_or(0, |last| std::mem::take(&mut last.constant));
+                additions.push(Addition { row: (table, sums), column, index, position, value });
             }
             walk(std::slice::from_ref(stmt), &mut |stmt| {
                 if let Stmt::Let(_, Op::Load(table, _)) = *stmt {
@@ -60,32 +97,7 @@ impl Translator<'_> {
                 }
             });
         }
-        additions.sort_by(|a, b| (&a.0, a.1).cmp(&(&b.0, b.1)));
-
-        let mut overlaps = Vec::new();
-        let mut rest = &additions[..];
-        while let Some((row, lowest, index, ..)) = rest.first() {
-            let count = rest.partition_point(|other| {
-                other.0 == *row && other.1.abs_diff(*lowest) < LANES as u64
-            });
-            let terms = rest[..count].iter().map(|&(_, column, _, position, value)| Term {
-                position,
-                value,
-                shift: column.abs_diff(*lowest) as usize,
-            });
-            overlaps.push(Overlap { table: row.0, index, terms: terms.collect() });
-            rest = &rest[count..];
-        }
-        overlaps.retain(|overlap| overlap.terms.iter().any(|term| term.shift > 0));
-        overlaps
-    }
-
-    /// Whether neighbouring lanes take neighbouring cells of the last axis.
-    pub(super) fn walks_along(&self, index: &[Value]) -> bool {
-        index.split_last().is_some_and(|(&last, others)| {
-            self.variance.shape(last) == Shape::Step(1)
-                && others.iter().all(|&other| self.is_uniform(other))
-        })
+        additions
     }
 
     /// Before the loop: nothing is left over from an earlier round.

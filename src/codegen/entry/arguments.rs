@@ -6,7 +6,6 @@ use cranelift_codegen::ir::condcodes::FloatCC;
 use cranelift_codegen::ir::{InstBuilder, MemFlagsData, types};
 use ltlc_runtime::abi::{self, Buffer, Fault, MAX_SIZE, Role, Status};
 
-use super::Schedule;
 use super::records::{Axis, Kernel, Port, Size};
 use super::writer::{Int, Operand, WORD, Writer};
 
@@ -112,6 +111,16 @@ const LIMIT: usize = GIVEN + WORD as usize;
 
 pub fn code(status: Status) -> i64 {
     status.0.into()
+}
+
+/// What [`schedule`] finds out about a range of items.
+#[repr(C)]
+#[derive(Default)]
+pub struct Schedule {
+    /// Whether to run a group of items at once.
+    pub items: u64,
+    /// The bits of a `Varying`: what differs within the range.
+    pub varying: u64,
 }
 
 /// Checks all that a size query reads, fills a [`Schedule`], and returns a status.

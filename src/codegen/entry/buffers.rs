@@ -3,9 +3,9 @@
 use cranelift_codegen::ir::{InstBuilder, types};
 use ltlc_runtime::abi::MAX_RANK;
 
-use super::Routine;
 use super::arguments::Args;
 use super::records::{Axis, Port};
+use super::routine::Routine;
 use super::writer::{Int, WORD, Writer};
 
 /// Writes the stride of each of a port's axes, in bytes. Returns the address of item 0 and the

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
-use std::sync::Arc;
 
 use ltlc_runtime::abi::LANES;
 use ltlc_runtime::{KernelKind, Port, Signature};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::records::{self, Node, Record};
-use crate::codegen::Source;
+use super::image::{Image, Word, bits, int};
+use super::records::{self, Node};
 use crate::codegen::frame::Frame;
+use crate::codegen::source::Source;
 use crate::ir::{Binary, Extent, Float, Function, Table, TableKind};
 use crate::loops::{Home, Lanes, Plan, Varying};
 
@@ -19,31 +19,8 @@ const LEAST_FOR_LANES: i64 = 2;
 /// A masked load may read the start of any table, so a constant has at least this many cells.
 const LEAST_CELLS: usize = 8;
 
-/// A word of read-only data. `L` is how the JIT or an object file names an outside address.
-#[derive(Clone)]
-pub enum Word<L> {
-    Int(i64),
-    /// The address of another word of the same image.
-    Inside(usize),
-    /// The address of a constant table, which all variants share.
-    Cells(Arc<[i64]>),
-    Outside(L),
-}
-
-/// Records that point to each other. The one that describes the whole comes first.
-pub struct Image<L> {
-    pub words: Vec<Word<L>>,
-}
-
-fn int<L>(n: impl TryInto<i64>) -> Word<L> {
-    Word::Int(n.try_into().unwrap_or(i64::MAX))
-}
-
-fn bits<L>(bits: u64) -> Word<L> {
-    Word::Int(bits.cast_signed())
-}
-
 /// The sizes and scalars that can differ between items.
+#[cfg(feature = "cli")]
 pub fn possible_variation(signature: &Signature) -> Varying {
     let sizes = (0..signature.sizes.len()).filter(|&size| !signature.is_shared_size(size));
     let inputs = signature.inputs.iter().enumerate().filter(|(_, input)| !input.shared);
@@ -136,31 +113,6 @@ impl<L: Copy> Image<L> {
         })
     }
 
-    fn with_root<R: Record<Word<L>>>(root: impl FnOnce(&mut Self) -> R) -> Self {
-        let mut image = Image { words: vec![Word::Int(0); R::WORDS] };
-        let root = root(&mut image);
-        image.words.splice(..R::WORDS, root.into_words());
-        image
-    }
-
-    fn append(&mut self, words: impl IntoIterator<Item = Word<L>>) -> Word<L> {
-        let start = self.words.len();
-        self.words.extend(words);
-        Word::Inside(start)
-    }
-
-    fn push(&mut self, record: impl Record<Word<L>>) -> Word<L> {
-        self.append(record.into_words())
-    }
-
-    fn list<R: Record<Word<L>>>(
-        &mut self,
-        records: impl IntoIterator<Item = R, IntoIter: ExactSizeIterator>,
-    ) -> Word<L> {
-        let records = records.into_iter();
-        self.append([int(records.len())].into_iter().chain(records.flat_map(R::into_words)))
-    }
-
     fn padded(&mut self, cells: &[i64]) -> Word<L> {
         self.append(cells.iter().copied().chain([0; LEAST_CELLS]).take(LEAST_CELLS).map(Word::Int))
     }
@@ -246,9 +198,7 @@ impl<L: Copy> Image<L> {
             }
             Extent::Binary(op, a, b) => {
                 let [a, b] = [a, b].map(|operand| {
-                    let operand = stacker::maybe_grow(64 << 10, 1 << 20, || {
-                        self.extent(source, function, operand)
-                    });
+                    let operand = self.extent(source, function, operand);
                     self.push(operand)
                 });
                 (node_of(*op), a, b)

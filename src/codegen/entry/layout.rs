@@ -9,13 +9,12 @@ use std::mem::offset_of;
 use cranelift_codegen::ir::{InstBuilder, types};
 use ltlc_runtime::abi::{Memory, Status};
 
-use super::Routine;
 use super::arguments::{Args, code};
 use super::records::{Alike, Extent, Node, Plan, Shape, Slots};
+use super::routine::Routine;
 use super::writer::{Int, WORD, Writer};
+use crate::codegen::frame::LINE;
 
-/// A cache line.
-pub const LINE: i64 = 64;
 pub const HEADER_BYTES: i64 = LINE;
 /// Offsets in the scratch.
 pub const SPARE_READ: i64 = 0;

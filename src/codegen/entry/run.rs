@@ -2,13 +2,13 @@
 
 use std::mem::offset_of;
 
-use ltlc_runtime::abi::{Fault, LANES, MAX_RANK, Memory, Role, Status};
+use ltlc_runtime::abi::{Fault, LANES, Memory, Role, Status};
 
-use super::Routine;
 use super::arguments::{Args, INDEX, ITEM, code};
 use super::buffers::zero_vector;
 use super::layout::{FRAME, HEADER_BYTES, SPARE_READ, SPARE_WRITTEN, align};
 use super::records::{Binding, Call, Check, Constant, Kernel, Plan, Port, Record};
+use super::routine::Routine;
 use super::writer::{Int, WORD, Writer};
 use crate::codegen::frame;
 
@@ -30,7 +30,7 @@ pub fn run<'w>(
         Call { kernel, args, varying, stage, temperature, scratch: align(arguments.scratch()) };
     let stored = w.stack(Call::<Int>::WORDS * WORD as usize);
     stored.write(call);
-    clear_derivatives(call, derivatives, true, w.int(0), w.int(1));
+    clear_derivatives(call, derivatives, Inputs::Shared, w.int(0), w.int(1));
 
     let (begin, end) = (arguments.begin(), arguments.end());
     let (first, slot, slot_bytes) = (w.local(begin), w.local(align(arguments.tape())), w.local(0));
@@ -39,7 +39,7 @@ pub fn run<'w>(
         || {
             let (start, Plan { lanes, has_tape, .. }) = (first.get(), plan.read());
             let count = (end - start).min(lanes);
-            clear_derivatives(call, derivatives, false, start, count);
+            clear_derivatives(call, derivatives, Inputs::OfItems, start, count);
             run_in_some_tier(stored, plan, start, count, slot.get());
             first.set(start + count);
             // As in the size query, the first group speaks for all where nothing varies.
@@ -70,15 +70,21 @@ fn check_memory<'w>(plan: Int<'w>, args: Args<'w>, varying: Int<'w>) {
     check(args.scratch(), args.scratch_bytes(), field, Status::SHORT_SCRATCH);
 }
 
-/// Zeroes the derivatives of the real inputs that are `shared`, or else of those that are not.
+#[derive(PartialEq)]
+enum Inputs {
+    Shared,
+    OfItems,
+}
+
+/// Zeroes the derivatives of the real ones among these inputs.
 fn clear_derivatives<'w>(
     call: Call<Int<'w>>,
     derivatives: Int<'w>,
-    shared: bool,
+    which: Inputs,
     first: Int<'w>,
     count: Int<'w>,
 ) {
-    let w = first.writer();
+    let (w, shared) = (first.writer(), which == Inputs::Shared);
     w.count(0, derivatives, |order| {
         let role = order.select(Role::Hvp as i64, Role::Gradient as i64);
         let inputs = call.kernel.read::<Kernel<_>>().inputs;
@@ -164,8 +170,7 @@ pub fn run_group<'w>(
         w.call(Routine::LayOut, &[plan, call.args, first, distinct, tape, call.scratch]);
     let (plan, frame): (Plan<_>, _) = (plan.read(), call.scratch + FRAME);
     let zero = zero_vector(w);
-    let spare_and_fault =
-        FRAME as usize + frame::FAULT_VALUES as usize + 2 * MAX_RANK * WORD as usize;
+    let spare_and_fault = FRAME as usize + frame::SIZES as usize;
     (0..spare_and_fault).step_by(16).for_each(|offset| call.scratch.store(offset, zero));
     frame.store(frame::TEMPERATURE as usize, call.temperature);
     frame.store(frame::LIVE_LANES as usize, count);
@@ -207,6 +212,8 @@ fn report_check<'w>(call: Call<Int<'w>>, frame: Int<'w>, first: Int<'w>, count: 
         fault.store(offset_of!(Fault, column), check.column);
         let shown = frame + i64::from(frame::FAULT_VALUES);
         let values = fault + offset_of!(Fault, values) as i64;
-        w.count(0, 2 * MAX_RANK as i64, |index| values.set(index, shown.get(index)));
+        w.count(0, i64::from(frame::MOST_FAULT_VALUES), |index| {
+            values.set(index, shown.get(index))
+        });
     });
 }

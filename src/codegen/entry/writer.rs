@@ -9,11 +9,11 @@ use cranelift_codegen::ir::{
     self, AbiParam, FuncRef, InstBuilder, MemFlagsData, StackSlotData, StackSlotKind, Value, types,
 };
 use cranelift_frontend::{FuncInstBuilder, FunctionBuilder, FunctionBuilderContext, Variable};
-use cranelift_module::{FuncId, Module};
+use cranelift_module::{DataId, FuncId, Module};
 use ltlc_runtime::Error;
 
-use super::{Routine, Routines};
-use crate::codegen::failed;
+use super::routine::Routine;
+use crate::codegen::error::failed;
 
 /// The bytes of a word.
 pub const WORD: i64 = 8;
@@ -23,17 +23,17 @@ const ACCESS: MemFlagsData = MemFlagsData::new().with_notrap();
 /// Writes a function's body, from its parameters to its results.
 pub type Write<'a> = dyn for<'w> Fn(&'w Writer<'w>, &[Int<'w>]) -> Vec<Int<'w>> + 'a;
 
-/// Writes and compiles a declared function.
+/// Writes and compiles a declared function, which may call each [`Routine`].
 pub fn define(
     module: &mut dyn Module,
-    routines: &Routines,
+    routines: &[FuncId],
     id: FuncId,
     write: &Write,
 ) -> Result<(), Error> {
     let mut function = ir::Function::new();
     function.signature = module.declarations().get_function_decl(id).signature.clone();
     let import = |&id: &FuncId| module.declare_func_in_func(id, &mut function);
-    let routines: Vec<_> = routines.0.iter().map(import).collect();
+    let routines: Vec<_> = routines.iter().map(import).collect();
     // The JIT may place functions too far apart for a relative call.
     for &routine in &routines {
         function.dfg.ext_funcs[routine].colocated = module.isa().flags().is_pic();
@@ -46,7 +46,7 @@ pub fn define(
     builder.switch_to_block(start);
     let parameters = builder.block_params(start).to_vec();
 
-    let w = Writer { builder: &RefCell::new(builder), routines: &routines };
+    let w = Writer { builder: &RefCell::new(builder), module, routines: &routines };
     let parameters: Vec<_> = parameters.into_iter().map(|value| w.wrap(value)).collect();
     w.finish(&write(&w, &parameters));
     w.builder.borrow_mut().seal_all_blocks();
@@ -55,6 +55,7 @@ pub fn define(
 
 pub struct Writer<'w> {
     builder: &'w RefCell<FunctionBuilder<'w>>,
+    module: &'w dyn Module,
     routines: &'w [FuncRef],
 }
 
@@ -118,13 +119,9 @@ impl<'w> Writer<'w> {
     }
 
     /// The address of data that the module defines.
-    pub fn address(&'w self, data: cranelift_module::DataId) -> Int<'w> {
+    pub fn address(&'w self, data: DataId) -> Int<'w> {
         let mut builder = self.builder.borrow_mut();
-        let name = ir::UserExternalName { namespace: 1, index: data.as_u32() };
-        let name = ir::ExternalName::user(builder.func.declare_imported_user_function(name));
-        let symbol =
-            ir::GlobalValueData::Symbol { name, offset: 0.into(), colocated: true, tls: false };
-        let symbol = builder.create_global_value(symbol);
+        let symbol = self.module.declare_data_in_func(data, builder.func);
         self.wrap(builder.ins().symbol_value(types::I64, symbol))
     }
 

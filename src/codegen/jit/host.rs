@@ -9,7 +9,8 @@ use ltlc_runtime::Error;
 use ltlc_runtime::abi::{Args, Memory};
 
 use crate::codegen::entry::{Image, Routine, Routines, Schedule, Word};
-use crate::codegen::{Target, failed};
+use crate::codegen::error::failed;
+use crate::codegen::target::Target;
 
 pub fn new_module(isa: &OwnedTargetIsa) -> JITModule {
     JITModule::new(JITBuilder::with_isa(isa.clone(), cranelift_module::default_libcall_names()))

@@ -13,8 +13,8 @@ use std::sync::{Arc, OnceLock};
 use ltlc_runtime::abi::{Args, Entry, Memory, Status};
 use ltlc_runtime::{Backend, Error};
 
-use super::Source;
 use super::entry::{Image, Schedule, Task};
+use super::source::Source;
 use crate::loops::{Lanes, Order, Tier, Variant, Varying};
 use host::{Host, Records};
 use stages::{NO_CODE, Stages};

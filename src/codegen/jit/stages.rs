@@ -8,7 +8,7 @@ use cranelift_jit::JITModule;
 use ltlc_runtime::Error;
 
 use super::host::{Host, new_module};
-use crate::codegen::failed;
+use crate::codegen::error::failed;
 use crate::codegen::stage::Code;
 use crate::loops::Plan;
 
@@ -43,22 +43,20 @@ impl Stages {
     /// A backward pass nearly always follows its forward pass, so the two compile side by side.
     fn compile(&self) -> Result<Executable, Error> {
         let compile = |stage| Code::of(&self.plan, stage, &*self.host.isa);
-        let codes: Vec<_> = thread::scope(|scope| {
-            let spawn = |stage| scope.spawn(move || compile(stage));
-            let others: Vec<_> = (1..self.plan.function.stages.len()).map(spawn).collect();
-            let join = |other: thread::ScopedJoinHandle<_>| {
-                other.join().unwrap_or_else(|panic| panic::resume_unwind(panic))
-            };
-            [compile(0)].into_iter().chain(others.into_iter().map(join)).collect::<Result<_, _>>()
-        })?;
-        let mut module = new_module(&self.host.isa);
-        let ids: Result<Vec<_>, _> = codes.iter().map(|code| code.define(&mut module)).collect();
-        module.finalize_definitions().map_err(failed)?;
-        // SAFETY: `body::translate` gives every stage this signature.
-        let stage =
-            |id| unsafe { mem::transmute::<*const u8, StageFn>(module.get_finalized_function(id)) };
-        let stages = ids?.into_iter().map(stage).collect();
-        Ok(Executable { stages, module: Mutex::new(Some(module)) })
+        let codes = match self.plan.function.stages.len() {
+            1 => vec![compile(0)?],
+            _ => thread::scope(|scope| {
+                let helper = thread::Builder::new().spawn_scoped(scope, || compile(1));
+                let forward = compile(0);
+                let backward = match helper {
+                    Ok(helper) => helper.join().unwrap_or_else(|panic| panic::resume_unwind(panic)),
+                    // The process has all the threads that it may.
+                    Err(_) => compile(1),
+                };
+                [forward, backward].into_iter().collect::<Result<_, _>>()
+            })?,
+        };
+        Executable::load(&codes, self.host)
     }
 }
 
@@ -76,6 +74,22 @@ pub struct Executable {
     stages: Vec<StageFn>,
     /// Never locked: a module is `Send` but not `Sync`, and is kept only to be freed.
     module: Mutex<Option<JITModule>>,
+}
+
+impl Executable {
+    fn load(codes: &[Code], host: &Host) -> Result<Executable, Error> {
+        // The module goes in first, so that a failure frees it too.
+        let mut executable = Executable { stages: Vec::new(), module: Mutex::default() };
+        let module = executable.module.get_mut().expect("it is never locked");
+        let module = module.insert(new_module(&host.isa));
+        let ids = codes.iter().map(|code| code.define(module)).collect::<Result<Vec<_>, _>>()?;
+        module.finalize_definitions().map_err(failed)?;
+        // SAFETY: `body::translate` gives every stage this signature.
+        let stage =
+            |id| unsafe { mem::transmute::<*const u8, StageFn>(module.get_finalized_function(id)) };
+        executable.stages = ids.into_iter().map(stage).collect();
+        Ok(executable)
+    }
 }
 
 impl Drop for Executable {

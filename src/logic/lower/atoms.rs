@@ -1,7 +1,8 @@
 //! From the input `logits` to the atoms' scores.
 
-use super::loops::Trace;
-use super::rows::{Column, downwards, each, upwards};
+use super::loops::{downwards, each, upwards};
+use super::recurrences::Trace;
+use super::rows::Column;
 use crate::ir::{Binary, Builder, Comparison, Extent, Max, Table, TableKind, Type, Value};
 
 /// Each class's log-odds against the rest. The rest is the classes before it and those after it,

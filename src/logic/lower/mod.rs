@@ -3,77 +3,98 @@
 
 mod atoms;
 mod loops;
+mod recurrences;
 mod rows;
+mod sheets;
 
-use std::collections::BTreeMap;
+use ltlc_runtime::{Axis, Compat, Port, Scores, Signature};
 
-use ltlc_runtime::Scores;
-
-use self::loops::{BLOCK, Trace, offer};
-use self::rows::{Column, Operand, Rows, Sheet, each, upwards};
-use super::group::{Groups, Reading, Source};
+use self::loops::each;
+use self::recurrences::Trace;
+use self::rows::Operand;
+use self::sheets::{Run, Sheets};
+use super::formula::{Formula, Node};
 use super::kind::Domain;
 use super::plan::Plan;
-use super::step::Edge;
-use super::{Formula, RuleSet};
+use super::rule_set::RuleSet;
 use crate::ir::{
     Binary, Builder, Comparison, Extent, Function, Max, Role, Table, TableKind, Type, Unary, Value,
 };
 
-/// The kernel `rules`.
-pub fn rules(set: &RuleSet, share: bool) -> Function {
-    let roots: Vec<_> = set.rules.iter().map(|rule| (rule.formula, Domain::Start)).collect();
-    lower(set, &roots, share, |b, scored| {
-        let count = roots.len() as i64;
-        let rules = port(b, "rules", Role::Output, 0, vec![Extent::Const(count)]);
-        let (faults, ()) =
-            b.block(|b| scored.each_root(b, |b, index, rule| offer(b, rule.negate(), index)));
-        let worst = b.reduce(scored.trace.max, faults);
-        let score = b.unary(Unary::Neg, worst);
-        let shown = b.compare(Comparison::Ne, score, score);
-        let hidden = atoms::any_nan(b, scored.trace, scored.atoms, &scored.hiding_rows);
-        let poisoned = b.binary(Binary::Or, shown, hidden);
-        let output = |b: &mut Builder, table: Table, index: &[Value], value: Value| {
-            let nan = b.real(f64::NAN);
-            let value = b.select(poisoned, nan, value);
-            let value = b.unary(Unary::Output, value);
-            b.store(table, index, value);
-        };
+impl RuleSet {
+    /// The kernel in Core. Without `share`, each rule computes all that it needs for itself.
+    pub fn lower(&self, share: bool) -> Function {
+        let roots: Vec<_> = self.rules.iter().map(|rule| (rule.formula, Domain::Start)).collect();
+        lower(self, &roots, share, |b, scored| write_outputs(b, scored, roots.len() as i64))
+    }
 
-        let zero = b.real(0.0);
-        let losses = b.declare(Binary::Add, zero);
-        scored.each_root(b, |b, index, rule| {
-            let score = rule.only(b);
-            output(b, rules, &[index], score);
-            let loss = loss(b, score);
-            b.update(losses, loss);
-        });
-        let losses = b.read(losses);
-        let totals = [
-            ("score", score),
-            ("loss", loss(b, score)),
-            ("mean_loss", b.with_real(Binary::Div, losses, count as f64)),
-        ];
-        for (index, (name, value)) in (1..).zip(totals) {
-            let table = port(b, name, Role::Output, index, Vec::new());
-            output(b, table, &[], value);
-        }
-    })
+    /// A kernel whose output `scores` has a row of frames for each formula, and whether each is
+    /// defined past frame 0. If it is not, its score there fills its row.
+    pub fn lower_scores(&self, formulas: &[Formula]) -> (Signature, Function, Vec<bool>) {
+        let roots = Vec::from_iter(formulas.iter().map(|&formula| (formula, self.domain(formula))));
+        let count = roots.len() as i64;
+        let function = lower(self, &roots, true, |b, scored| write_frames(b, scored, count));
+        let mut signature = self.signature();
+        let shape = vec![Axis::new(None, count), Axis::new(Some(0), 0)];
+        signature.outputs = vec![Port::new("scores", shape)];
+        (signature, function, roots.iter().map(|&(_, domain)| domain == Domain::Frames).collect())
+    }
+
+    /// Where a formula has a score. The DTL paper's evaluator has `W`, `S`, `U` and `R` only at 0.
+    fn domain(&self, formula: Formula) -> Domain {
+        let is_binary_temporal = |part| matches!(self.formulas[part], Node::Infix(operator, ..) if operator.is_temporal());
+        let is_for_the_start = self.compat == Compat::Dtl
+            && self.formulas.reachable([formula]).into_iter().any(is_binary_temporal);
+        if is_for_the_start { Domain::Start } else { Domain::Frames }
+    }
 }
 
-/// A kernel whose one output has each root's score at every frame. That of a root which is
-/// demanded at the start alone fills its row.
-pub fn scores_over_frames(set: &RuleSet, roots: &[(Formula, Domain)]) -> Function {
-    lower(set, roots, true, |b, scored| {
-        let shape = vec![Extent::Const(roots.len() as i64), Extent::Size(0)];
-        let scores = port(b, "scores", Role::Output, 0, shape);
-        scored.each_root(b, |b, index, root| {
-            each(b, scored.trace.frames, |b, t| {
-                let score = root.at(b, t);
-                b.store(scores, &[index, t], score);
-            });
+/// The four outputs of `count` rules, which a NaN in any atom that they name makes NaN.
+fn write_outputs(b: &mut Builder, scored: &Scored, count: i64) {
+    let rules = port(b, "rules", Role::Output, 0, vec![Extent::Const(count)]);
+    let (faults, ()) =
+        b.block(|b| scored.each_root(b, |b, index, rule| rule.negate().offer(b, index)));
+    let worst = b.reduce(scored.trace.max, faults);
+    let score = b.unary(Unary::Neg, worst);
+    let shown = b.compare(Comparison::Ne, score, score);
+    let hidden = atoms::any_nan(b, scored.trace, scored.atoms, &scored.hiding_rows);
+    let poisoned = b.binary(Binary::Or, shown, hidden);
+    let output = |b: &mut Builder, table: Table, index: &[Value], value: Value| {
+        let nan = b.real(f64::NAN);
+        let value = b.select(poisoned, nan, value);
+        let value = b.unary(Unary::Output, value);
+        b.store(table, index, value);
+    };
+
+    let zero = b.real(0.0);
+    let losses = b.declare(Binary::Add, zero);
+    scored.each_root(b, |b, index, rule| {
+        let score = rule.only(b);
+        output(b, rules, &[index], score);
+        let loss = loss(b, score);
+        b.update(losses, loss);
+    });
+    let losses = b.read(losses);
+    let totals = [
+        ("score", score),
+        ("loss", loss(b, score)),
+        ("mean_loss", b.with_real(Binary::Div, losses, count as f64)),
+    ];
+    for (index, (name, value)) in (1..).zip(totals) {
+        let table = port(b, name, Role::Output, index, Vec::new());
+        output(b, table, &[], value);
+    }
+}
+
+/// The score of each of `count` roots at every frame.
+fn write_frames(b: &mut Builder, scored: &Scored, count: i64) {
+    let scores = port(b, "scores", Role::Output, 0, vec![Extent::Const(count), Extent::Size(0)]);
+    scored.each_root(b, |b, index, root| {
+        each(b, scored.trace.frames, |b, t| {
+            let score = root.at(b, t);
+            b.store(scores, &[index, t], score);
         });
-    })
+    });
 }
 
 /// ln(1 + e^(−score))
@@ -86,6 +107,7 @@ fn port(b: &mut Builder, name: &str, role: Role, index: usize, shape: Vec<Extent
     b.function.new_table(name, TableKind::Port { role, index, shared: false }, Type::REAL, shape)
 }
 
+/// A function that scores the roots, and ends with what `outputs` writes.
 fn lower(
     set: &RuleSet,
     roots: &[(Formula, Domain)],
@@ -108,99 +130,6 @@ fn lower(
     outputs(&mut b, &Scored { trace, atoms, hiding_rows, roots });
     let body = b.finish();
     Function { stages: vec![body], ..function }
-}
-
-/// The table of each source.
-struct Sheets(BTreeMap<Source, Sheet>);
-
-impl Sheets {
-    fn new(b: &mut Builder, groups: &Groups, atoms: Table) -> Sheets {
-        let own = groups.groups.iter().enumerate().map(|(index, group)| {
-            (Source::Group(index), group.kind.name(), group.kind.domain(), group.len())
-        });
-        let pools = groups
-            .pools
-            .iter()
-            .map(|(&domain, &rows)| (Source::Pool(domain), "pool".to_owned(), domain, rows));
-        let sheets = own.chain(pools).map(|(source, name, domain, rows)| {
-            let places = match domain {
-                Domain::Blocks => {
-                    Extent::Size(0).plus(BLOCK - 1).apply(Binary::FloorDiv, Extent::Const(BLOCK))
-                }
-                _ => Extent::Size(0),
-            };
-            // The spare place is where a scan starts.
-            let shape = Sheet::axes(domain, Extent::Const(rows as i64), places.plus(1));
-            let ty = if domain == Domain::Position { Type::Int } else { Type::REAL };
-            let table = b.function.new_table(name, TableKind::Assigned, ty, shape);
-            (source, Sheet { table, domain })
-        });
-        let atoms = (Source::Atoms, Sheet { table: atoms, domain: Domain::Frames });
-        Sheets(sheets.chain([atoms]).collect())
-    }
-
-    fn operand(&self, b: &mut Builder, reading: Reading, rows: &[i64]) -> Operand<Column> {
-        let sheet = self.0.get(&reading.source).copied();
-        Operand { sheet, negated: reading.negated, row: Column::new(b, "operands", rows) }
-    }
-
-    fn compute(&self, b: &mut Builder, trace: Trace, groups: &Groups) {
-        if groups.pools.is_empty() {
-            return self.compute_level(b, trace, groups, None);
-        }
-        let levels = b.int(groups.levels as i64);
-        upwards(b, trace.zero, levels, |b, level| {
-            self.compute_level(b, trace, groups, Some(level))
-        });
-    }
-
-    /// The rows of every group that are at one level, or else all of them.
-    fn compute_level(&self, b: &mut Builder, trace: Trace, groups: &Groups, level: Option<Value>) {
-        for (index, group) in groups.groups.iter().enumerate() {
-            let (start, end) = match level {
-                Some(level) => {
-                    let starts = Column::new(b, "levels", &group.level_starts(groups.levels));
-                    let next = b.with_int(Binary::Add, level, 1);
-                    (starts.at(b, level), starts.at(b, next))
-                }
-                None => (trace.zero, b.int(group.len() as i64)),
-            };
-            let pool = self.0.get(&Source::Pool(group.kind.domain()));
-            let operands = group.operands.iter();
-            let rows = Rows {
-                start,
-                end,
-                sheet: self.0[&Source::Group(index)],
-                pool: pool.map(|&pool| (pool, Column::new(b, "places", &group.pool_rows))),
-                operands: operands.map(|(reading, rows)| self.operand(b, *reading, rows)).collect(),
-                parameters: group.parameters.each_ref().map(|all| Column::new(b, "frames", all)),
-            };
-            trace.compute(b, group.kind, &rows);
-        }
-    }
-
-    /// The roots, in one run for each table and sign.
-    fn runs(&self, b: &mut Builder, groups: &Groups, roots: &[Edge]) -> Vec<Run> {
-        let mut runs = BTreeMap::<Reading, (Vec<i64>, Vec<i64>)>::new();
-        for (index, &root) in (0..).zip(roots) {
-            let (reading, row) = groups.locate(root);
-            let (indices, rows) = runs.entry(reading).or_default();
-            indices.push(index);
-            rows.push(row);
-        }
-        let run = |(reading, (indices, rows)): (Reading, (Vec<i64>, Vec<i64>))| Run {
-            count: rows.len() as i64,
-            indices: Column::new(b, "roots", &indices),
-            scores: self.operand(b, reading, &rows),
-        };
-        runs.into_iter().map(run).collect()
-    }
-}
-
-struct Run {
-    count: i64,
-    indices: Column,
-    scores: Operand<Column>,
 }
 
 /// The point in a kernel where every root has its score.

@@ -1,34 +1,8 @@
 //! A group's table, the loop over its rows, and the reading of each row's operands.
 
-use crate::ir::{Binary, Builder, Comparison, Extent, For, Table, TableKind, Type, Unary, Value};
+use super::loops::parallel;
+use crate::ir::{Binary, Builder, Comparison, Extent, Stmt, Table, TableKind, Type, Unary, Value};
 use crate::logic::kind::Domain;
-
-/// An upward loop whose iterations do not depend on each other.
-pub fn parallel(b: &mut Builder, start: Value, end: Value, body: impl FnOnce(&mut Builder, Value)) {
-    let range = For { independent: true, ..b.range(start, end) };
-    b.for_each(range, body);
-}
-
-/// `parallel`, from 0.
-pub fn each(b: &mut Builder, count: Value, body: impl FnOnce(&mut Builder, Value)) {
-    let zero = b.int(0);
-    parallel(b, zero, count, body);
-}
-
-pub fn upwards(b: &mut Builder, start: Value, end: Value, body: impl FnOnce(&mut Builder, Value)) {
-    let range = b.range(start, end);
-    b.for_each(range, body);
-}
-
-pub fn downwards(
-    b: &mut Builder,
-    start: Value,
-    end: Value,
-    body: impl FnOnce(&mut Builder, Value),
-) {
-    let range = For { reversed: true, ..b.range(start, end) };
-    b.for_each(range, body);
-}
 
 /// One integer for each row.
 #[derive(Clone, Copy)]
@@ -118,6 +92,12 @@ impl Operand {
     /// The value in a domain that has only one.
     pub fn only(self, b: &mut Builder) -> Value {
         self.at(b, self.row)
+    }
+
+    /// Gives the value at a frame or block to the reduction around it.
+    pub fn offer(self, b: &mut Builder, place: Value) {
+        let candidate = self.at(b, place);
+        b.push(Stmt::Offer(candidate));
     }
 
     pub fn negate(self) -> Operand {

@@ -1,0 +1,53 @@
+//! The rules of a kernel, and its signature.
+
+use ltlc_runtime::{Axis, Compat, KernelKind, Port, Scores, Signature, Smoothing};
+
+use super::formula::{Formula, Formulas};
+
+/// The rules of one kernel, with every choice that selects its code.
+#[derive(Clone, Debug)]
+pub struct RuleSet {
+    pub formulas: Formulas,
+    /// The chosen rules, in source order.
+    pub rules: Vec<Rule>,
+    /// The name of each row of `logits`, which `Node::Atom` indexes.
+    pub atoms: Vec<String>,
+    /// Above 0; infinite for the exact min and max.
+    pub gamma: f64,
+    pub scores: Scores,
+    /// Under `Compat::Dtl`, no `W`, `S`, `U` or `R` may be inside another temporal operator.
+    pub compat: Compat,
+}
+
+#[derive(Clone, Debug)]
+pub struct Rule {
+    pub name: String,
+    /// Its formula as it is written, on one line.
+    pub text: String,
+    pub formula: Formula,
+}
+
+impl RuleSet {
+    pub fn signature(&self) -> Signature {
+        let fixed = |length: usize| Axis::new(None, length as i64);
+        let mut signature = Signature::new("rules", KernelKind::Rules);
+        signature.sizes = vec!["L".to_owned()];
+        signature.inputs =
+            vec![Port::new("logits", vec![fixed(self.atoms.len()), Axis::new(Some(0), 0)])];
+        signature.outputs = vec![Port::new("rules", vec![fixed(self.rules.len())])];
+        signature
+            .outputs
+            .extend(["score", "loss", "mean_loss"].map(|name| Port::new(name, vec![])));
+        signature.atoms = self.atoms.clone();
+        signature.rules = self.rules.iter().map(|rule| rule.name.clone()).collect();
+        signature.smoothing = self.smoothing();
+        signature.scores = self.scores;
+        signature.compat = self.compat;
+        signature.parameter = if self.gamma.is_finite() { self.gamma } else { 1.0 };
+        signature
+    }
+
+    pub(super) fn smoothing(&self) -> Smoothing {
+        if self.gamma.is_finite() { Smoothing::Soft } else { Smoothing::Hard }
+    }
+}
