@@ -9,7 +9,7 @@ use cranelift_module::{DataDescription, DataId, FuncId, Linkage, Module};
 use cranelift_object::object::write::Symbol;
 use cranelift_object::{ObjectBuilder, ObjectModule};
 use ltlc_runtime::abi::Entry;
-use ltlc_runtime::{Error, Manifest, Real};
+use ltlc_runtime::{Error, ErrorKind, Manifest, Real};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -22,6 +22,9 @@ use super::stage::Code;
 use super::target::Target;
 use crate::ir::Float;
 use crate::loops::{Lanes, Order, Plan, Tier, Variant, Varying};
+
+/// A library runs on its caller's stack, which it can neither measure nor grow.
+const STACK_KIB: usize = 1024;
 
 /// The object file that `manifest` describes. The same inputs give the same bytes.
 pub fn object(sources: &[Source], manifest: &Manifest, target: &Target) -> Result<Vec<u8>, Error> {
@@ -56,10 +59,24 @@ fn compile(source: &Source, isa: &dyn TargetIsa) -> Result<Vec<Compiled>, Error>
     let orders = [Order::Second, Order::Gradient, Order::Value].into_par_iter();
     let compile_plan = |plan: Arc<Plan>| {
         let stages = (0..plan.function.stages.len()).into_par_iter();
-        let stages = stages.map(|stage| Code::of(&plan, stage, isa)).collect::<Result<_, _>>()?;
+        let stages: Vec<_> =
+            stages.map(|stage| Code::of(&plan, stage, isa)).collect::<Result<_, _>>()?;
+        stages.iter().try_for_each(|code| check_stack(source, code))?;
         Ok(Compiled { plan, stages })
     };
     orders.flat_map(|order| plans(source, order)).map(compile_plan).collect()
+}
+
+fn check_stack(source: &Source, code: &Code) -> Result<(), Error> {
+    if code.stack_bytes <= STACK_KIB << 10 {
+        return Ok(());
+    }
+    let (name, needed) = (&source.signature.name, code.stack_bytes.div_ceil(1 << 10));
+    let message = format!(
+        "`{name}` would take {needed} KiB of its caller's stack, over a library's limit of \
+         {STACK_KIB} KiB\n  = hint: write its long expressions as loops over tables"
+    );
+    Err(Error::new(ErrorKind::Compile, message))
 }
 
 /// The distinct plans that calls of one order can reach.

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::Translator;
 use super::emit::{Datum, Local};
 use super::sums::Sum;
-use crate::ir::{For, Op, Stmt, Table, Value, walk};
+use crate::ir::{For, Op, Stmt, Table, Value, contains, walk};
 use crate::loops::Home;
 
 pub struct Carry {
@@ -28,6 +28,7 @@ impl Translator<'_> {
     /// Loads the first iteration's cells. The counter has its first value.
     pub(super) fn open_carries(&mut self, range: &For) -> Vec<Carry> {
         let writes = self.writes(&range.body);
+        let is_check = |stmt: &Stmt| matches!(stmt, Stmt::Check { .. });
         let mut carries = Vec::new();
         for (position, stmt) in range.body.iter().enumerate() {
             match *stmt {
@@ -40,7 +41,7 @@ impl Translator<'_> {
                     }
                 }
                 // Later loads may be in range only because of it.
-                _ if has_check(stmt) => break,
+                _ if contains(std::slice::from_ref(stmt), is_check) => break,
                 _ => {}
             }
         }
@@ -124,8 +125,4 @@ impl Translator<'_> {
         let next = Vec::from_iter(now.iter().map(|sum| sum.advanced(range.counter, step)));
         writes.iter().rfind(|write| is_sound && write.index == next).map(|write| write.position)
     }
-}
-
-fn has_check(stmt: &Stmt) -> bool {
-    matches!(stmt, Stmt::Check { .. }) || stmt.blocks().into_iter().flatten().any(has_check)
 }

@@ -32,12 +32,7 @@ impl Translator<'_> {
         let before = self.emit.read(local);
         // Masking the term, and not the result, keeps the mask out of the chain of updates.
         if let Some(live) = live {
-            let neutral = match op {
-                Binary::Add => 0.0,
-                Binary::Max => f64::NEG_INFINITY,
-                _ => f64::INFINITY,
-            };
-            let neutral = self.emit.constant(ty, neutral);
+            let neutral = self.emit.constant(ty, op.neutral());
             datum = self.emit.select(shape, live, datum, neutral);
         }
         let after = self.emit.binary(shape, op, datum, before);

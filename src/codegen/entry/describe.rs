@@ -16,8 +16,6 @@ use crate::loops::{Home, Lanes, Plan, Varying};
 
 /// From this many items on, half-empty lanes beat one item after another.
 const LEAST_FOR_LANES: i64 = 2;
-/// A masked load may read the start of any table, so a constant has at least this many cells.
-const LEAST_CELLS: usize = 8;
 
 /// The sizes and scalars that can differ between items.
 #[cfg(feature = "cli")]
@@ -85,10 +83,7 @@ impl<L: Copy> Image<L> {
                         });
                     }
                     TableKind::Constant(ref cells) => {
-                        let address = match cells.len() {
-                            LEAST_CELLS.. => Word::Cells(cells.clone()),
-                            _ => image.padded(cells),
-                        };
+                        let address = Word::Cells(cells.clone());
                         constants.push(records::Constant { address, base_slot });
                     }
                     _ => {}
@@ -111,10 +106,6 @@ impl<L: Copy> Image<L> {
                 shapes: image.shapes(source, plan, &frame),
             }
         })
-    }
-
-    fn padded(&mut self, cells: &[i64]) -> Word<L> {
-        self.append(cells.iter().copied().chain([0; LEAST_CELLS]).take(LEAST_CELLS).map(Word::Int))
     }
 
     fn port(&mut self, source: &Source, index: usize, port: &Port) -> records::Port<Word<L>> {

@@ -38,7 +38,7 @@ impl<L: Copy> Image<L> {
         image
     }
 
-    pub fn append(&mut self, words: impl IntoIterator<Item = Word<L>>) -> Word<L> {
+    fn append(&mut self, words: impl IntoIterator<Item = Word<L>>) -> Word<L> {
         let start = self.words.len();
         self.words.extend(words);
         Word::Inside(start)

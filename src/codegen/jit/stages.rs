@@ -15,6 +15,9 @@ use crate::loops::Plan;
 /// What a stage returns if it could not be compiled.
 pub const NO_CODE: i32 = -2;
 
+/// Any caller can spare this much stack.
+const SMALL_STACK_BYTES: usize = 64 << 10;
+
 pub struct Stages {
     host: &'static Host,
     pub plan: Arc<Plan>,
@@ -66,20 +69,27 @@ type StageThunk = unsafe extern "C" fn(frame: *mut u8, stages: &Stages) -> i32;
 /// # Safety
 /// The frame must be filled for the plan of `stages`.
 unsafe extern "C" fn call_stage<const STAGE: usize>(frame: *mut u8, stages: &Stages) -> i32 {
+    let Ok(code) = stages.code() else { return NO_CODE };
     // SAFETY: the caller vouches for the frame.
-    stages.code().map_or(NO_CODE, |code| unsafe { code.stages[STAGE](frame) })
+    let run = || unsafe { code.stages[STAGE](frame) };
+    let room = code.stack_bytes + SMALL_STACK_BYTES;
+    if code.stack_bytes <= SMALL_STACK_BYTES { run() } else { stacker::maybe_grow(room, room, run) }
 }
 
 pub struct Executable {
     stages: Vec<StageFn>,
+    /// The most that a stage takes.
+    stack_bytes: usize,
     /// Never locked: a module is `Send` but not `Sync`, and is kept only to be freed.
     module: Mutex<Option<JITModule>>,
 }
 
 impl Executable {
     fn load(codes: &[Code], host: &Host) -> Result<Executable, Error> {
+        let stack_bytes = codes.iter().map(|code| code.stack_bytes).max().unwrap_or(0);
         // The module goes in first, so that a failure frees it too.
-        let mut executable = Executable { stages: Vec::new(), module: Mutex::default() };
+        let mut executable =
+            Executable { stages: Vec::new(), stack_bytes, module: Mutex::default() };
         let module = executable.module.get_mut().expect("it is never locked");
         let module = module.insert(new_module(&host.isa));
         let ids = codes.iter().map(|code| code.define(module)).collect::<Result<Vec<_>, _>>()?;

@@ -10,7 +10,7 @@ use ltlc_runtime::{Axis, Check, Kernel, KernelKind, Port, Signature, View};
 use crate::codegen::stage::Code;
 use crate::codegen::{Cpu, Jit, Source, Target};
 use crate::interp::{Derivatives, Interpreter};
-use crate::ir::{Float, Function};
+use crate::ir::{Binary, Builder, Float, Function, Role, Stmt, TableKind, Type};
 use crate::loops::{Lanes, Order, Plan, Tier, Variant, Varying};
 
 fn signature() -> Signature {
@@ -97,6 +97,41 @@ fn lanes_compute_what_the_interpreter_does() {
         }
     }
     assert!(nonzero > 180, "{nonzero}");
+}
+
+/// Its backward stage has `count` values that all live through one loop.
+fn crowded(count: u32) -> Function {
+    let mut function = random::function(0);
+    let [x, gradient] = [Role::Input, Role::Gradient].map(|role| {
+        let port = TableKind::Port { role, index: 0, shared: false };
+        function.all_tables().find(|&table| function[table].kind == port).unwrap()
+    });
+    let mut b = Builder::new(&mut function);
+    let (zero, rows, nothing) = (b.int(0), b.size(0), b.real(0.0));
+    let corner = b.load(x, &[zero, zero]);
+    let corner = b.convert(Type::REAL, corner);
+    let terms = Vec::from_iter((0..count).map(|n| b.with_real(Binary::Add, corner, n.into())));
+    let (sum, range) = (b.declare(Binary::Add, nothing), b.range(zero, rows));
+    b.for_each(range, |b, _| terms.iter().for_each(|&term| b.update(sum, term)));
+    let sum = b.read(sum);
+    let value = b.convert(Type::Real(Float::F32), sum);
+    b.push(Stmt::Accumulate { table: gradient, index: vec![zero, zero], value });
+    function.stages[1] = b.finish();
+    function
+}
+
+#[test]
+fn a_stage_may_need_more_stack_than_its_thread_has() {
+    let (function, stack_bytes) = (crowded(5000), 128 << 10);
+    let lanes = Lanes::Items(Varying::NONE);
+    let plan = plan(&function, Variant { order: Order::Gradient, tier: Tier::Fast, lanes });
+    let code = Code::of(&plan, 1, &*Target::host().unwrap().isa(false).unwrap()).unwrap();
+    assert!(code.stack_bytes > stack_bytes, "{}", code.stack_bytes);
+
+    let (kernel, reference) = (compiled(function.clone(), true), interpreted(function));
+    let thread = std::thread::Builder::new().stack_size(stack_bytes);
+    let found = thread.spawn(move || gradients(&kernel, 0)).unwrap().join().unwrap();
+    assert_eq!(found, gradients(&reference, 0));
 }
 
 #[test]
