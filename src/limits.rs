@@ -4,8 +4,11 @@ use crate::diag::{Diagnostic, Span};
 
 pub const SOURCE_MIB: usize = 64;
 pub const DEPTH: usize = 1_000;
-/// Reductions with a `for`, one inside another. The code can triple with each level.
-pub const LOOPED_REDUCTIONS: usize = 6;
+/// Maxima of reals with a `for`, one inside another. Each goes over its candidates several times,
+/// so the code can triple with each level.
+pub const LOOPED_MAXIMA: usize = 6;
+/// The `for`s of those maxima. The code for the derivatives of a hard one grows with their square.
+pub const LOOPS_IN_MAXIMA: usize = 32;
 pub const RULES: usize = 1_000_000;
 pub const SUBFORMULAS: usize = 4_000_000;
 pub const EDGES: usize = 10_000_000;
@@ -17,12 +20,10 @@ pub fn too_deep(span: Span) -> Diagnostic {
         .hint("a chain such as `a & b & c` or `a + b + c` is one level, however long it is")
 }
 
-pub fn too_many_looped_reductions(span: Span) -> Diagnostic {
-    Diagnostic::error(
-        span,
-        "this is over the limit of 6 reductions with a `for` inside one another",
-    )
-    .hint("store the inner results in a table, or give one reduction several `for`s")
+pub fn maxima_too_deep(span: Span) -> Diagnostic {
+    let message = "this is over the limit of 6 nested maxima or minima with a `for`, \
+                   or of 32 `for`s in them";
+    Diagnostic::error(span, message).hint("store the inner results in a table")
 }
 
 pub fn too_many_rules(span: Span) -> Diagnostic {

@@ -85,15 +85,21 @@ fn a_dp_nests_a_thousand_deep() {
 }
 
 #[test]
-fn reductions_with_a_for_nest_six_deep() {
-    let reductions = |depth| {
-        let tails = lines(depth, |k| format!(" for i{k} in 0..ends[0])"));
-        format!("{}x{tails}", "max(".repeat(depth))
+fn maxima_of_reals_with_a_for_nest_six_deep_and_have_32_loops() {
+    let fors = |level, count| lines(count, |k| format!(" for i{level}_{k} in 0..ends[0]"));
+    let nested = |name: &str, core: &str, depth, count| {
+        let tails = lines(depth, |level| fors(level, count) + ")");
+        format!("{}{core}{tails}", format!("{name}(").repeat(depth))
     };
     let dp = |value: String| format!("dp f(x: real, ends: int[1]) {{ return {value} }}");
-    assert_eq!(check(dp(format!("max({0}, {0})", reductions(6)))), Ok(0));
-    refused(dp(reductions(7)), "6 reductions");
-    refused(dp(reductions(300)), "6 reductions");
+    assert_eq!(check(dp(format!("max({0}, {0})", nested("max", "x", 6, 1)))), Ok(0));
+    refused(dp(nested("max", "x", 7, 1)), "6 nested maxima");
+    refused(dp(nested("logsumexp", "1", 300, 1)), "6 nested maxima");
+    assert_eq!(check(dp(nested("hardmin", "x", 2, 16))), Ok(0));
+    refused(dp(nested("hardmin", "x", 3, 11)), "6 nested maxima");
+    for (name, core) in [("sum", "x"), ("sum", "1"), ("max", "1")] {
+        assert_eq!(check(dp(nested(name, core, 100, 1))), Ok(0));
+    }
 }
 
 #[test]

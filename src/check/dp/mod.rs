@@ -51,7 +51,7 @@ pub fn lower(
         scope: Scope::default(),
         known: FxHashMap::default(),
         hazards: Vec::new(),
-        looped_reductions: 0,
+        nesting: reduce::Nesting::default(),
     };
     dp.inputs.iter().for_each(|input| lowering.input(input));
     if let Ok(value) = lowering.body(&dp.body.statements[settings.len()..], dp.body.close) {
@@ -95,8 +95,8 @@ struct Lowering<'a, 's> {
     /// The definitions of constants, and of the integers that a table's shape may be made of.
     known: FxHashMap<Value, Op>,
     hazards: Vec<Hazard>,
-    /// How many reductions repeat the code that is being lowered.
-    looped_reductions: usize,
+    /// The deepest so far in the candidate that is being lowered.
+    nesting: reduce::Nesting,
 }
 
 impl<'s> Lowering<'_, 's> {

@@ -13,11 +13,26 @@ use crate::syntax::dp::Candidate;
 const BUILT_IN: [&str; 10] =
     ["exp", "log", "sqrt", "abs", "max", "min", "hardmax", "hardmin", "logsumexp", "sum"];
 
+/// How deep the maxima of reals that have a `for` lie in one another.
+#[derive(Clone, Copy, Default)]
+pub struct Nesting {
+    maxima: usize,
+    loops: usize,
+}
+
+impl Nesting {
+    fn max(self, other: Nesting) -> Nesting {
+        Nesting { maxima: self.maxima.max(other.maxima), loops: self.loops.max(other.loops) }
+    }
+}
+
 /// A candidate in pieces, which are put together once the type of the reduction is known.
 struct Pieces {
     nest: Nest,
     guard: Option<Branch>,
     value: Branch,
+    loops: usize,
+    inside: Nesting,
 }
 
 impl Pieces {
@@ -48,7 +63,10 @@ impl<'s> Lowering<'_, 's> {
         let all = self.candidates(candidates)?;
         Ok(match extreme {
             Some(op) if !all.is_empty() && self.are_ints(&all) => self.int_extreme(op, all, span),
-            _ => self.real_extreme(max, extreme == Some(Binary::Min), all, span),
+            _ => {
+                self.deepen(&all, span)?;
+                self.real_extreme(max, extreme == Some(Binary::Min), all, span)
+            }
         })
     }
 
@@ -92,29 +110,32 @@ impl<'s> Lowering<'_, 's> {
     }
 
     fn candidates(&mut self, candidates: &[Candidate<'s>]) -> Checked<Vec<Pieces>> {
-        let lower = |candidate: &Candidate<'s>| {
-            let outer = self.looped_reductions;
-            if let Some(first) = candidate.loops.first() {
-                if outer == limits::LOOPED_REDUCTIONS {
-                    return self.fail(limits::too_many_looped_reductions(first.name.span));
-                }
-                self.looped_reductions += 1;
-            }
-            let pieces = self.pieces(candidate);
-            self.looped_reductions = outer;
-            pieces
-        };
-        candidates.iter().map(lower).collect()
+        candidates.iter().map(|candidate| self.pieces(candidate)).collect()
     }
 
     fn pieces(&mut self, candidate: &Candidate<'s>) -> Checked<Pieces> {
+        let beside = std::mem::take(&mut self.nesting);
         let (value, (nest, guard, result)) = self.block(|this| {
             let nest = this.nest(&candidate.loops)?;
             let guard = candidate.condition.as_ref();
             let guard = guard.map(|guard| this.block(|this| this.condition(guard)));
             Ok((nest, guard.transpose()?, this.number(&candidate.value)?))
         })?;
-        Ok(Pieces { nest, guard, value: (value, result) })
+        let inside = self.nesting;
+        self.nesting = beside.max(inside);
+        Ok(Pieces { nest, guard, value: (value, result), loops: candidate.loops.len(), inside })
+    }
+
+    /// Counts a maximum of reals with these candidates against the limits.
+    fn deepen(&mut self, all: &[Pieces], span: Span) -> Checked<()> {
+        for &Pieces { loops, inside, .. } in all.iter().filter(|pieces| pieces.loops > 0) {
+            let own = Nesting { maxima: inside.maxima + 1, loops: inside.loops + loops };
+            if own.maxima > limits::LOOPED_MAXIMA || own.loops > limits::LOOPS_IN_MAXIMA {
+                return self.fail(limits::maxima_too_deep(span));
+            }
+            self.nesting = self.nesting.max(own);
+        }
+        Ok(())
     }
 
     fn are_ints(&self, all: &[Pieces]) -> bool {
