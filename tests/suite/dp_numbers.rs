@@ -340,3 +340,23 @@ fn an_empty_table_with_an_enormous_axis_takes_no_time_to_fill() {
       return max(0, v[0, i] for i in 0..N)";
     assert_value(body, 0, 1e18, 0.0);
 }
+
+/// The passes drop this table, so the call's limit on memory never sees it.
+#[test]
+fn a_table_has_at_most_2_to_the_38_cells() {
+    let source = "dp f(x: real, rows: int, columns: int) { table v[rows, columns] = 0; return x }";
+    let kernel = Program::from_source(source).unwrap().jit::<f64>("f").unwrap();
+    let [most, huge] = [19, 62].map(|bits| 2f64.powi(bits));
+    for (rows, columns, fits) in [
+        (most, most, true),
+        (most, most + 1.0, false),
+        (huge, huge, false),
+        (huge, 0.0, true),
+        (-huge, -huge, true),
+    ] {
+        match call(&kernel, &[1.0, rows, columns].map(Tensor::scalar), 1.0) {
+            Ok(got) => assert!(fits && got.value == [1.0], "{rows} by {columns}"),
+            Err(error) => assert!(!fits && error.to_string().contains("limit of 2^38"), "{error}"),
+        }
+    }
+}

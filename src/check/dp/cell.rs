@@ -12,18 +12,7 @@ use crate::syntax::dp::Expr;
 const MOST_SHAPE_TERMS: usize = 256;
 
 /// A terabyte of `f32`.
-const MOST_CELLS: f64 = (1u64 << 38) as f64;
-/// Factors and offsets up to this leave a table's axis about as long as an input's.
-const MODEST: u64 = 16;
-
-fn outgrows_inputs(extent: &Extent) -> bool {
-    match extent {
-        Extent::Const(n) => n.unsigned_abs() > MODEST,
-        Extent::Size(_) => false,
-        Extent::Scalar(_) => true,
-        Extent::Binary(_, a, b) => outgrows_inputs(a) || outgrows_inputs(b),
-    }
-}
+const MOST_CELLS: i64 = 1 << 38;
 
 impl<'s> Lowering<'_, 's> {
     pub(super) fn table(
@@ -41,9 +30,7 @@ impl<'s> Lowering<'_, 's> {
             return self
                 .fail(Diagnostic::error(fill.span, "a table's fill is a constant").hint(hint));
         };
-        if extents.iter().any(outgrows_inputs) {
-            self.require_room(name, &shape);
-        }
+        self.require_room(name, &shape);
         let table = self.b.function.new_table(name.text, TableKind::Assigned, Type::REAL, extents);
         self.b.push(Stmt::Fill(table, f64::from_bits(bits)));
         Ok(Array { table, shape })
@@ -52,13 +39,15 @@ impl<'s> Lowering<'_, 's> {
     /// A call's limit on memory sees only the tables that the passes leave. This refuses an absurd
     /// one whatever they do.
     fn require_room(&mut self, name: Name, shape: &[Value]) {
-        let mut cells = self.b.real(1.0);
-        for &length in shape {
-            let length = self.b.with_int(Binary::Max, length, 0);
-            let length = self.b.convert(Type::REAL, length);
-            cells = self.b.binary(Binary::Mul, cells, length);
-        }
-        let most = self.b.real(MOST_CELLS);
+        let b = &mut self.b;
+        let lengths = Vec::from_iter(shape.iter().map(|&it| b.with_int(Binary::Max, it, 0)));
+        let times = |cells, length| {
+            let fits = b.op(Type::Bool, Op::Fits(Binary::Mul, cells, length));
+            let (product, saturated) = (b.binary(Binary::Mul, cells, length), b.int(i64::MAX));
+            b.select(fits, product, saturated)
+        };
+        let Some(cells) = lengths.into_iter().reduce(times) else { return };
+        let most = self.b.int(MOST_CELLS);
         let holds = self.b.compare(Comparison::Le, cells, most);
         let problem = Problem::TooLarge(Cells { name: name.text.to_owned(), rank: shape.len() });
         self.require(holds, name.span, problem, shape);

@@ -76,7 +76,7 @@ impl Hazard {
             Problem::NoCandidates => "this maximum or minimum of integers has no candidates".into(),
             Problem::TooLarge(of) => {
                 format!(
-                    "`{}` would have the shape {}, which no memory holds",
+                    "`{}` would have the shape {}, over the limit of 2^38 cells of memory",
                     of.name,
                     of.places(0)
                 )
@@ -112,7 +112,7 @@ impl Hazard {
                 "integers have no infinity; add a candidate that is always there",
             ),
             Problem::TooLarge(of) => (
-                format!("no memory holds the table {}", code(&of.name)),
+                format!("the table {} is over the limit of 2^38 cells of memory", code(&of.name)),
                 "give it only the cells that the loops assign",
             ),
         };

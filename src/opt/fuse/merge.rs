@@ -150,6 +150,7 @@ fn can_move_above(stmt: &Stmt, effects: &Effects) -> bool {
         Stmt::Let(_, Op::Load(table, _)) => {
             !effects.stores.0.contains_key(table) && !effects.has_checks
         }
+        Stmt::Check { .. } => !effects.has_checks,
         Stmt::Let(..) | Stmt::Fill(..) | Stmt::Declare(..) => true,
         _ => false,
     }
