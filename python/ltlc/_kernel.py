@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any, Self
@@ -47,7 +48,10 @@ class Kernel:
     @classmethod
     def compile(cls, source: Source, name: str | None, given: Mapping[str, object]) -> Self:
         """The kernel of this name, or else the only one that is not the rules."""
-        options = {option: plain(value) for option, value in given.items() if value is not None}
+        # Copies, since a pickle must have them as they are now.
+        options = {
+            option: copy(plain(value)) for option, value in given.items() if value is not None
+        }
         max_memory = options.pop("max_memory", None)
         if "atoms" in options:
             options["atoms"] = atom_names(options["atoms"])

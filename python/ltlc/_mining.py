@@ -11,8 +11,8 @@ from ._values import plain
 Atoms = Sequence[str] | str | PathLike[str]
 
 
-def atom_names(atoms: Atoms) -> list[str]:
-    return read_atoms(atoms) if isinstance(atoms, str | PathLike) else list(plain(atoms))
+def atom_names(atoms: Atoms) -> Sequence[str]:
+    return read_atoms(atoms) if isinstance(atoms, str | PathLike) else plain(atoms)
 
 
 def read_atoms(path: str | PathLike[str]) -> list[str]:

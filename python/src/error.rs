@@ -11,8 +11,7 @@ pyo3::import_exception!(ltlc, CompileError);
 
 pub fn exception(error: ltlc::Error) -> PyErr {
     // A traceback already says that it is an error.
-    let text = error.to_string();
-    let text = text.strip_prefix("error: ").unwrap_or(&text).trim_end().to_owned();
+    let text = error.message().trim_end().to_owned();
     match error.kind() {
         ErrorKind::Compile => CompileError::new_err(text),
         ErrorKind::Argument => ArgumentError::new_err(text),

@@ -24,6 +24,7 @@ MAKING: list[Mistake] = [
     (lambda m: m.Rules.example("dtw"), CompileError, "no kernel `rules`"),
     (lambda m: m.Rules.example("coffee", rules=[]), ArgumentError, "`rules`: it names no rule"),
     (lambda m: m.Rules.example("coffee", gamma="1"), ArgumentError, "the option `gamma`"),
+    (lambda m: m.Rules.from_source("F a", atoms={"a", "b"}), ArgumentError, "the option `atoms`"),
     (lambda m: m.Layer.example("coffee"), CompileError, "use `Rules`"),
     (lambda m: m.Layer.example("coffee", kernel="rules"), ArgumentError, "use `Rules`"),
     (lambda m: m.Layer.example("dwt"), ArgumentError, "no example is named `dwt`"),

@@ -1,6 +1,7 @@
 """The NumPy face of the package, against closed forms."""
 
 import math
+import os
 import subprocess
 import sys
 import threading
@@ -133,6 +134,13 @@ def test_integers_that_another_thread_overwrites_during_a_call() -> None:
         stop.set()
         writer.join()
     assert_allclose(gradients, len(indices))
+
+
+def test_a_process_that_can_start_no_thread() -> None:
+    script = "import ltlc; print(ltlc.Layer.example('dtw').path([[[1]]] * 64).sum())"
+    impossible_stacks = os.environ | {"RUST_MIN_STACK": str(2**60)}
+    printed = subprocess.check_output([sys.executable, "-c", script], env=impossible_stacks)
+    assert float(printed) == 64
 
 
 def test_it_does_not_import_torch() -> None:

@@ -166,6 +166,19 @@ def test_logits_that_change_unseen_keep_rules_in_range(items: int) -> None:
         assert not gradient.transpose(1, 2)[torch.arange(300) >= lengths[:, None]].any()
 
 
+@pytest.mark.parametrize("items", [1, 5])
+@pytest.mark.parametrize("smoothing", ["soft", "sparse", "hard"])
+def test_scores_that_change_unseen_keep_maxima_in_range(smoothing: str, items: int) -> None:
+    crf, lengths = Layer.example("crf", smoothing=smoothing), torch.randint(1, 9, (items,))
+    for garbage in -1e30, 1e30, torch.nan:
+        emit, *weights = (torch.randn(*shape) for shape in [(items, 9, 20), (20, 20), [20], [20]])
+        total = crf(emit.requires_grad_(), *weights, lengths={"T": lengths}).value.sum()
+        for scores in emit, *weights:
+            scores.data.masked_fill_(torch.rand_like(scores) < 0.5, garbage)
+        (gradient,) = torch.autograd.grad(total, emit)
+        assert not gradient[torch.arange(9) >= lengths[:, None]].any()
+
+
 def test_an_input_whose_memory_moves_before_the_backward_pass() -> None:
     squares = Layer.from_source("dp f(x: [N]) { return sum(x[i]^2 for i in 0..N) }")
     x = torch.ones(100_000, requires_grad=True)
@@ -204,6 +217,13 @@ def test_pickle_and_deepcopy_need_no_file(tmp_path: Path) -> None:
         assert_close(rules(logits).loss, model[0](logits).loss)
         assert_close(graph(theta).value, model[1](theta).value)
         assert rules.state_dict() == graph.state_dict() == {}
+
+
+def test_a_pickle_has_the_options_as_they_were_given() -> None:
+    atoms = ["a", "b"]
+    rules = Rules.from_source("rule F a", atoms=atoms)
+    atoms.reverse()
+    assert pickle.loads(pickle.dumps(rules)).atoms == ["a", "b"]
 
 
 def test_forked_workers_after_the_parent_has_used_threads() -> None:
