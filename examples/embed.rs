@@ -9,6 +9,7 @@ const RULES: &str = "
     rule poured: F pour_coffee
 ";
 
+/// Public, so that a test can run it.
 pub fn main() -> Result<(), Error> {
     let program = Program::from_source(RULES)?;
     let kernel = program.jit::<f32>("rules")?;

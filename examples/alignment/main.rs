@@ -17,7 +17,7 @@ use common::{Plot, Result, Spread, mean};
 use data::{Piece, SECONDS_A_FRAME};
 use fastrand::Rng;
 use ltlc::{Options, Smoothing, candle::Layer};
-use model::{Example, Model};
+use model::{Costs, Example, Model};
 
 const STAGES: [&str; 4] = ["untrained chroma", "frame classifier", "end to end", "with onset cost"];
 
@@ -53,9 +53,17 @@ struct Decoders {
 
 /// One stage of one fold.
 struct Outcome {
-    /// The RMSE of the hard path on the training pieces, then of both paths on the other.
-    rmse: [f64; 3],
+    rmse: Rmse<f64>,
     soft_errors: Vec<f64>,
+}
+
+/// The error of the onsets, in seconds.
+struct Rmse<T> {
+    /// Of the hard path, on the training pieces.
+    train: T,
+    /// Of each path, on the piece that was left out.
+    hard: T,
+    soft: T,
 }
 
 fn main() {
@@ -79,39 +87,49 @@ fn run(args: &Args) -> Result<()> {
     let mut folds = Vec::new();
     for left_out in 0..args.folds.map_or(pieces.len(), |folds| pieces.len().min(folds.into())) {
         let stages = fold(args, &decoders, &pieces, left_out, &mut rng)?;
-        let soft = stages.each_ref().map(|stage| stage.rmse[2]);
+        let soft = stages.each_ref().map(|stage| stage.rmse.soft);
         common::note(format_args!("piece {}: soft RMSE by stage {soft:.3?}", left_out + 1));
         folds.push(stages);
     }
 
     draw(&folds[0], &args.plot)?;
-    let rmse =
-        |stage: usize, column: usize| Spread::of(folds.iter().map(move |f| f[stage].rmse[column]));
-    if args.json {
-        let report = serde_json::json!({
-            "chroma_rmse": rmse(0, 1).mean,
-            "classifier_rmse": rmse(1, 1).mean,
-            "end_to_end_rmse": rmse(2, 1).mean,
-            "soft_rmse": rmse(2, 2).mean,
-            "train_rmse_before": rmse(1, 0).mean,
-            "train_rmse_after": rmse(2, 0).mean,
-            "onset_cost_rmse": rmse(3, 1).mean,
-            "onset_cost_soft_rmse": rmse(3, 2).mean,
-        });
-        println!("{report}");
-    } else {
-        println!(
-            "{:18}{:>16}{:>16}{:>16}",
-            "onset RMSE (s)", "train, hard", "test, hard", "test, soft"
-        );
-        for (stage, name) in STAGES.iter().enumerate() {
-            let [train, hard, soft] = [0, 1, 2].map(|column| rmse(stage, column));
-            println!("{name:18}{train:16.3}{hard:16.3}{soft:16.3}");
-        }
-    }
+    report(&folds, args.json);
     Ok(())
 }
 
+fn report(folds: &[[Outcome; 4]], json: bool) {
+    let stages = std::array::from_fn(|stage| {
+        let over_folds =
+            |of: fn(&Rmse<f64>) -> f64| Spread::of(folds.iter().map(|fold| of(&fold[stage].rmse)));
+        Rmse {
+            train: over_folds(|rmse| rmse.train),
+            hard: over_folds(|rmse| rmse.hard),
+            soft: over_folds(|rmse| rmse.soft),
+        }
+    });
+    if json {
+        let [chroma, classifier, end_to_end, with_onsets] = stages;
+        let report = serde_json::json!({
+            "chroma_rmse": chroma.hard.mean,
+            "classifier_rmse": classifier.hard.mean,
+            "end_to_end_rmse": end_to_end.hard.mean,
+            "soft_rmse": end_to_end.soft.mean,
+            "train_rmse_before": classifier.train.mean,
+            "train_rmse_after": end_to_end.train.mean,
+            "onset_cost_rmse": with_onsets.hard.mean,
+            "onset_cost_soft_rmse": with_onsets.soft.mean,
+        });
+        println!("{report}");
+    } else {
+        let columns = ["train, hard", "test, hard", "test, soft"].map(|name| format!("{name:>16}"));
+        println!("{:18}{}", "onset RMSE (s)", columns.concat());
+        for (name, Rmse { train, hard, soft }) in STAGES.iter().zip(stages) {
+            println!("{name:18}{train:16.3}{hard:16.3}{soft:16.3}");
+        }
+    }
+}
+
+/// Trains on all pieces but one, stage by stage.
 fn fold(
     args: &Args,
     decoders: &Decoders,
@@ -146,15 +164,15 @@ fn fold(
     ])
 }
 
-fn path(layer: &Layer<f32>, (cost, advance): &(Tensor, Tensor)) -> Result<Tensor> {
+fn path(layer: &Layer<f32>, Costs { cost, advance }: &Costs) -> Result<Tensor> {
     Ok(layer.input("cost", cost).input("advance", advance).path("value", "cost")?)
 }
 
 /// The squared distance between rows of unit length, and free advances.
-fn chroma_costs(piece: &Piece) -> Result<(Tensor, Tensor)> {
+fn chroma_costs(piece: &Piece) -> Result<Costs> {
     let cost = piece.chroma.matmul(&piece.score.t()?)?.affine(-2.0, 2.0)?;
     let advance = Tensor::zeros(cost.dim(0)?, DType::F32, cost.device())?;
-    Ok((cost, advance))
+    Ok(Costs { cost, advance })
 }
 
 impl Decoders {
@@ -162,7 +180,7 @@ impl Decoders {
         &self,
         examples: &[Example],
         left_out: usize,
-        costs: impl Fn(usize) -> Result<(Tensor, Tensor)>,
+        costs: impl Fn(usize) -> Result<Costs>,
     ) -> Result<Outcome> {
         // An event starts after all the frames of earlier events, so this is an expected onset.
         let errors = |layer, piece: usize| -> Result<Vec<f64>> {
@@ -175,7 +193,8 @@ impl Decoders {
         let hard = (0..examples.len()).map(|piece| Ok(rms(&errors(&self.hard, piece)?)));
         let mut hard = hard.collect::<Result<Vec<_>>>()?;
         let (test, soft_errors) = (hard.remove(left_out), errors(&self.soft, left_out)?);
-        Ok(Outcome { rmse: [mean(hard), test, rms(&soft_errors)], soft_errors })
+        let rmse = Rmse { train: mean(hard), hard: test, soft: rms(&soft_errors) };
+        Ok(Outcome { rmse, soft_errors })
     }
 }
 

@@ -45,6 +45,14 @@ pub fn examples(pieces: &[Piece], left_out: usize) -> Result<Vec<Example>> {
     pieces.iter().map(example).collect()
 }
 
+/// The inputs of `align.ltl`.
+pub struct Costs {
+    /// `[frames, events]`.
+    pub cost: Tensor,
+    /// `[frames]`.
+    pub advance: Tensor,
+}
+
 pub struct Model {
     pitch: Linear,
     /// The cost of advancing, from the flux. It starts at zero.
@@ -64,12 +72,11 @@ impl Model {
         Ok(Model { pitch, onset, pitch_parameters, onset_parameters })
     }
 
-    /// The inputs of `align.ltl`. A cost is the KL divergence from an event's pitch classes to a
-    /// frame's.
-    pub fn costs(&self, example: &Example) -> Result<(Tensor, Tensor)> {
+    /// A cost is the KL divergence from an event's pitch classes to a frame's.
+    pub fn costs(&self, example: &Example) -> Result<Costs> {
         let cross_entropy = self.log_classes(example)?.neg()?.matmul(&example.classes.t()?)?;
         let advance = self.onset.forward(&example.flux)?.squeeze(1)?;
-        Ok((cross_entropy.broadcast_sub(&example.entropy)?, advance))
+        Ok(Costs { cost: cross_entropy.broadcast_sub(&example.entropy)?, advance })
     }
 
     /// The cross-entropy of each frame with its true event, which knows nothing of paths.

@@ -49,8 +49,7 @@ impl Trainer {
         let mut adam = common::adam(network.parameters.clone(), 0.0)?;
         let mut shares = Vec::new();
         for batch in videos.chunks(BATCH) {
-            let (logits, lengths) = logits(&network, batch)?;
-            let logits = Var::from_tensor(&padded(&logits, &lengths)?.contiguous()?)?;
+            let (logits, lengths) = free_logits(&network, batch)?;
             let start = Instant::now();
             adam.backward_step(&self.loss(&network, batch, 1.0)?)?;
             let (step, start) = (start.elapsed(), Instant::now());
@@ -64,12 +63,11 @@ impl Trainer {
     /// Each frame's class, after `steps` of Adam on the logits against the rules alone.
     pub fn predict(
         &self,
-        net: &Network,
+        network: &Network,
         videos: &[&Video],
         steps: usize,
     ) -> Result<Vec<Vec<usize>>> {
-        let (logits, lengths) = logits(net, videos)?;
-        let logits = Var::from_tensor(&padded(&logits, &lengths)?.contiguous()?)?;
+        let (logits, lengths) = free_logits(network, videos)?;
         let mut adam = common::adam(vec![logits.clone()], TEST_TIME_RATE)?;
         for _ in 0..steps {
             adam.backward_step(&self.rule_loss(&logits, &lengths)?)?;
@@ -121,7 +119,13 @@ fn logits(network: &Network, videos: &[&Video]) -> Result<(Tensor, Vec<usize>)> 
     Ok((network.forward(&Tensor::cat(&features, 0)?, &lengths)?, lengths))
 }
 
-/// The same as rules take them: `[videos, classes, frames]`.
+/// The padded logits as a variable of their own, and their lengths.
+fn free_logits(network: &Network, videos: &[&Video]) -> Result<(Var, Vec<usize>)> {
+    let (logits, lengths) = logits(network, videos)?;
+    Ok((Var::from_tensor(&padded(&logits, &lengths)?.contiguous()?)?, lengths))
+}
+
+/// The logits as rules take them: `[videos, classes, frames]`.
 fn padded(logits: &Tensor, lengths: &[usize]) -> Result<Tensor> {
     let longest = lengths.iter().copied().max().unwrap_or(0);
     let rows = gather(logits, lengths, |_| 0..longest as isize)?;
