@@ -33,12 +33,13 @@ const COMMANDS: [&str; 6] = [
 ];
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let folder = format!("{}/", FOLDER.path().display());
     for name in ["data.txt", "data.npy"] {
         fs::write(FOLDER.path().join(name), bytes).unwrap();
     }
-    for command in COMMANDS {
-        let words = command.split(' ').map(|word| word.replace('@', &folder).into());
-        assert!(ltlc::cli::main(["ltlc".into()].into_iter().chain(words)) <= 2);
-    }
+    // By a sum and not by a first byte, so that a plain file is a seed.
+    let sum: usize = bytes.iter().map(|&byte| usize::from(byte)).sum();
+    let folder = format!("{}/", FOLDER.path().display());
+    let words = COMMANDS[sum % COMMANDS.len()].split(' ').map(|word| word.replace('@', &folder));
+    let status = ltlc::cli::main(["ltlc".to_owned()].into_iter().chain(words).map(Into::into));
+    assert!(status <= 2);
 });
