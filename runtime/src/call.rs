@@ -119,6 +119,8 @@ impl<'a, T: Real> Call<'a, T> {
     /// # Safety
     /// Every input and length must hold the values that it held in the call that made `tape`. A
     /// different kernel, shape, gamma or temperature is only an error.
+    // The Python package, which is built with its kernels, relies on less: inputs of reals steer an
+    // address only in a `dp` that compares them, and a change to others just spoils the gradient.
     pub unsafe fn backward(
         &self,
         tape: &Tape<T>,

@@ -6,11 +6,11 @@ use pest::error::{ErrorVariant, InputLocation};
 use super::dp::{Block, Dp, Edges, Graph, Statement, StatementKind};
 use super::mistake::Mistake;
 use super::parts::{Builder, Pair, Parsed, Parts};
-use super::{Atoms, Def, Grammar, Item, Name, Rule, Setting, scan};
+use super::scan::{self, ITEM_WORDS};
+use super::{Atoms, Def, Grammar, Item, Name, Rule, Setting, census};
 use crate::diag::{Diagnostic, Diagnostics, Source, Span};
 use crate::limits;
 
-const ITEM_WORDS: [&str; 8] = ["rule", "def", "atoms", "dp", "graph", "gamma", "scores", "compat"];
 const STATEMENT_WORDS: [&str; 3] = ["let", "table", "return"];
 
 /// A formula's depth is measured once `def`s are expanded. This only keeps its tree shallow, and
@@ -23,18 +23,12 @@ const STRIDE: usize = 250_000;
 
 /// The items of `source`, or `None` if the errors were such that it was not read to its end.
 pub fn parse<'s>(source: &'s Source, diagnostics: &mut Diagnostics) -> Option<Vec<Item<'s>>> {
+    diagnostics.ok(census::check(source))?;
     let (rest, marks) = (source.text(), marks(source));
     let mut reader = Reader { source, rest, marks, diagnostics, stopped: false };
-    let (mut items, mut rules) = (Vec::new(), 0);
+    let mut items = Vec::new();
     while reader.advance() {
-        let item = reader.item();
-        if let Item::Rule { formula, .. } | Item::Bare(formula) = &item {
-            rules += 1;
-            if rules > limits::RULES {
-                return reader.stop(limits::too_many_rules(formula.span));
-            }
-        }
-        items.push(item);
+        items.push(reader.item());
     }
     (!reader.stopped).then_some(items)
 }
@@ -240,12 +234,9 @@ impl<'s> Reader<'s, '_> {
         let build = self.builder(0);
         self.block(|reader| match reader.take(Rule::graph_line) {
             Some(pair) if pair.as_rule() == Rule::edges => {
-                let (span, mut nodes) = (build.span(&pair), Parts::of(pair));
+                let mut nodes = Parts::of(pair);
                 let from = build.name(nodes.part());
                 edges.extend(nodes.map(|to| [from, build.name(to)]));
-                if edges.len() > limits::EDGES {
-                    reader.stop::<()>(limits::too_many_edges(span));
-                }
             }
             Some(pair) => settings.extend(reader.diagnostics.ok(build.setting(pair))),
             None => {}

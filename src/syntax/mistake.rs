@@ -181,10 +181,8 @@ impl<'s> Mistake<'s> {
                 Some(format!("put a space between operators: `{}`", letters.join(" ")))
             }
             "(" => Some("a call has no space before its `(`".to_owned()),
-            _ if previous.as_ptr() == self.before.as_ptr() => {
-                let keywords = ["rule", "atoms", "def", "gamma", "scores", "compat", "dp", "graph"];
-                closest(previous, keywords).map(|keyword| format!("did you mean `{keyword}`?"))
-            }
+            _ if previous.as_ptr() == self.before.as_ptr() => closest(previous, scan::ITEM_WORDS)
+                .map(|keyword| format!("did you mean `{keyword}`?")),
             _ => None,
         }
     }

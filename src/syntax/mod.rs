@@ -2,6 +2,7 @@
 //!
 //! Parsing recurses as deeply as the text nests, so it needs a large stack.
 
+mod census;
 pub mod dp;
 mod expression;
 mod file;

@@ -1,6 +1,11 @@
-//! A rough cut of any text into tokens, for where the grammar cannot help: text that is wrong.
+//! A rough cut of any text into tokens, for where the grammar cannot help: text that is wrong, or
+//! too long.
 
 use std::iter::from_fn;
+
+/// What every item but a bare formula starts with.
+pub const ITEM_WORDS: [&str; 8] =
+    ["rule", "atoms", "def", "gamma", "scores", "compat", "dp", "graph"];
 
 const SYMBOLS: [&str; 21] = [
     "<->", "<=>", "..=", "->", "=>", "&&", "||", "==", "!=", "<=", ">=", "<>", "[]", "..", "//",
@@ -50,7 +55,8 @@ fn token_length(text: &str) -> Option<usize> {
         },
         '(' | ')' | ',' | '\n' => 1,
         first => {
-            let symbol = SYMBOLS.iter().find(|symbol| text.starts_with(**symbol));
+            let mut symbols = SYMBOLS.iter().filter(|symbol| symbol.as_bytes()[0] == first as u8);
+            let symbol = symbols.find(|symbol| text.starts_with(**symbol));
             symbol.map_or(first.len_utf8(), |symbol| symbol.len())
         }
     })

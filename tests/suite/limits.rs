@@ -150,7 +150,14 @@ fn a_million_rules() {
         assert_eq!(check(rules(999_999)), Ok(1_000_000));
         refused(rules(1_000_000), "1,000,000 rules");
     }
-    refused("a\n".repeat(32 << 20), "1,000,000 rules");
+    refused(format!("({})", "a & ".repeat(1_000_000) + "a"), "1,000,000 rules");
+}
+
+#[test]
+fn too_many_rules_are_refused_before_they_are_parsed() {
+    for joint in ["\n", ";", "&"] {
+        refused(format!("a{joint}").repeat(1_000_000) + "a", "1,000,000 rules");
+    }
 }
 
 #[test]
@@ -173,6 +180,16 @@ fn ten_million_edges() {
         |more| format!("graph g {{\n{}{more}}}", "a->b,b,b,b,b,b,b,b,b,b\n".repeat(1_000_000));
     assert_eq!(check(graph("")), Ok(0));
     refused(graph("a->b"), "10,000,000");
+    let folder = Folder::new();
+    let source = folder.write("g.ltl", "graph g from \"edges.txt\"");
+    for (more, is_over) in [("# no edge\n", false), ("a b\n", true)] {
+        folder.write("edges.txt", "a b\n".repeat(10_000_000) + more);
+        let error = Program::from_file(&source).err().map(|error| error.to_string());
+        assert_eq!(
+            error.map(|error| error.contains("limit of 10,000,000")),
+            is_over.then_some(true)
+        );
+    }
     let path = lines(1_000_000, |k| format!("n{k} -> n{}\n", k + 1));
     assert_eq!(check(format!("graph g {{\n{path}}}")), Ok(0));
 }
@@ -181,5 +198,6 @@ fn ten_million_edges() {
 #[ignore = "needs a release build"]
 fn twenty_million_tokens_in_one_item() {
     assert_eq!(check(format!("rule {}a", "a|".repeat(9_999_999))), Ok(1));
-    refused(format!("rule {}a", "(a)|".repeat(16_000_000)), "20,000,000 tokens");
+    refused(format!("rule {}!a", "a|".repeat(9_999_999)), "20,000,000 tokens");
+    refused(format!("rule {}a", "(a)|\n".repeat(12_000_000)), "20,000,000 tokens");
 }

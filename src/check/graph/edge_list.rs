@@ -4,10 +4,21 @@
 //! in double quotes. `#` starts a comment, and rows with no names are skipped.
 
 use crate::diag::{Diagnostic, Source};
+use crate::limits;
 use crate::syntax::Name;
 
-pub fn edges(file: &Source) -> impl Iterator<Item = Result<[Name<'_>; 2], Diagnostic>> {
-    file.text().lines().filter_map(|line| edge(file, line).transpose())
+pub fn edges(
+    file: &Source,
+) -> Result<impl Iterator<Item = Result<[Name<'_>; 2], Diagnostic>>, Diagnostic> {
+    let edges = || file.text().lines().filter_map(|line| edge(file, line).transpose());
+    // Counting them first is ten times as fast as numbering their nodes.
+    if file.text().lines().nth(limits::EDGES).is_some()
+        && let Some(extra) =
+            edges().enumerate().find(|(at, edge)| *at == limits::EDGES || edge.is_err())
+    {
+        return Err(limits::too_many_edges(extra.1?[1].span));
+    }
+    Ok(edges())
 }
 
 fn edge<'s>(file: &Source, mut line: &'s str) -> Result<Option<[Name<'s>; 2]>, Diagnostic> {

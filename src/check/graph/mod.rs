@@ -44,7 +44,7 @@ fn read(folder: &Folder, path: Name) -> Result<Order, Diagnostic> {
         Diagnostic::error(path.span, error.message()).hint(hint)
     })?;
     let in_file = |error: Diagnostic| error.in_file(&file);
-    let edges = Edges::new(edge_list::edges(&file)).map_err(in_file)?;
+    let edges = edge_list::edges(&file).and_then(Edges::new).map_err(in_file)?;
     if edges.is_empty() { edges.order(path.span) } else { edges.order(path.span).map_err(in_file) }
 }
 

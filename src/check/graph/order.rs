@@ -7,7 +7,6 @@ use petgraph::visit::EdgeRef;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::diag::{Diagnostic, Span, code, list};
-use crate::limits;
 use crate::syntax::Name;
 
 /// The most nodes that one message names.
@@ -43,9 +42,6 @@ impl<'s> Edges<'s> {
         let mut nodes = FxHashMap::default();
         for ends in edges {
             let ends = ends?;
-            if graph.edge_count() == limits::EDGES {
-                return Err(limits::too_many_edges(ends[1].span));
-            }
             let [parent, child] =
                 ends.map(|name| *nodes.entry(name.text).or_insert_with(|| graph.add_node(name)));
             graph.add_edge(parent, child, ends[1].span);

@@ -1,0 +1,152 @@
+//! Counts rules, edges and tokens without parsing, so that a source which is over a limit is refused
+//! in a fraction of the time that reading it would take.
+//!
+//! For a source with no syntax error, no count is too high. The count of edges is exact; what the
+//! others miss, the parser and the checker find.
+
+use super::scan::{self, ITEM_WORDS};
+use crate::diag::{Diagnostic, Source};
+use crate::limits;
+
+const TEMPORAL_PREFIXES: [&str; 4] = ["X", "WX", "F", "G"];
+const TEMPORAL_INFIXES: [&str; 4] = ["U", "W", "R", "S"];
+
+/// The error for the first limit that `source` is found to pass.
+pub fn check(source: &Source) -> Result<(), Diagnostic> {
+    // Whatever is counted takes a byte or more.
+    if source.text().len() <= limits::RULES {
+        return Ok(());
+    }
+    let mut census = Census::default();
+    for token in scan::tokens(source.text()).chain(["\n", ";"]) {
+        let start = census.item.first;
+        census.count(token);
+        if census.rules > limits::RULES {
+            return Err(limits::too_many_rules(source.span_of(start)));
+        } else if census.item.edges > limits::EDGES {
+            return Err(limits::too_many_edges(source.span_of(token)));
+        } else if census.tokens_in_line > limits::TOKENS {
+            return Err(limits::too_many_tokens(source.span_of(token)));
+        }
+    }
+    Ok(())
+}
+
+#[derive(Default)]
+struct Census<'s> {
+    /// In the items that have ended.
+    rules: usize,
+    tokens_in_line: usize,
+    item: Item<'s>,
+}
+
+#[derive(Default)]
+struct Item<'s> {
+    first: &'s str,
+    last: &'s str,
+    tokens: usize,
+    /// How many brackets and braces are open.
+    depth: usize,
+    /// The `&`s outside all brackets, and whether a looser operator stands there too.
+    ands: usize,
+    has_looser: bool,
+    edges: usize,
+}
+
+impl<'s> Census<'s> {
+    fn count(&mut self, token: &'s str) {
+        let starts_line = self.tokens_in_line == 0;
+        let parts_lines = matches!(token, "\n" | ";" | "{" | "}");
+        self.tokens_in_line = if parts_lines { 0 } else { self.tokens_in_line + 1 };
+        let item = &self.item;
+        if item.depth == 0
+            && (token == ";" || item.last == "}" || starts_line && item.ends_before(token))
+        {
+            self.rules += std::mem::take(&mut self.item).rules();
+        }
+        if !matches!(token, "\n" | ";") {
+            self.item.push(token);
+        }
+    }
+}
+
+impl<'s> Item<'s> {
+    fn push(&mut self, token: &'s str) {
+        if self.tokens == 0 {
+            self.first = token;
+        }
+        (self.last, self.tokens) = (token, self.tokens + 1);
+        match token {
+            "(" | "[" | "{" => self.depth += 1,
+            ")" | "]" | "}" => self.depth = self.depth.saturating_sub(1),
+            "->" | "," if self.first == "graph" => self.edges += 1,
+            "&" | "&&" if self.depth == 0 => self.ands += 1,
+            "|" | "||" | "->" | "<->" if self.depth == 0 => self.has_looser = true,
+            _ => {}
+        }
+    }
+
+    /// Whether a line break before `next` ends the item.
+    fn ends_before(&self, next: &str) -> bool {
+        let least_tokens = match self.first {
+            "graph" => 4,
+            "def" | "dp" => 3,
+            "atoms" if self.last == "from" && next.starts_with('"') => 3,
+            first => 1 + usize::from(ITEM_WORDS.contains(&first)),
+        };
+        let is_operand = |token: &str| {
+            token.starts_with(|c: char| c == '"' || c == '_' || c.is_ascii_alphanumeric())
+                && !TEMPORAL_INFIXES.contains(&token)
+        };
+        self.tokens >= least_tokens
+            && (self.last == ")"
+                || is_operand(self.last) && !TEMPORAL_PREFIXES.contains(&self.last))
+            && (matches!(next, "(" | "!" | "~") || is_operand(next))
+    }
+
+    fn rules(&self) -> usize {
+        match self.first {
+            "rule" => 1,
+            first if first.is_empty() || ITEM_WORDS.contains(&first) => 0,
+            _ if self.has_looser => 1,
+            _ => 1 + self.ands,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn census(text: &str) -> Census<'_> {
+        let mut census = Census::default();
+        scan::tokens(text).for_each(|token| census.count(token));
+        census
+    }
+
+    /// Each space may as well be a line break.
+    #[test]
+    fn rules_are_counted_wherever_the_lines_break() {
+        for (text, rules) in [
+            ("a & b && !c", 3),
+            ("a & b | c", 1),
+            ("a & b -> c & d", 1),
+            ("F a & G [ 1 , 2 ] b & X [ ! ] c U \"d\" & BD(a , b)", 4),
+            ("rule r : a & b ; rule ( a ) & b ; a & b", 4),
+            ("def d ( p ) = p & a ; gamma 2 ; scores softmax ; a", 1),
+            ("atoms from \"x\" ; graph rule from \"y\" ; a", 1),
+            ("dp rule ( def : [ N ] ) { let a = 1 ; return a } a & b", 2),
+            ("graph g { a -> b , rule ; b -> rule } a", 1),
+        ] {
+            for text in [format!("{text};"), format!("{};", text.replace(' ', "\n"))] {
+                assert_eq!(census(&text).rules, rules, "{text}");
+            }
+        }
+        assert_eq!(census("atoms a, b\ngamma 1\na\n(b)\n!a & b\nrule a\n\"a\" # & b\n;").rules, 6);
+    }
+
+    #[test]
+    fn edges_are_counted_for_each_graph() {
+        assert_eq!(census("graph f { a -> b }\ngraph g {\na -> b,\nc; \",\" -> c").item.edges, 3);
+    }
+}
