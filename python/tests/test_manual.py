@@ -15,7 +15,6 @@ from tslearn.metrics import SoftDTWLossPyTorch
 from ltlc.torch import Layer
 
 Recipes = dict[str, Any]
-MANUAL = sorted([*pages.ROOT.glob("*.md"), *pages.ROOT.glob("docs/*.md")])
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +35,7 @@ def assert_same(ours: Tensor, theirs: Tensor, *leaves: Tensor, tolerance: float 
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in MANUAL if "```python" in page.read_text("utf-8")],
+    [page for page in pages.MANUAL if "```python" in page.read_text("utf-8")],
     ids=lambda p: p.name,
 )
 def test_snippets_run(page: Path) -> None:

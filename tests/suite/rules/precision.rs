@@ -7,10 +7,6 @@ use super::batch::{Batch, Results};
 
 const FRAMES: usize = 20_000;
 
-/// Where a smooth max has one operand twice, a Hessian-vector product errs by γ roundings, in the
-/// interpreter too. The manual states that limit. Past this gamma the product need only be finite.
-const SHARPEST_FOR_HVP: f64 = 1e6;
-
 /// Every kind of step, with atoms for triggers, since a compound one may round either way.
 const RULES: &str = "
 atoms a, b, c, d
@@ -62,9 +58,6 @@ impl Check<'_> {
             let moved = rounded.run(&self.engines.exact, &[of], Some(gamma));
             let mut moves = moved.errors::<T>(&self.exact).into_iter();
             errors.retain(|_| moves.next().is_some_and(|(_, share)| share < 0.1));
-        }
-        if gamma > SHARPEST_FOR_HVP {
-            errors.retain(|(array, share)| array != "hvp" || share.is_infinite());
         }
         let covered = errors.len();
         errors.retain(|&(_, share)| share > 1.0);
