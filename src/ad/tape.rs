@@ -75,6 +75,7 @@ struct Loop {
     /// `None` if they have no bound, or if the loop stores nothing.
     trips: Option<Extent>,
     lanes: bool,
+    /// It starts at the same number in every iteration of the loops around it.
     has_fixed_start: bool,
 }
 

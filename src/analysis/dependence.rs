@@ -14,6 +14,7 @@ use crate::ir::{Access, Op, Stmt, Table};
 pub struct Touch {
     pub kind: TouchKind,
     pub index: Vec<Linear>,
+    /// As in a [`Visit`](super::Visit).
     pub position: usize,
     pub place: Rc<Place>,
     /// What earlier checks have established.

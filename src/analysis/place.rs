@@ -10,6 +10,7 @@ const REMEMBERED_CHECKS: usize = 12;
 
 #[derive(Clone, Debug)]
 pub struct Loop {
+    /// The counter as Core names it, and as forms do.
     pub value: Value,
     pub counter: Symbol,
     pub start: Linear,

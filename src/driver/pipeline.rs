@@ -3,7 +3,7 @@
 use crate::ir::{Float, Function, verify};
 use crate::loops::{self, Order, Plan, Tier, Variant};
 use crate::opt::{self, Pass};
-use crate::{Options, ad, analysis};
+use crate::{Options, ad};
 
 pub struct Pipeline<'a> {
     pub options: &'a Options,
@@ -16,12 +16,7 @@ impl Pipeline<'_> {
     /// What all the variants of a kernel start from.
     pub fn optimise(&mut self, mut function: Function) -> Function {
         self.finish("core", &function);
-        self.passes(&mut function, &[opt::PROVE]);
-        self.passes(&mut function, opt::RESTRUCTURE);
-        self.passes(&mut function, opt::LIGHTEN);
-        if self.options.runs("independence") {
-            analysis::mark_independent(&mut function);
-        }
+        self.passes(&mut function, opt::optimisations());
         self.finish("opt", &function);
         function
     }
@@ -59,8 +54,8 @@ impl Pipeline<'_> {
         Plan::new(variant, function)
     }
 
-    fn passes(&mut self, function: &mut Function, passes: &[Pass]) {
-        for pass in passes.iter().filter(|pass| self.options.runs(pass.name)) {
+    fn passes(&mut self, function: &mut Function, passes: impl IntoIterator<Item = &'static Pass>) {
+        for pass in passes.into_iter().filter(|pass| self.options.runs(pass.name)) {
             pass.apply(function);
             (self.observe)(pass.name, function);
         }

@@ -6,8 +6,8 @@ use fastrand::Rng;
 use ltlc_runtime::{Arrays, ErrorKind, Kernel, Port, Signature, Smoothing, View};
 
 use super::{Derivatives, Interpreter};
-use crate::ir::{Float, Function};
-use crate::{Options, Program};
+use crate::ir::{Float, Function, Stmt, walk_mut};
+use crate::{Options, Program, opt};
 
 pub const SMOOTHINGS: [Smoothing; 3] = [Smoothing::Soft, Smoothing::Sparse, Smoothing::Hard];
 
@@ -18,6 +18,20 @@ pub fn lower_all(source: &str, smoothing: Smoothing) -> Vec<(Signature, Function
         program = Options::default().smoothing(smoothing).parse(source).unwrap();
     }
     program.signatures().iter().map(|signature| program.lower(&signature.name).unwrap()).collect()
+}
+
+pub fn optimised(mut function: Function) -> Function {
+    opt::optimisations().for_each(|pass| pass.apply(&mut function));
+    function
+}
+
+/// The interpreter runs a loop in order, whatever its mark says. This puts the marks to the test.
+pub fn reverse_independent_loops(function: &mut Function) {
+    walk_mut(&mut function.stages[0], &mut |stmt| {
+        if let Stmt::For(range) = stmt {
+            range.reversed ^= range.independent;
+        }
+    });
 }
 
 pub fn kernel(signature: &Signature, function: &Function, derivatives: Derivatives) -> Kernel<f64> {
@@ -123,6 +137,14 @@ impl Results {
         let [ours, theirs] =
             [self, other].map(|all| [&all.outputs, &all.gradients, &all.tangents, &all.hvps]);
         ours.iter().zip(theirs).all(|(ours, theirs)| agree(ours, theirs, ROUNDING))
+    }
+}
+
+/// Whether both runs give the same results, or fail with the same message.
+pub fn end_alike(ours: &Result<Results, String>, theirs: &Result<Results, String>) -> bool {
+    match (ours, theirs) {
+        (Ok(ours), Ok(theirs)) => ours.agree(theirs),
+        _ => ours == theirs,
     }
 }
 

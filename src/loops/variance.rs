@@ -38,6 +38,7 @@ impl Shape {
     }
 }
 
+/// For one function under one choice of lanes.
 pub struct Variance {
     values: Vec<Shape>,
     vars: Vec<bool>,
@@ -134,6 +135,7 @@ struct Search<'f> {
     function: &'f Function,
     lanes: Lanes,
     constants: Vec<Option<i64>>,
+    /// Where each variable is declared.
     declared: Vec<Control>,
     forms: OnceCell<Forms>,
     /// The integers that have a step, but must not be held as their first lane and that step.

@@ -9,6 +9,7 @@ mod flatten;
 mod fold;
 mod fuse;
 mod hoist;
+mod independence;
 mod interchange;
 mod prove;
 mod rehearsal;
@@ -29,27 +30,33 @@ pub struct Pass {
     run: fn(&mut Function),
 }
 
-pub const CSE: Pass = Pass { name: "cse", run: cse::run };
+const CSE: Pass = Pass { name: "cse", run: cse::run };
 pub const DCE: Pass = Pass { name: "dce", run: dce::run };
-pub const FLATTEN: Pass = Pass { name: "flatten", run: flatten::run };
-pub const FOLD: Pass = Pass { name: "fold", run: fold::run };
-pub const FUSE: Pass = Pass { name: "fuse", run: fuse::run };
-pub const HOIST: Pass = Pass { name: "hoist", run: hoist::run };
-pub const INTERCHANGE: Pass = Pass { name: "interchange", run: interchange::run };
+const FLATTEN: Pass = Pass { name: "flatten", run: flatten::run };
+const FOLD: Pass = Pass { name: "fold", run: fold::run };
+const FUSE: Pass = Pass { name: "fuse", run: fuse::run };
+const HOIST: Pass = Pass { name: "hoist", run: hoist::run };
+const INDEPENDENCE: Pass = Pass { name: "independence", run: independence::run };
+const INTERCHANGE: Pass = Pass { name: "interchange", run: interchange::run };
 /// For a function as it was lowered.
-pub const PROVE: Pass = Pass { name: "prove", run: prove::run };
-pub const SPLIT: Pass = Pass { name: "split", run: split::run };
-pub const STAGE: Pass = Pass { name: "stage", run: stage::run };
-pub const TABULATE: Pass = Pass { name: "tabulate", run: tabulate::run };
+const PROVE: Pass = Pass { name: "prove", run: prove::run };
+const SPLIT: Pass = Pass { name: "split", run: split::run };
+const STAGE: Pass = Pass { name: "stage", run: stage::run };
+const TABULATE: Pass = Pass { name: "tabulate", run: tabulate::run };
 
 /// For a function that is yet to be differentiated. Fusion brings maxima together for `flatten`,
 /// and unrolling brings tables together for `fuse`.
-pub const RESTRUCTURE: &[Pass] = &[
+const RESTRUCTURE: &[Pass] = &[
     FOLD, CSE, DCE, FLATTEN, FOLD, CSE, DCE, FUSE, FOLD, CSE, DCE, FLATTEN, FOLD, HOIST, CSE, DCE,
 ];
 
 /// For a restructured function. It takes out of inner loops the work that they repeat.
-pub const LIGHTEN: &[Pass] = &[INTERCHANGE, TABULATE, STAGE, DCE, SPLIT, FOLD, HOIST, CSE, DCE];
+const LIGHTEN: &[Pass] = &[INTERCHANGE, TABULATE, STAGE, DCE, SPLIT, FOLD, HOIST, CSE, DCE];
+
+/// All that a function goes through between its lowering and its schedule.
+pub fn optimisations() -> impl Iterator<Item = &'static Pass> {
+    [&[PROVE], RESTRUCTURE, LIGHTEN, &[INDEPENDENCE]].into_iter().flatten()
+}
 
 /// For any function. Dead code goes first, since its uses would hold `fold` back.
 pub const SIMPLIFY: &[Pass] = &[DCE, FOLD, HOIST, CSE, DCE];

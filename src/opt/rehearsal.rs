@@ -1,4 +1,5 @@
-//! The part of some statements that can run ahead of them, and fails as they do.
+//! The part of some statements that can run ahead of them, and fails as they do. `prove` and
+//! `tabulate` take checks out of loops with it.
 
 use rustc_hash::FxHashSet;
 

@@ -8,9 +8,9 @@ use ltlc_runtime::{Kernel, Signature, Smoothing};
 use super::{gradient, second_order};
 use crate::cookbook;
 use crate::interp::Derivatives;
-use crate::interp::samples::{self, Results, SMOOTHINGS, Sample, agree, lower_all};
+use crate::interp::samples::{self, Results, SMOOTHINGS, Sample, agree, lower_all, optimised};
 use crate::ir::{Function, Table, TableKind};
-use crate::opt::{LIGHTEN, PROVE, RESTRUCTURE, SIMPLIFY};
+use crate::opt::SIMPLIFY;
 
 const CORNERS: &str = include_str!("corners.ltl");
 
@@ -18,11 +18,6 @@ fn kernel(signature: &Signature, function: &Function) -> Kernel<f64> {
     let derivatives =
         Derivatives { gradient: Box::new(gradient), second_order: Box::new(second_order) };
     samples::kernel(signature, function, derivatives)
-}
-
-fn restructured(mut function: Function) -> Function {
-    [PROVE].iter().chain(RESTRUCTURE).chain(LIGHTEN).for_each(|pass| pass.apply(&mut function));
-    function
 }
 
 fn dot(a: impl IntoIterator<Item = f64>, b: &[f64]) -> f64 {
@@ -58,8 +53,7 @@ fn check_by_differences(source: &str) {
     let mut rng = Rng::with_seed(1);
     for smoothing in SMOOTHINGS {
         for (signature, function) in lower_all(source, smoothing) {
-            let kernels =
-                [kernel(&signature, &function), kernel(&signature, &restructured(function))];
+            let kernels = [kernel(&signature, &function), kernel(&signature, &optimised(function))];
             let context = format!("`{}`, {smoothing:?}", signature.name);
             let samples =
                 (0..100).map(|_| Sample::new(&signature, &mut rng, |rng| rng.f64() * 4.0 - 2.0));
@@ -164,7 +158,7 @@ fn infinities_and_kinks_have_no_slope() {
 
 fn simplified_gradient(example: &str, smoothing: Smoothing) -> String {
     let source = cookbook::find(example).unwrap().source();
-    let mut function = restructured(lower_all(source, smoothing).remove(0).1);
+    let mut function = optimised(lower_all(source, smoothing).remove(0).1);
     function.slopes.tame = true;
     gradient(&mut function);
     SIMPLIFY.iter().for_each(|pass| pass.apply(&mut function));

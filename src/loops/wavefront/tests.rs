@@ -4,10 +4,11 @@ use fastrand::Rng;
 use ltlc_runtime::{Signature, Smoothing};
 
 use super::skew;
-use crate::analysis::mark_independent;
-use crate::interp::samples::{ROUNDING, SMOOTHINGS, Sample, agree, lower_all};
-use crate::ir::{Extent, Function, Stmt, verify, walk_mut};
-use crate::opt::{LIGHTEN, PROVE, RESTRUCTURE, SIMPLIFY};
+use crate::interp::samples::{
+    ROUNDING, SMOOTHINGS, Sample, agree, end_alike, lower_all, optimised, reverse_independent_loops,
+};
+use crate::ir::{Extent, Function, verify};
+use crate::opt::SIMPLIFY;
 use crate::{Options, Program, ad, cookbook};
 
 const SWEPT: &str = include_str!("swept.ltl");
@@ -15,9 +16,8 @@ const SWEPT: &str = include_str!("swept.ltl");
 /// Empty, thin both ways, and over the edge of a strip.
 const SHAPES: [[i64; 2]; 7] = [[0, 2], [2, 0], [1, 1], [5, 7], [2, 30], [256, 1], [259, 3]];
 
-fn swept(mut function: Function) -> Option<Function> {
-    [PROVE].iter().chain(RESTRUCTURE).chain(LIGHTEN).for_each(|pass| pass.apply(&mut function));
-    mark_independent(&mut function);
+fn swept(function: Function) -> Option<Function> {
+    let mut function = optimised(function);
     skew(&mut function).then_some(())?;
     assert_eq!(verify(&function), Ok(()), "{function}");
     SIMPLIFY.iter().for_each(|pass| pass.apply(&mut function));
@@ -48,27 +48,19 @@ fn sweeps_keep_values_and_derivatives() {
             let sample = Sample::of_sizes(&signature, &[rows, columns, 2], &mut rng, Rng::f64);
             let expected = sample.results(&expected);
             for kernel in [&interpreted, &compiled] {
-                let is_same = match (&sample.results(kernel), &expected) {
-                    (Ok(found), Ok(expected)) => found.agree(expected),
-                    (found, expected) => found == expected,
-                };
+                let is_same = end_alike(&sample.results(kernel), &expected);
                 assert!(is_same, "{rows} × {columns}, {smoothing:?}:\n{source}\n{function}");
             }
         }
     }
 }
 
-/// The interpreter runs a loop in order, whatever its mark says.
 #[test]
 fn the_rows_of_a_diagonal_can_run_backwards() {
     for source in sources() {
         let (signature, plain) = lower(source);
         let mut function = swept(plain.clone()).unwrap();
-        walk_mut(&mut function.stages[0], &mut |stmt| {
-            if let Stmt::For(range) = stmt {
-                range.reversed ^= range.independent;
-            }
-        });
+        reverse_independent_loops(&mut function);
         let sample = Sample::of_sizes(&signature, &[6, 7, 2], &mut Rng::with_seed(0), Rng::f64);
         let [expected, found] = [plain, function].map(|function| {
             sample

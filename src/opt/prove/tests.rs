@@ -2,9 +2,8 @@
 
 use std::fmt::Write;
 
-use crate::analysis::mark_independent;
 use crate::ir::{Function, Stmt, walk};
-use crate::opt::{PROVE, RESTRUCTURE};
+use crate::opt::{INDEPENDENCE, PROVE, RESTRUCTURE};
 use crate::{Program, cookbook};
 
 fn proved(source: &str) -> Function {
@@ -33,7 +32,7 @@ fn loops(block: &[Stmt]) -> String {
 /// What is left in the loops that compute something. A rehearsal only checks.
 fn summary(source: &str) -> String {
     let mut function = proved(source);
-    mark_independent(&mut function);
+    INDEPENDENCE.apply(&mut function);
     let body = &mut function.stages[0];
     let fills = count(body, |stmt| matches!(stmt, Stmt::Fill(..)));
     let computes =

@@ -6,12 +6,11 @@ use std::path::Path;
 use fastrand::Rng;
 use ltlc_runtime::Signature;
 
-use crate::analysis::mark_independent;
 use crate::check::{self, Checked};
 use crate::diag::{Diagnostics, Source};
-use crate::interp::samples::{ROUNDING, Sample, agree};
-use crate::ir::{Function, Stmt, walk_mut};
-use crate::opt::{LIGHTEN, PROVE, RESTRUCTURE, refuted};
+use crate::interp::samples::{ROUNDING, Sample, agree, optimised, reverse_independent_loops};
+use crate::ir::Function;
+use crate::opt::refuted;
 use crate::{Options, Program, loops, syntax};
 
 const PROGRAMS: u64 = 150;
@@ -103,7 +102,7 @@ fn a_nest_gives_the_same_value_or_failure_after_every_proof() {
     for seed in 0..PROGRAMS {
         let rng = &mut Rng::with_seed(seed);
         let text = source(rng);
-        let (signature, mut function) = lower(&text);
+        let (signature, function) = lower(&text);
         let samples = [(); 8].map(|()| sample(&signature, [rng.i64(0..6), rng.i64(0..6)], rng));
         let run = |function: &Function| {
             let kernel = Program::interpret_core((signature.clone(), function.clone())).unwrap();
@@ -120,16 +119,11 @@ fn a_nest_gives_the_same_value_or_failure_after_every_proof() {
                 assert!(is_same, "seed {seed}: {found:?}, not {expected:?}\n{text}\n{function}");
             }
         };
-        [PROVE].iter().chain(RESTRUCTURE).chain(LIGHTEN).for_each(|pass| pass.apply(&mut function));
+        let mut function = optimised(function);
         require_same(&function, true);
 
-        mark_independent(&mut function);
         swept += usize::from(loops::skew(&mut function));
-        walk_mut(&mut function.stages[0], &mut |stmt| {
-            if let Stmt::For(range) = stmt {
-                range.reversed ^= range.independent;
-            }
-        });
+        reverse_independent_loops(&mut function);
         require_same(&function, false);
         finished += expected.iter().flatten().count();
     }

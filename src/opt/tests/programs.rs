@@ -4,9 +4,9 @@ use fastrand::Rng;
 use ltlc_runtime::{Kernel, Signature};
 
 use crate::interp::Derivatives;
-use crate::interp::samples::{self, SMOOTHINGS, Sample, lower_all};
+use crate::interp::samples::{self, SMOOTHINGS, Sample, end_alike, lower_all};
 use crate::ir::Function;
-use crate::opt::{LIGHTEN, PROVE, Pass, RESTRUCTURE, SIMPLIFY};
+use crate::opt::{Pass, SIMPLIFY, optimisations};
 use crate::{ad, cookbook};
 
 /// Each is near the edge of what some pass may do.
@@ -40,15 +40,12 @@ fn compare(signature: &Signature, mut function: Function, rng: &mut Rng) -> usiz
     let expected = run(&function, &[]);
     let require_same = |function: &Function, passes, step: &str| {
         for (found, expected) in run(function, passes).iter().zip(&expected) {
-            let is_same = match (found, expected) {
-                (Ok(found), Ok(expected)) => found.agree(expected),
-                _ => found == expected,
-            };
+            let is_same = end_alike(found, expected);
             let name = &signature.name;
             assert!(is_same, "`{name}` after {step}: {found:?}, not {expected:?}\n{function}");
         }
     };
-    for pass in [PROVE].iter().chain(RESTRUCTURE).chain(LIGHTEN) {
+    for pass in optimisations() {
         let before = function.to_string();
         pass.apply(&mut function);
         if function.to_string() != before {

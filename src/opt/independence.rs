@@ -5,13 +5,13 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Forms, Solver, Touch, TouchKind, survey};
+use crate::analysis::{Forms, Solver, Touch, TouchKind, survey};
 use crate::ir::{Function, Op, Stmt, Table, Value, Var, walk_mut};
 
 /// A table with more pairs of touches than this in one nest is not looked into.
 const MOST_PAIRS: usize = 1 << 12;
 
-pub fn mark_independent(function: &mut Function) {
+pub fn run(function: &mut Function) {
     let forms = Forms::of(function);
     let mut solver = Solver::new(&forms.symbols);
     for stage in &mut function.stages {
