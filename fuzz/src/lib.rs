@@ -1,5 +1,7 @@
 //! What the fuzz targets share. The generators of programs are those of the seeded tests.
 
+#![allow(missing_docs, reason = "the generators are not written as a library")]
+
 mod engines;
 mod inputs;
 
