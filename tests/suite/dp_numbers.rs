@@ -360,3 +360,12 @@ fn a_table_has_at_most_2_to_the_38_cells() {
         }
     }
 }
+
+#[test]
+fn a_faint_candidate_keeps_its_curvature_at_a_low_temperature() {
+    let program = Program::from_source("dp f(x: [N]) { return max(x[0], x[1]) }").unwrap();
+    let (inputs, tau) = ([Tensor::vector([0.0, -14.0 / 1048576.0])], 1.0 / 1048576.0);
+    let exact = call(&program.interpret::<f64>("f").unwrap(), &inputs, tau).unwrap();
+    let got = call(&program.jit::<f32>("f").unwrap(), &inputs, tau).unwrap();
+    got.assert_near::<f32>(&exact, Smoothing::Soft, "a weight of 1e-6");
+}

@@ -2,7 +2,7 @@
 //!
 //! A copy of an `f32` input stays `f32`, what flows between soft maxima is a pair in the exp
 //! domain, and every other real is `f64`. Only the small corrections inside a smooth maximum, its
-//! weights and the adjoints are rounded to `f32`, behind guards.
+//! weights and the adjoints are rounded to `f32`, behind guards. The safe tier is all `f64`.
 
 mod domains;
 mod flow;
@@ -42,7 +42,7 @@ pub fn choose(function: &mut Function, ports: Float, tier: Tier) -> Arithmetic {
     // A scan that only adds pairs has a result that does not grow with its rounding errors.
     let pairs = |node| if !multiplies && flow.recurs(node) { Float::F64 } else { precision };
     let computed = flow.computed();
-    let plain = |node: Node| if computed[node.index()] { Float::F64 } else { ports };
+    let plain = |node: Node| if is_fast && !computed[node.index()] { ports } else { Float::F64 };
     let chosen = |node| match domains.get(&node) {
         Some(&(temperature, negated)) => {
             Type::Exp(Domain { float: pairs(node), temperature, negated })
