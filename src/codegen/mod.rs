@@ -20,4 +20,5 @@ pub use jit::Jit;
 #[cfg(feature = "cli")]
 pub use object::object;
 pub use source::Source;
+#[cfg(feature = "cli")]
 pub use target::{Cpu, Target};

@@ -10,6 +10,7 @@ use super::error::failed;
 /// How much of the instruction set the code may use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command chooses"))]
 pub enum Cpu {
     /// What every CPU of the architecture has.
     Baseline,

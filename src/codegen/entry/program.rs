@@ -30,6 +30,7 @@ impl Routines {
     }
 
     /// Defines a further function that calls the routines, and is already declared.
+    #[cfg(feature = "cli")]
     pub fn define_caller(
         &self,
         module: &mut dyn Module,

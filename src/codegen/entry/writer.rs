@@ -119,6 +119,7 @@ impl<'w> Writer<'w> {
     }
 
     /// The address of data that the module defines.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only object files have data"))]
     pub fn address(&'w self, data: DataId) -> Int<'w> {
         let mut builder = self.builder.borrow_mut();
         let symbol = self.module.declare_data_in_func(data, builder.func);

@@ -1,0 +1,64 @@
+//! What every kernel of rules starts with: the score of each root.
+
+use ltlc_runtime::Scores;
+
+use super::atoms;
+use super::loops::each;
+use super::recurrences::Trace;
+use super::rows::Operand;
+use super::sheets::{Run, Sheets};
+use crate::ir::{Builder, Extent, Function, Max, Role, Table, TableKind, Type, Value};
+use crate::logic::formula::Formula;
+use crate::logic::kind::Domain;
+use crate::logic::plan::Plan;
+use crate::logic::rule_set::RuleSet;
+
+pub fn port(b: &mut Builder, name: &str, role: Role, index: usize, shape: Vec<Extent>) -> Table {
+    b.function.new_table(name, TableKind::Port { role, index, shared: false }, Type::REAL, shape)
+}
+
+/// A function that scores the roots, and ends with what `outputs` writes.
+pub fn lower(
+    set: &RuleSet,
+    roots: &[(Formula, Domain)],
+    share: bool,
+    outputs: impl FnOnce(&mut Builder, &Scored),
+) -> Function {
+    let Plan { groups, edges, hiding_rows } = Plan::new(set, roots, share);
+    let mut function = Function { sizes: vec!["L".to_owned()], ..Function::default() };
+    let mut b = Builder::new(&mut function);
+    let classes = set.atoms.len() as i64;
+    let mut atoms =
+        port(&mut b, "logits", Role::Input, 0, vec![Extent::Const(classes), Extent::Size(0)]);
+    let trace = Trace::new(&mut b, Max::of_call(set.smoothing()));
+    if set.scores == Scores::Softmax {
+        atoms = atoms::log_odds(&mut b, trace, atoms, classes);
+    }
+    let sheets = Sheets::new(&mut b, &groups, atoms);
+    sheets.compute(&mut b, trace, &groups);
+    let roots = sheets.runs(&mut b, &groups, &edges);
+    outputs(&mut b, &Scored { trace, atoms, hiding_rows, roots });
+    let body = b.finish();
+    Function { stages: vec![body], ..function }
+}
+
+/// The point in a kernel where every root has its score.
+pub struct Scored {
+    pub trace: Trace,
+    pub atoms: Table,
+    pub hiding_rows: Vec<i64>,
+    roots: Vec<Run>,
+}
+
+impl Scored {
+    /// Loops that visit each root once, with its index.
+    pub fn each_root(&self, b: &mut Builder, body: impl Fn(&mut Builder, Value, Operand)) {
+        for run in &self.roots {
+            let count = b.int(run.count);
+            each(b, count, |b, row| {
+                let (index, scores) = (run.indices.at(b, row), run.scores.of_row(b, row));
+                body(b, index, scores);
+            });
+        }
+    }
+}

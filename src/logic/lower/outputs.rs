@@ -1,0 +1,58 @@
+//! The kernel `rules`: from each rule's score to the losses.
+
+use super::atoms;
+use super::kernel::{Scored, lower, port};
+use crate::ir::{Binary, Builder, Comparison, Extent, Function, Role, Table, Unary, Value};
+use crate::logic::kind::Domain;
+use crate::logic::rule_set::RuleSet;
+
+impl RuleSet {
+    /// The kernel in Core. Without `share`, each rule computes all that it needs for itself.
+    pub fn lower(&self, share: bool) -> Function {
+        let roots: Vec<_> = self.rules.iter().map(|rule| (rule.formula, Domain::Start)).collect();
+        lower(self, &roots, share, |b, scored| write_outputs(b, scored, roots.len() as i64))
+    }
+}
+
+/// The four outputs of `count` rules, which a NaN in any atom that they name makes NaN.
+fn write_outputs(b: &mut Builder, scored: &Scored, count: i64) {
+    let rules = port(b, "rules", Role::Output, 0, vec![Extent::Const(count)]);
+    let (faults, ()) =
+        b.block(|b| scored.each_root(b, |b, index, rule| rule.negate().offer(b, index)));
+    let worst = b.reduce(scored.trace.max, faults);
+    let score = b.unary(Unary::Neg, worst);
+    let shown = b.compare(Comparison::Ne, score, score);
+    let hidden = atoms::any_nan(b, scored.trace, scored.atoms, &scored.hiding_rows);
+    let poisoned = b.binary(Binary::Or, shown, hidden);
+    let output = |b: &mut Builder, table: Table, index: &[Value], value: Value| {
+        let nan = b.real(f64::NAN);
+        let value = b.select(poisoned, nan, value);
+        let value = b.unary(Unary::Output, value);
+        b.store(table, index, value);
+    };
+
+    let zero = b.real(0.0);
+    let losses = b.declare(Binary::Add, zero);
+    scored.each_root(b, |b, index, rule| {
+        let score = rule.only(b);
+        output(b, rules, &[index], score);
+        let loss = loss(b, score);
+        b.update(losses, loss);
+    });
+    let losses = b.read(losses);
+    let totals = [
+        ("score", score),
+        ("loss", loss(b, score)),
+        ("mean_loss", b.with_real(Binary::Div, losses, count as f64)),
+    ];
+    for (index, (name, value)) in (1..).zip(totals) {
+        let table = port(b, name, Role::Output, index, Vec::new());
+        output(b, table, &[], value);
+    }
+}
+
+/// ln(1 + e^(−score))
+fn loss(b: &mut Builder, score: Value) -> Value {
+    let fault = b.unary(Unary::Neg, score);
+    b.unary(Unary::Softplus, fault)
+}
