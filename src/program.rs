@@ -144,11 +144,10 @@ impl Program {
     }
 
     /// The nodes and edges of the kernel of this name, if it is a graph.
-    pub(crate) fn network(&self, kernel: &str) -> Option<&check::graph::Network> {
-        match self.0.kernels[self.position(kernel).ok()?] {
-            Checked::Graph(_, ref network) => Some(network),
-            _ => None,
-        }
+    #[cfg(feature = "cli")]
+    pub(crate) fn network(&self, kernel: &str) -> Option<check::graph::Network> {
+        let folder = Folder::of_files(self.0.files.clone());
+        with_deep_stack(|| check::graph::Network::read(&self.0.source, &folder, kernel))
     }
 
     /// The kernel of this name, in Core.
@@ -156,7 +155,7 @@ impl Program {
         let index = self.position(kernel)?;
         let function = with_deep_stack(|| match &self.0.kernels[index] {
             Checked::Rules(_) => self.rule_set().map(|set| set.lower(self.options().runs("cse"))),
-            Checked::Dp(function) | Checked::Graph(function, _) => Ok(function.clone()),
+            Checked::Core(function) => Ok(function.clone()),
         })?;
         Ok((self.signatures()[index].clone(), function))
     }

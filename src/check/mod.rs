@@ -8,6 +8,7 @@ pub mod graph;
 mod rules;
 mod settings;
 
+#[cfg(feature = "cli")]
 pub use atoms::Atoms;
 pub use atoms_file::read_atoms;
 pub use folder::{Files, Folder};
@@ -38,8 +39,8 @@ pub type Refuter = fn(&Function) -> Vec<Site>;
 pub enum Checked {
     /// It has no atoms where none are declared, and then cannot be lowered.
     Rules(RuleSet),
-    Dp(Function),
-    Graph(Function, graph::Network),
+    /// A `dp` or a `graph`.
+    Core(Function),
 }
 
 /// The kernels of a file: its rules first, and then the others in source order.
@@ -65,12 +66,12 @@ pub fn kernels(
         } else if let Some(earlier) = names.insert(name.text, name.span) {
             diagnostics.push(declared_twice("the kernel", *name, earlier));
         }
-        kernels.extend(match item {
-            Item::Dp(dp) => dp::lower(dp, &context, diagnostics)
-                .map(|(signature, function)| (signature, Checked::Dp(function))),
+        let lowered = match item {
+            Item::Dp(dp) => dp::lower(dp, &context, diagnostics),
             Item::Graph(graph) => graph::lower(graph, &context, diagnostics),
             _ => None,
-        });
+        };
+        kernels.extend(lowered.map(|(signature, function)| (signature, Checked::Core(function))));
     }
     if diagnostics.error_count() == 0 {
         misplaced_settings(items, &kernels, diagnostics);

@@ -4,17 +4,19 @@
 //! topological order, and the edges into each.
 
 mod edge_list;
+#[cfg(feature = "cli")]
+mod network;
 mod order;
 
 use ltlc_runtime::{Axis, KernelKind, Port, Signature};
 
-pub use self::order::Network;
+#[cfg(feature = "cli")]
+pub use self::network::Network;
 use self::order::{Edges, Order};
 use super::dp::output;
-use super::{Checked, Context, Folder, settings};
+use super::{Context, Folder, settings};
 use crate::diag::{Diagnostic, Diagnostics};
 use crate::ir::{Binary, Builder, Extent, Function, Max, Role, Stmt, TableKind, Type};
-use crate::syntax::Name;
 use crate::syntax::dp::{self as tree, Graph};
 
 /// The largest file of edges, which leaves a hundred bytes for each line at the limit on edges.
@@ -25,32 +27,41 @@ pub fn lower(
     graph: &Graph,
     context: &Context,
     diagnostics: &mut Diagnostics,
-) -> Option<(Signature, Checked)> {
+) -> Option<(Signature, Function)> {
     let mut signature = Signature::new(graph.name.text, KernelKind::Graph);
     settings::apply(&graph.settings, context, &mut signature, diagnostics);
-    let order = diagnostics.ok(match &graph.edges {
-        tree::Edges::Listed(edges) => {
-            Edges::new(edges.iter().copied().map(Ok)).and_then(|edges| edges.order(graph.name.span))
-        }
-        tree::Edges::From(path) => read(context.folder, *path),
-    })?;
-    let checked = best_path(order, &mut signature);
-    Some((signature, checked))
+    let order = diagnostics.ok(with_edges(graph, context.folder, |edges| edges.order()))?;
+    let function = best_path(order, &mut signature);
+    Some((signature, function))
 }
 
-fn read(folder: &Folder, path: Name) -> Result<Order, Diagnostic> {
+/// Gives `work` the graph's edges, from its block or its file. There is at least one.
+fn with_edges<T>(
+    graph: &Graph,
+    folder: &Folder,
+    work: impl FnOnce(&Edges) -> Result<T, Diagnostic>,
+) -> Result<T, Diagnostic> {
+    let empty = |declaration| {
+        let hint = "a graph needs at least one: `a -> b` in a block, or `a b` in a file";
+        Err(Diagnostic::error(declaration, "this graph has no edges").hint(hint))
+    };
+    let path = match &graph.edges {
+        tree::Edges::Listed(edges) if edges.is_empty() => return empty(graph.name.span),
+        tree::Edges::Listed(edges) => return work(&Edges::new(edges.iter().copied().map(Ok))?),
+        tree::Edges::From(path) => path,
+    };
     let file = folder.read(path.text, FILE_MIB).map_err(|error| {
         let hint = "a file of edges is UTF-8 text, and its path is relative to the source file";
         Diagnostic::error(path.span, error.message()).hint(hint)
     })?;
     let in_file = |error: Diagnostic| error.in_file(&file);
     let edges = edge_list::edges(&file).and_then(Edges::new).map_err(in_file)?;
-    if edges.is_empty() { edges.order(path.span) } else { edges.order(path.span).map_err(in_file) }
+    if edges.0.edge_count() == 0 { empty(path.span) } else { work(&edges).map_err(in_file) }
 }
 
 /// weight[k] = theta[edge[k]], v[0] = 0, and
 /// v[n] = max(weight[k] + v[parent[k]] for k in ends[n - 1]..ends[n]).
-fn best_path(order: Order, signature: &mut Signature) -> Checked {
+fn best_path(order: Order, signature: &mut Signature) -> Function {
     let (nodes, edges) = (order.ends.len() as i64, order.edge.len() as i64);
     signature.inputs.push(Port::new("theta", vec![Axis::new(None, edges)]));
 
@@ -97,5 +108,5 @@ fn best_path(order: Order, signature: &mut Signature) -> Checked {
     let value = b.load(v, &[leaf]);
     output(&mut b, signature, value);
     function.stages = vec![b.finish()];
-    Checked::Graph(function, order.network)
+    function
 }

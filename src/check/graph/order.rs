@@ -13,6 +13,7 @@ use crate::syntax::Name;
 const MOST_NAMED: usize = 8;
 
 /// Nodes are numbered in topological order, so the root is the first and the leaf the last.
+#[derive(Default)]
 pub struct Order {
     /// The edges into node n are at `ends[n - 1]..ends[n]` of the other two lists.
     pub ends: Vec<i64>,
@@ -20,19 +21,10 @@ pub struct Order {
     pub edge: Vec<i64>,
     /// The node that each edge leaves.
     pub parent: Vec<i64>,
-    pub network: Network,
-}
-
-/// The graph as it is written.
-#[derive(Debug)]
-pub struct Network {
-    pub nodes: Vec<String>,
-    /// The parent and the child of each edge.
-    pub edges: Vec<(usize, usize)>,
 }
 
 /// Each node holds its first mention, and each edge the mention of its child.
-pub struct Edges<'s>(DiGraph<Name<'s>, Span>);
+pub struct Edges<'s>(pub DiGraph<Name<'s>, Span>);
 
 impl<'s> Edges<'s> {
     pub fn new(
@@ -49,24 +41,15 @@ impl<'s> Edges<'s> {
         Ok(Edges(graph))
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.edge_count() == 0
-    }
-
-    /// `declaration` takes the blame if there are no edges.
-    pub fn order(&self, declaration: Span) -> Result<Order, Diagnostic> {
-        if self.is_empty() {
-            let hint = "a graph needs at least one: `a -> b` in a block, or `a b` in a file";
-            return Err(Diagnostic::error(declaration, "this graph has no edges").hint(hint));
-        }
+    /// There must be an edge.
+    pub fn order(&self) -> Result<Order, Diagnostic> {
         let sorted = toposort(&self.0, None).map_err(|cycle| self.cycle(cycle.node_id()))?;
         self.only_one(Incoming)?;
         self.only_one(Outgoing)?;
 
         let mut place = vec![0; sorted.len()];
         sorted.iter().zip(0..).for_each(|(node, at)| place[node.index()] = at);
-        let network = self.network();
-        let mut order = Order { ends: Vec::new(), edge: Vec::new(), parent: Vec::new(), network };
+        let mut order = Order::default();
         let mut incoming = Vec::new();
         for node in sorted {
             let edges = self.0.edges_directed(node, Incoming);
@@ -80,14 +63,6 @@ impl<'s> Edges<'s> {
             order.ends.push(order.edge.len() as i64);
         }
         Ok(order)
-    }
-
-    fn network(&self) -> Network {
-        let edges = self.0.edge_references();
-        Network {
-            nodes: self.0.node_weights().map(|name| name.text.to_owned()).collect(),
-            edges: edges.map(|edge| (edge.source().index(), edge.target().index())).collect(),
-        }
     }
 
     /// The error that shows a shortest cycle through `start`, which lies on one.

@@ -61,7 +61,7 @@ fn explain<T: Float>(mut job: Job<T>, index: Option<usize>) -> Result<String, Er
         let body = rules::body(program, &item, &mut page)?;
         page.render("rules.html", body)
     } else if let Some(network) = program.network(&signature.name) {
-        page.render("graph.html", graph::body(network, &item))
+        page.render("graph.html", graph::body(&network, &item))
     } else {
         let body = dp::body(signature, &item, &mut page);
         page.render("dp.html", body)

@@ -85,7 +85,7 @@ fn lower(text: &str) -> (Signature, Function) {
     let (items, options) = (syntax::parse(&source, &mut found).unwrap(), Options::default());
     let folder = check::Folder::on_disk(Path::new(""));
     match check::kernels(&items, &source, &folder, &options, |_| vec![], &mut found).pop() {
-        Some((signature, Checked::Dp(function))) => (signature, function),
+        Some((signature, Checked::Core(function))) => (signature, function),
         _ => panic!("{text}"),
     }
 }
