@@ -15,6 +15,18 @@ pub const EDGES: usize = 10_000_000;
 /// In one item or statement.
 pub const TOKENS: usize = 20_000_000;
 
+/// The most statements in the derivatives of a function that has this many. Backward works out an
+/// inner `sum` again at each level around it, so its code can grow with the square of their depth.
+pub fn derivative_statements(of_function: usize) -> usize {
+    (50 * of_function).max(100_000)
+}
+
+pub fn derivative_too_long() -> Diagnostic {
+    let message = "the code for this kernel's derivatives is over the limit of 50 times its own";
+    Diagnostic::unplaced(message)
+        .hint("it multiplies `sum`s or `if`s that nest very deeply; store inner results in a table")
+}
+
 pub fn too_deep(span: Span) -> Diagnostic {
     Diagnostic::error(span, "the nesting depth here is over the limit of 1,000")
         .hint("a chain such as `a & b & c` or `a + b + c` is one level, however long it is")

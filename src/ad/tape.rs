@@ -12,9 +12,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::weights::Balance;
 use crate::analysis::Bounds;
 use crate::ir::{
-    Binary, Block, Builder, Extent, For, Function, Op, Smoothing, Stmt, Table, TableKind, Unary,
-    Value, contains,
+    Binary, Block, Builder, Extent, For, Function, If, Op, Smoothing, Stmt, Table, TableKind,
+    Unary, Value, contains,
 };
+
+/// Backward works out a branch's results again at each level around it. Saving them this often keeps
+/// the code for deep branches in proportion to theirs.
+const BRANCHES_BETWEEN_SAVES: usize = 8;
 
 #[derive(Default)]
 pub struct Tape {
@@ -48,6 +52,7 @@ pub fn record(function: &mut Function) -> Tape {
             b: Builder::new(function),
             bounds: &bounds,
             loops: Vec::new(),
+            branches: 0,
             constants: FxHashSet::default(),
             varying: FxHashSet::default(),
             tape: &mut tape,
@@ -63,6 +68,8 @@ struct Recorder<'f> {
     bounds: &'f Bounds,
     /// Those around the current statement, the innermost last.
     loops: Vec<Loop>,
+    /// How many `if`s are around it.
+    branches: usize,
     constants: FxHashSet<Value>,
     /// The values that may change from one iteration of a loop to the next.
     varying: FxHashSet<Value>,
@@ -96,24 +103,22 @@ impl Recorder<'_> {
         let mut waiting = Block::new();
         for (mut stmt, anchor) in block.into_iter().zip(anchors) {
             self.classify(&stmt);
-            match &mut stmt {
-                Stmt::For(range) => range.body = self.loop_body(range),
-                Stmt::If(_) => stmt.map_blocks(|inner| {
-                    self.b.open();
-                    self.block(inner);
-                    self.b.close()
-                }),
-                Stmt::Reduce(_) | Stmt::Let(_, Op::Read(_) | Op::Unary(Unary::Output, _))
-                    if let Some(place) = self.place(anchor.clone()) =>
-                {
-                    let stores = self.save(stmt, &place);
-                    match place.kind {
-                        TableKind::Saved => self.b.extend(stores),
-                        _ => waiting.extend(stores),
-                    }
-                    continue;
+            let is_worth_saving = match &mut stmt {
+                Stmt::For(range) => {
+                    range.body = self.loop_body(range);
+                    false
                 }
-                _ => {}
+                Stmt::If(branch) => self.branch(branch),
+                Stmt::Reduce(_) | Stmt::Let(_, Op::Read(_) | Op::Unary(Unary::Output, _)) => true,
+                _ => false,
+            };
+            if is_worth_saving && let Some(place) = self.place(anchor) {
+                let stores = self.save(stmt, &place);
+                match place.kind {
+                    TableKind::Saved => self.b.extend(stores),
+                    _ => waiting.extend(stores),
+                }
+                continue;
             }
             let is_store = matches!(stmt, Stmt::Store { .. });
             self.b.push(stmt);
@@ -135,6 +140,23 @@ impl Recorder<'_> {
         if varies {
             self.varying.extend(stmt.results());
         }
+    }
+
+    /// Records both arms, and says whether the branch's results should stand for it in backward.
+    fn branch(&mut self, branch: &mut If) -> bool {
+        self.branches += 1;
+        let is_due = self.branches.is_multiple_of(BRANCHES_BETWEEN_SAVES);
+        for arm in [&mut branch.then, &mut branch.otherwise] {
+            self.b.open();
+            self.block(take(arm));
+            *arm = self.b.close();
+        }
+        self.branches -= 1;
+        let updates = |arm| contains(arm, |stmt| matches!(stmt, Stmt::Update(..)));
+        is_due
+            && branch.merges.iter().all(|merge| self.b.ty(merge.result).is_real())
+            && !updates(&branch.then)
+            && !updates(&branch.otherwise)
     }
 
     fn loop_body(&mut self, range: &mut For) -> Block {
@@ -181,8 +203,10 @@ impl Recorder<'_> {
             }
             _ => None,
         };
+        let names: &[&str] =
+            if let Stmt::Reduce(_) = stmt { &["saved", "top", "rest"] } else { &["saved"] };
         self.b.push(stmt);
-        for (name, value) in ["saved", "top", "rest"].into_iter().zip(results.iter().copied()) {
+        for (&name, &value) in names.iter().cycle().zip(&results) {
             let table = self.table(name, value, place);
             stores.push(self.store(table, place, value));
         }

@@ -64,7 +64,9 @@ fn compile(source: &Source, isa: &dyn TargetIsa) -> Result<Vec<Compiled>, Error>
         stages.iter().try_for_each(|code| check_stack(source, code))?;
         Ok(Compiled { plan, stages })
     };
-    orders.flat_map(|order| plans(source, order)).map(compile_plan).collect()
+    let compile_order = |order| plans(source, order)?.into_par_iter().map(compile_plan).collect();
+    let by_order: Vec<Vec<_>> = orders.map(compile_order).collect::<Result<_, Error>>()?;
+    Ok(by_order.into_iter().flatten().collect())
 }
 
 fn check_stack(source: &Source, code: &Code) -> Result<(), Error> {
@@ -80,21 +82,21 @@ fn check_stack(source: &Source, code: &Code) -> Result<(), Error> {
 }
 
 /// The distinct plans that calls of one order can reach.
-fn plans(source: &Source, order: Order) -> Vec<Arc<Plan>> {
+fn plans(source: &Source, order: Order) -> Result<Vec<Arc<Plan>>, Error> {
     let [single, alike, any] =
         schedules(source).map(|lanes| Variant { order, tier: Tier::Fast, lanes });
-    let mut plans = vec![(source.plan)(single)];
+    let mut plans = vec![(source.plan)(single)?];
     if alike != single {
-        plans.push((source.plan)(alike));
+        plans.push((source.plan)(alike)?);
     }
     if any != alike {
         // What varies changes only the layout, so the passes need not run again.
         plans.push(Arc::new(Plan::new(any, plans[1].function.clone())));
     }
     if plans.iter().any(|plan| plan.guarded) {
-        plans.insert(0, (source.plan)(single.safe()));
+        plans.insert(0, (source.plan)(single.safe())?);
     }
-    plans
+    Ok(plans)
 }
 
 #[derive(Clone, Copy)]

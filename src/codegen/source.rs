@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ltlc_runtime::Signature;
+use ltlc_runtime::{Error, Signature};
 
 use crate::ir::Float;
 use crate::loops::{Plan, Variant};
@@ -14,5 +14,7 @@ pub struct Source {
     /// Whether a range of several items is best run with one in each lane.
     pub prefers_items: bool,
     /// Called from any thread, at most once for each variant.
-    pub plan: Box<dyn Fn(Variant) -> Arc<Plan> + Send + Sync>,
+    pub plan: Box<Planner>,
 }
+
+type Planner = dyn Fn(Variant) -> Result<Arc<Plan>, Error> + Send + Sync;

@@ -42,7 +42,7 @@ impl Program {
             let function = if variant.lanes == Lanes::Loops { &single } else { &batch };
             with_deep_stack(|| {
                 let mut pipeline = Pipeline { options: &options, ports, observe: &mut |_, _| {} };
-                Arc::new(pipeline.plan(function.clone(), variant))
+                pipeline.plan(function.clone(), variant).map(Arc::new)
             })
         };
         Ok(Source { signature, float: ports, prefers_items, plan: Box::new(plan) })
@@ -69,8 +69,8 @@ impl Program {
                 _ => (pipeline.schedule(batch), Order::Gradient, Lanes::Loops),
             };
             let plan = pipeline.plan(function, Variant { order, tier: Tier::Fast, lanes });
-            (lanes == items).then(|| plan.function.to_string())
-        });
+            plan.map(|plan| (lanes == items).then(|| plan.function.to_string()))
+        })?;
         of_batch.or(text).ok_or_else(|| {
             let names = Vec::from_iter(stages.into_iter().chain(["batch", "second"]).map(code));
             let error = Diagnostic::unplaced(format!("there is no stage {}", code(stage)));

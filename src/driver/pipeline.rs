@@ -3,7 +3,7 @@
 use crate::ir::{Float, Function, verify};
 use crate::loops::{self, Order, Plan, Tier, Variant};
 use crate::opt::{self, Pass};
-use crate::{Options, ad};
+use crate::{Error, Options, ad, limits};
 
 pub struct Pipeline<'a> {
     pub options: &'a Options,
@@ -34,16 +34,20 @@ impl Pipeline<'_> {
     }
 
     /// `function` is scheduled if the variant's lanes run along loops.
-    pub fn plan(&mut self, mut function: Function, variant: Variant) -> Plan {
+    pub fn plan(&mut self, mut function: Function, variant: Variant) -> Result<Plan, Error> {
         let tier = if self.options.runs("formats") { variant.tier } else { Tier::Safe };
         let arithmetic = loops::choose_formats(&mut function, self.ports, tier);
         self.finish("formats", &function);
         self.passes(&mut function, opt::SIMPLIFY);
 
+        let most = limits::derivative_statements(function.size());
         match variant.order {
             Order::Value => {}
             Order::Gradient => ad::gradient(&mut function),
             Order::Second => ad::second_order(&mut function),
+        }
+        if function.size() > most {
+            return Err(limits::derivative_too_long().into());
         }
         self.passes(&mut function, opt::SIMPLIFY);
         self.finish("ad", &function);
@@ -51,7 +55,7 @@ impl Pipeline<'_> {
         loops::expand(&mut function, arithmetic);
         self.passes(&mut function, opt::SIMPLIFY);
         self.finish("loops", &function);
-        Plan::new(variant, function)
+        Ok(Plan::new(variant, function))
     }
 
     fn passes(&mut self, function: &mut Function, passes: impl IntoIterator<Item = &'static Pass>) {

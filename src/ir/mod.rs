@@ -165,6 +165,13 @@ impl Function {
         }
     }
 
+    /// The number of statements, at any depth.
+    pub fn size(&self) -> usize {
+        let mut size = 0;
+        self.walk(|_| size += 1);
+        size
+    }
+
     /// Replaces each stage. The function has no stages meanwhile.
     pub fn map_stages(&mut self, mut replace: impl FnMut(&mut Function, Block) -> Block) {
         let stages = std::mem::take(&mut self.stages);

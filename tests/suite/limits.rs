@@ -3,7 +3,7 @@
 //! The tests at a million rules and more are too slow for a debug build:
 //! `cargo test --release --test suite limits -- --ignored --test-threads 1`.
 
-use ltlc::Program;
+use ltlc::{Error, Program};
 
 use crate::support::Folder;
 
@@ -100,6 +100,39 @@ fn maxima_of_reals_with_a_for_nest_six_deep_and_have_32_loops() {
     for (name, core) in [("sum", "x"), ("sum", "1"), ("max", "1")] {
         assert_eq!(check(dp(nested(name, core, 100, 1))), Ok(0));
     }
+}
+
+/// The gradient of a `dp` with this result at `x = [1, 1, 1]`, from a thread with a 2 MiB stack.
+fn gradient(result: String) -> Result<Vec<f64>, Error> {
+    let work = move || {
+        let program = Program::from_source(&format!("dp f(x: [N]) {{ return {result} }}"))?;
+        let first = program.jit("f")?.call().input("x", &[1.0; 3]).gradient_of("value")?;
+        Ok(first.gradients.get("x")?.to_vec())
+    };
+    std::thread::Builder::new().stack_size(2 << 20).spawn(work).unwrap().join().unwrap()
+}
+
+fn products_of_branches(depth: usize) -> String {
+    lines(depth, |k| format!("x[2] * if N == {} then x[1] else ", k + 4)) + "x[0]"
+}
+
+fn products_of_sums(depth: usize) -> String {
+    "sum(x[1] * ".repeat(depth) + "x[0]" + &lines(depth, |k| format!(" for i{k} in 2..N)"))
+}
+
+#[test]
+fn products_of_nested_branches_and_sums_have_gradients() {
+    assert_eq!(gradient(products_of_branches(30)), Ok(vec![1.0, 0.0, 30.0]));
+    assert_eq!(gradient(products_of_sums(12)), Ok(vec![1.0, 12.0, 0.0]));
+}
+
+#[test]
+#[ignore = "needs a release build"]
+fn the_deepest_kernels_have_gradients_or_name_a_limit() {
+    assert_eq!(gradient(products_of_branches(999)), Ok(vec![1.0, 0.0, 999.0]));
+    assert_eq!(gradient(products_of_sums(100)), Ok(vec![1.0, 100.0, 0.0]));
+    let error = gradient(products_of_sums(499)).unwrap_err().to_string();
+    assert!(error.contains("limit of 50 times"), "{error}");
 }
 
 #[test]

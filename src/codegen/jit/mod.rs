@@ -31,7 +31,7 @@ type Link = OnceLock<Box<Node>>;
 
 struct Node {
     variant: Variant,
-    planned: OnceLock<Planned>,
+    planned: OnceLock<Result<Planned, Error>>,
     next: Link,
 }
 
@@ -47,36 +47,36 @@ impl Jit {
         Ok(Jit { host: Host::get()?, source, kernel, variants: Link::new() })
     }
 
-    fn planned(&self, variant: Variant) -> &Planned {
+    fn planned(&self, variant: Variant) -> Result<&Planned, Error> {
         let new = || Box::new(Node { variant, planned: OnceLock::new(), next: Link::new() });
         let mut node = self.variants.get_or_init(new);
         while node.variant != variant {
             node = node.next.get_or_init(new);
         }
-        node.planned.get_or_init(|| self.plan(variant))
+        node.planned.get_or_init(|| self.plan(variant)).as_ref().map_err(Error::clone)
     }
 
-    fn plan(&self, variant: Variant) -> Planned {
-        let plan = (self.source.plan)(variant);
+    fn plan(&self, variant: Variant) -> Result<Planned, Error> {
+        let plan = (self.source.plan)(variant)?;
         // It would be its own fallback, and wait for itself.
         assert!(!plan.guarded || variant.tier == Tier::Fast, "a safe plan has a guard");
-        let safe = plan.guarded.then(|| self.planned(variant.safe()).records.address());
+        let safe = plan.guarded.then(|| self.planned(variant.safe())).transpose()?;
         let stages = Arc::new(Stages::new(self.host, plan));
         let image = Image::of_plan(
             &self.source,
             &stages.plan,
             &Stages::thunks(),
             Some(Arc::as_ptr(&stages).expose_provenance()),
-            safe,
+            safe.map(|safe| safe.records.address()),
         );
-        Planned { records: Records::new(image), stages }
+        Ok(Planned { records: Records::new(image), stages })
     }
 
     /// The variant for these arguments, and what varies within their range.
     ///
     /// # Safety
     /// As for [`Backend::query`].
-    unsafe fn choose(&self, order: Order, args: &Args) -> Result<(&Planned, u64), Status> {
+    unsafe fn choose(&self, order: Order, args: &Args) -> Result<(Variant, u64), Status> {
         let mut schedule = Schedule::default();
         // SAFETY: the records are this kernel's, and the caller vouches for the arguments.
         let status = unsafe { (self.host.schedule)(self.kernel.address(), args, &mut schedule) };
@@ -85,7 +85,7 @@ impl Jit {
         }
         let Schedule { items, varying } = schedule;
         let lanes = if items == 0 { Lanes::Loops } else { Lanes::Items(Varying(varying)) };
-        Ok((self.planned(Variant { order, tier: Tier::Fast, lanes }), varying))
+        Ok((Variant { order, tier: Tier::Fast, lanes }, varying))
     }
 }
 
@@ -94,8 +94,9 @@ impl Backend for Jit {
         // SAFETY: the caller vouches for the arguments, and the plan is the one for their range.
         Ok(unsafe {
             match self.choose(Task::of(entry).order, args) {
-                Ok((plan, varying)) => {
-                    Status((self.host.query)(plan.records.address(), args, varying, needs) as i32)
+                Ok((variant, varying)) => {
+                    let plan = self.planned(variant)?.records.address();
+                    Status((self.host.query)(plan, args, varying, needs) as i32)
                 }
                 Err(status) => status,
             }
@@ -105,17 +106,18 @@ impl Backend for Jit {
     unsafe fn run(&self, entry: Entry, args: &Args) -> Result<Status, Error> {
         let Task { order, stage, derivatives } = Task::of(entry);
         // SAFETY: the caller vouches for the arguments.
-        let (planned, varying) = match unsafe { self.choose(order, args) } {
+        let (variant, varying) = match unsafe { self.choose(order, args) } {
             Ok(chosen) => chosen,
             Err(status) => return Ok(status),
         };
+        let planned = self.planned(variant)?;
         let (kernel, plan) = (self.kernel.address(), planned.records.address());
         // SAFETY: as above, and the plan is the one for their range. All that its records point to
         // lives as long as `self`.
         let status = unsafe { (self.host.run)(kernel, plan, args, varying, stage, derivatives) };
         if status == i64::from(NO_CODE) {
             planned.stages.code()?;
-            self.planned(planned.stages.plan.variant.safe()).stages.code()?;
+            self.planned(variant.safe())?.stages.code()?;
         }
         Ok(Status(status as i32))
     }

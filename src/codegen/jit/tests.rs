@@ -51,12 +51,12 @@ fn source(extent: Extent) -> Source {
             function.new_table("", kind, Type::REAL, shape);
             home
         });
-        Arc::new(Plan {
+        Ok(Arc::new(Plan {
             variant,
             function,
             homes: homes.into(),
             guarded: variant.tier == Tier::Fast,
-        })
+        }))
     };
     Source { signature, float: Float::F32, prefers_items: true, plan: Box::new(plan) }
 }
@@ -175,13 +175,12 @@ impl Fixture {
         let task = Task::of(entry);
         self.with_args(|jit, args| {
             // SAFETY: the fixture owns all that the arguments point to.
-            let (planned, varying) = match unsafe { jit.choose(task.order, args) } {
+            let (variant, varying) = match unsafe { jit.choose(task.order, args) } {
                 Ok(chosen) => chosen,
                 Err(status) => return status,
             };
-            let variant = planned.stages.plan.variant;
-            let [fast, safe] =
-                [variant, variant.safe()].map(|v| StandIn { plan: (jit.source.plan)(v), stage });
+            let [fast, safe] = [variant, variant.safe()]
+                .map(|v| StandIn { plan: (jit.source.plan)(v).unwrap(), stage });
             let records = |context: &StandIn, safe| {
                 let address = Some(ptr::from_ref(context).expose_provenance());
                 Records::new(Image::of_plan(&jit.source, &context.plan, &thunks, address, safe))

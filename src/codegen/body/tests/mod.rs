@@ -32,7 +32,7 @@ fn plan(function: &Function, variant: Variant) -> Plan {
 }
 
 fn compiled(function: Function, prefers_items: bool) -> Kernel<f32> {
-    let plan = Box::new(move |variant| Arc::new(plan(&function, variant)));
+    let plan = Box::new(move |variant| Ok(Arc::new(plan(&function, variant))));
     let source = Source { signature: signature(), float: Float::F32, prefers_items, plan };
     // SAFETY: the code is made for this signature and for `f32`.
     unsafe { Kernel::new(signature(), Arc::new(Jit::new(source).unwrap())) }
