@@ -63,6 +63,7 @@ pub fn translate(plan: &Plan, stage: usize, isa: &dyn TargetIsa) -> ir::Function
         vars: FxHashMap::default(),
         wide: lanes != Lanes::Loops,
         live: None,
+        branches: 0,
         dense: Vec::new(),
     };
     translator.block(&function.stages[stage]);
@@ -86,6 +87,8 @@ struct Translator<'a> {
     wide: bool,
     /// The lanes that reach this place, unless all do.
     live: Option<Mask>,
+    /// How many `if`s are around this place.
+    branches: usize,
     /// The ports whose last axis is known here to have no gaps.
     dense: Vec<Table>,
 }
@@ -97,6 +100,7 @@ impl Translator<'_> {
                 Stmt::Let(value, ref op) => {
                     let datum = self.op(value, op);
                     self.define(value, datum);
+                    self.pin_if_deep(value);
                 }
                 Stmt::Fill(table, x) => self.fill(table, x),
                 Stmt::Store { table, ref index, value } => self.store(table, index, value),

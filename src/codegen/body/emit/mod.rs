@@ -24,7 +24,7 @@ pub type Reg = ir::Value;
 pub struct Emitter<'a> {
     pub builder: FunctionBuilder<'a>,
     isa: &'a dyn TargetIsa,
-    /// Where dead lanes load and store.
+    /// Where dead lanes load and store, and pinned values go.
     spare: StackSlot,
     /// For each negation, what it negates.
     negated: FxHashMap<Reg, Reg>,
@@ -32,13 +32,22 @@ pub struct Emitter<'a> {
 
 impl<'a> Emitter<'a> {
     pub fn new(mut builder: FunctionBuilder<'a>, isa: &'a dyn TargetIsa) -> Self {
-        let word = ir::StackSlotData::new(ir::StackSlotKind::ExplicitSlot, 8, 3);
-        let spare = builder.create_sized_stack_slot(word);
+        let vector = ir::StackSlotData::new(ir::StackSlotKind::ExplicitSlot, 16, 4);
+        let spare = builder.create_sized_stack_slot(vector);
         Emitter { builder, isa, spare, negated: FxHashMap::default() }
     }
 
     pub fn ins(&mut self) -> FuncInstBuilder<'_, 'a> {
         self.builder.ins()
+    }
+
+    /// Has the vector computed here. Cranelift would compute it anew in each branch that uses it.
+    pub fn pin(&mut self, vector: Vector) {
+        let spare = self.spare;
+        let address = self.ins().stack_addr(types::I64, spare, 0);
+        for half in vector.0 {
+            self.ins().store(MemFlagsData::trusted(), half, address, 0);
+        }
     }
 
     fn type_of(&self, reg: Reg) -> ir::Type {
