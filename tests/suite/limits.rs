@@ -127,6 +127,12 @@ fn products_of_nested_branches_and_sums_have_gradients() {
 }
 
 #[test]
+fn sums_of_integers_nest_freely_in_one_anothers_ranges() {
+    let count = (0..10).fold("N".to_owned(), |end, k| format!("sum(1 for i{k} in 0..{end})"));
+    assert_eq!(gradient(format!("x[0] * {count}")), Ok(vec![3.0, 0.0, 0.0]));
+}
+
+#[test]
 #[ignore = "needs a release build"]
 fn the_deepest_kernels_have_gradients_or_name_a_limit() {
     assert_eq!(gradient(products_of_branches(999)), Ok(vec![1.0, 0.0, 999.0]));
