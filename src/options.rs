@@ -101,7 +101,8 @@ impl Options {
     /// An error for each number that is out of its range.
     pub(crate) fn out_of_range(&self) -> impl Iterator<Item = Diagnostic> {
         let gamma = self.gamma.filter(|&gamma| !is_gamma(gamma)).map(|gamma| {
-            Diagnostic::unplaced(format!("gamma must be above 0, but is {gamma:?}"))
+            let least = if gamma > 0.0 { "1e-308" } else { "0" };
+            Diagnostic::unplaced(format!("gamma must be above {least}, but is {gamma:?}"))
                 .hint(GAMMA_RANGE)
         });
         let temperature = self.temperature.filter(|&value| !is_temperature(value)).map(|value| {

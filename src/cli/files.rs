@@ -37,12 +37,12 @@ pub fn spare_inputs<'a>(
 pub struct Files {
     staged: Vec<(TempPath, PathBuf)>,
     /// Dropped after `staged`, so that an interrupt finds no temporary file left.
-    _interrupts: Postponed,
+    interrupts: Option<Postponed>,
 }
 
 impl Files {
     pub fn new() -> Files {
-        Files { staged: Vec::new(), _interrupts: Postponed::new() }
+        Files { staged: Vec::new(), interrupts: None }
     }
 
     pub fn add(
@@ -70,6 +70,7 @@ impl Files {
             return File::create(path);
         }
         let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+        self.interrupts.get_or_insert_with(Postponed::new);
         // Unlike `tempfile_in`, this gives the permissions of any other new file.
         let temporary = tempfile::Builder::new()
             .prefix(".ltlc")
@@ -84,7 +85,7 @@ pub fn unwritable(path: &Path, why: io::Error) -> Error {
     Error::new(ErrorKind::File, format!("cannot write {}: {why}", path.display()))
 }
 
-/// While one lives, Ctrl-C and its kin wait for it to be dropped.
+/// While one lives, Ctrl-C and its kin wait for it to be dropped, unless they come twice.
 struct Postponed(&'static Signals);
 
 struct Signals {
@@ -100,6 +101,7 @@ impl Postponed {
             for &signal in TERM_SIGNALS {
                 // Without a handler, an interrupt only leaves a temporary file behind.
                 let _ = flag::register_conditional_default(signal, signals.act_at_once.clone());
+                let _ = flag::register(signal, signals.act_at_once.clone());
                 let _ = flag::register_usize(signal, signals.pending.clone(), signal as usize);
             }
             signals

@@ -95,7 +95,8 @@ impl JobArgs {
 impl<'a> Opened<'a> {
     /// The files that the arguments name for the program and its inputs.
     pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
-        let inputs = self.inputs.iter().filter_map(|given| match given {
+        let given = self.inputs.iter().chain(self.directions.iter().flatten());
+        let inputs = given.filter_map(|given| match given {
             Given::File(path, _) => Some(path),
             Given::Number { .. } => None,
         });

@@ -3,15 +3,18 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde::{Serialize, Serializer};
 
-use super::files::{Files, unwritable};
+use super::files::{Files, spare_inputs, unwritable};
 use super::formats::{Array, write_npy};
 use super::job::{Directions, Float, Job, JobArgs};
 use super::source::{Dtype, only_kernel};
 use super::summary::summary;
-use super::terminal::{json_number, print, print_json};
+use super::terminal::{json_number, misuse, print};
 use crate::Error;
+
+/// An array with no entries takes no memory, however many empty lists it would print as.
+const MOST_EMPTY_LISTS: usize = 1_000_000;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,9 +38,10 @@ pub fn main(args: Args) -> Result<(), Error> {
         return emit(&args.job, stage);
     }
     let opened = args.job.open(&args.directions.hvp)?;
+    let inputs = Vec::from_iter(opened.files().cloned());
     match opened.dtype() {
-        Dtype::F32 => run(&args, opened.read::<f32>()?),
-        Dtype::F64 => run(&args, opened.read::<f64>()?),
+        Dtype::F32 => run(&args, &inputs, opened.read::<f32>()?),
+        Dtype::F64 => run(&args, &inputs, opened.read::<f64>()?),
     }
 }
 
@@ -50,7 +54,7 @@ fn emit(job: &JobArgs, stage: &str) -> Result<(), Error> {
     })
 }
 
-fn run<T: Float>(args: &Args, job: Job<T>) -> Result<(), Error> {
+fn run<T: Float>(args: &Args, inputs: &[PathBuf], job: Job<T>) -> Result<(), Error> {
     let results = job.evaluate()?;
     let mut named = Vec::new();
     let groups =
@@ -66,12 +70,10 @@ fn run<T: Float>(args: &Args, job: Job<T>) -> Result<(), Error> {
         }
     }
     if let Some(folder) = &args.out {
-        write(folder, &named)?;
+        write(folder, &named, inputs)?;
     }
     if args.json {
-        let entries =
-            named.into_iter().map(|(name, array)| (name, nested(&array.shape, &array.values)));
-        print_json(&Value::Object(entries.collect()))
+        print(json(&named)?)
     } else if args.out.is_none() {
         print(summary(job.kernel.signature(), &named))
     } else {
@@ -79,17 +81,51 @@ fn run<T: Float>(args: &Args, job: Job<T>) -> Result<(), Error> {
     }
 }
 
-fn write<T: Float>(folder: &Path, named: &[(String, Array<T>)]) -> Result<(), Error> {
+fn write<T: Float>(
+    folder: &Path,
+    named: &[(String, Array<T>)],
+    inputs: &[PathBuf],
+) -> Result<(), Error> {
     fs::create_dir_all(folder).map_err(|why| unwritable(folder, why))?;
     let mut files = Files::new();
     for (name, array) in named {
-        files.add(&folder.join(format!("{name}.npy")), |file| write_npy(array, file))?;
+        let path = folder.join(format!("{name}.npy"));
+        spare_inputs(&path, inputs.iter())?;
+        files.add(&path, |file| write_npy(array, file))?;
     }
     files.commit()
 }
 
-fn nested<T: Float>(shape: &[usize], values: &[T]) -> Value {
-    let Some((&length, inner)) = shape.split_first() else { return json_number(values[0]) };
-    let width = values.len() / length.max(1);
-    (0..length).map(|index| nested(inner, &values[index * width..][..width])).collect()
+fn json<T: Float>(named: &[(String, Array<T>)]) -> Result<String, Error> {
+    for (name, Array { shape, values }) in named {
+        let lists: usize = shape.iter().take_while(|&&extent| extent > 0).product();
+        if values.is_empty() && lists > MOST_EMPTY_LISTS {
+            return Err(misuse(format!(
+                "`{name}` would print as {lists} empty lists; use `--out`"
+            )));
+        }
+    }
+    let entries =
+        named.iter().map(|(name, Array { shape, values })| (name, Nested { shape, values }));
+    let mut text = Vec::new();
+    let written = serde_json::Serializer::new(&mut text).collect_map(entries);
+    written.expect("strings and numbers always serialise");
+    Ok(String::from_utf8_lossy(&text).into_owned() + "\n")
+}
+
+/// An array as lists of lists. A `serde_json::Value` would take many times its memory.
+struct Nested<'a, T> {
+    shape: &'a [usize],
+    values: &'a [T],
+}
+
+impl<T: Float> Serialize for Nested<'_, T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Some((&length, shape)) = self.shape.split_first() else {
+            return json_number(self.values[0]).serialize(serializer);
+        };
+        let width = self.values.len() / length.max(1);
+        let row = |index| Nested { shape, values: &self.values[index * width..][..width] };
+        serializer.collect_seq((0..length).map(row))
+    }
 }

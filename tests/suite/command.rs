@@ -1,7 +1,7 @@
 //! The command's flags, outputs and exit statuses.
 
 use std::fs;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
 
@@ -92,6 +92,15 @@ fn out_writes_a_file_for_each_key_in_the_precision_of_the_inputs() {
     folder.write_npy("w.npy", &[2], &[10f64, 100.]);
     folder.ltlc(&format!("{SCALED} --out a/b")).ok();
     assert_eq!(folder.read_npy::<f64>("a/b/value.npy"), (vec![2], vec![205.0, 845.0]));
+}
+
+#[test]
+fn out_may_replace_no_input() {
+    let folder = folder();
+    folder.write_npy("value.npy", &[2], &[1f32, 2.]);
+    let error = folder.ltlc("run k.ltl --kernel best value.npy --out .").error();
+    assert!(error.contains("it is one of the inputs"), "{error}");
+    assert_eq!(folder.read_npy::<f32>("value.npy").1, [1.0, 2.0]);
 }
 
 #[test]
@@ -228,8 +237,7 @@ fn a_failed_write_leaves_earlier_files_alone() {
     assert_eq!(folder.read("out/value.npy"), "earlier");
 }
 
-#[test]
-fn an_interrupt_leaves_no_temporary_file() {
+fn stuck_in_writing() -> (Folder, Child) {
     let folder = folder_with_an_earlier_result();
     // A named pipe holds the command in the middle of its writing, until it is read.
     Run::of(Command::new("mkfifo").arg(folder.path("out/grad_x.npy"))).ok();
@@ -243,10 +251,30 @@ fn an_interrupt_leaves_no_temporary_file() {
         assert_eq!(child.try_wait().unwrap(), None);
         std::thread::yield_now();
     }
+    (folder, child)
+}
+
+fn interrupt(child: &Child) {
     // SAFETY: the child has not been waited for, so the id is still its own.
     assert_eq!(unsafe { libc::kill(child.id() as i32, libc::SIGINT) }, 0);
+}
+
+#[test]
+fn an_interrupt_leaves_no_temporary_file() {
+    let (folder, mut child) = stuck_in_writing();
+    interrupt(&child);
     assert!(fs::read(folder.path("out/grad_x.npy")).unwrap().len() > 400_000);
     assert_eq!(child.wait().unwrap().code(), None);
     assert_eq!(names_in(&folder, "out"), ["grad_x.npy", "value.npy"]);
     assert_eq!(folder.read_npy::<f32>("out/value.npy").1.len(), 1);
+}
+
+#[test]
+fn a_second_interrupt_ends_a_write_that_is_stuck() {
+    let (_folder, mut child) = stuck_in_writing();
+    while child.try_wait().unwrap().is_none() {
+        interrupt(&child);
+        std::thread::yield_now();
+    }
+    assert_eq!(child.wait().unwrap().code(), None);
 }

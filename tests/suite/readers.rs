@@ -48,6 +48,10 @@ fn tables_as_people_save_them() {
         "Unnamed: 0,a,b,c\n0,1.5,-2,3\n1,4,0.25,6\n",
         "name,a,b,c\nfirst,1.5,-2,3\nsecond,4,0.25,6\n",
         "\"a\" \"b\" \"c\"\n\"1\" 1.5 -2 3\n\"2\" 4 0.25 6\n",
+        "\"a\" \"b\" \"c\"\n\"3\" 1.5 -2 3\n\"7\" 4 0.25 6\n",
+        "# 2 3\n1.5 -2 3\n# 9 9 9\n4 0.25 6\n# rows: 2; columns: 3\n",
+        "1.5,-2,3\n# 9,9,9\n4,0.25,6\n",
+        "None,1.5,-2,3\nsome,4,0.25,6\n",
     ] {
         assert_eq!(echoed("matrix", "x.csv", text), clean, "{text:?}");
     }
@@ -55,7 +59,13 @@ fn tables_as_people_save_them() {
 
 #[test]
 fn one_row_or_column_is_a_vector_and_more_are_a_batch() {
-    for text in ["1,2,3", "1\n2\n3\n", "weight\n1\n2\n3\n", ",0\n0,1\n1,2\n2,3\n"] {
+    for text in [
+        "1,2,3",
+        "1\n2\n3\n",
+        "weight\n1\n2\n3\n",
+        ",0\n0,1\n1,2\n2,3\n",
+        "\"x\"\n\"1\" 1\n\"2\" 2\n\"3\" 3\n",
+    ] {
         assert_eq!(echoed("vector", "x.csv", text), json!([1.0, 2.0, 3.0]), "{text:?}");
     }
     assert_eq!(read("vector", "x.csv", "1,1\n2,0\n").json()["value"], json!([1.0, 2.0]));
@@ -63,7 +73,7 @@ fn one_row_or_column_is_a_vector_and_more_are_a_batch() {
 
 #[test]
 fn tables_that_are_refused() {
-    let tables: [&[u8]; 18] = [
+    let tables: [&[u8]; 26] = [
         b"",
         b"a,b\n",
         b"1,2,3\n\n\n4,5\n7,8,9\n",
@@ -82,10 +92,63 @@ fn tables_that_are_refused() {
         b"1e50,2\n3,4\n",
         b"\xff\xfe1\0,\x002\0",
         b"PK\x03\x04",
+        b"0.5;1.5\n2.5,3.5\n4.5,5.5\n",
+        b"0.5\t1.5\n2.5 3.5\n4.5 5.5\n",
+        b"x\nNA\n1.5\n",
+        b"NA,NA\n1.5,2\n",
+        b"NA,1.5,2.5\n",
+        b"True,1.5\nFalse,2.5\n",
+        b"name,0,1\na,0.5,1.5\nb,2.5,3.5\n",
+        b"1,200;3.5\n2.5;1.5\n",
     ];
     let shown =
         |text: &[u8]| format!("{}\n{}", text.escape_ascii(), read("matrix", "x.csv", text).error());
     insta::assert_snapshot!(tables.map(shown).join("\n"));
+}
+
+#[test]
+fn tables_that_may_mean_something_else_get_a_warning() {
+    for (text, numbers, doubt) in [
+        ("a,b\n1,2\n,\n,\n3,4\n,\n", json!([[1.0, 2.0], [3.0, 4.0]]), "2 empty rows, from line 3"),
+        ("x\n1.5\n\"\"\n2.5\n", json!([[1.5], [2.5]]), "1 empty row, from line 3"),
+        ("0\n1.5\n", json!([[0.0], [1.5]]), "pandas' header"),
+        ("x\n0,5\n1,25\n", json!([[0.0, 5.0], [1.0, 25.0]]), "decimal marks"),
+    ] {
+        let run = read("matrix", "x.csv", text).exits(0);
+        assert_eq!(run.json()["grad_x"], numbers);
+        assert!(run.stderr.starts_with("warning") && run.stderr.contains(doubt), "{}", run.stderr);
+    }
+}
+
+#[test]
+fn a_table_over_a_limit_is_refused() {
+    assert!(read("vector", "x.csv", "1\n".repeat(5_000_001)).error().contains("5,000,000 lines"));
+}
+
+#[test]
+#[ignore = "needs a release build"]
+fn the_largest_tables_and_files() {
+    let folder = Folder::new();
+    folder.write("last.ltl", "dp last(x: [N, M]) { return x[N - 1, M - 1] }");
+    let rows = "0,1,2,3,4,5,6,7,8,9\n".repeat(5_000_000);
+    folder.write("x.csv", &rows);
+    assert_eq!(folder.ltlc("run last.ltl x.csv --json").json()["value"], 9.0);
+    folder.write("x.csv", "0,".to_owned() + &rows);
+    assert!(folder.ltlc("run last.ltl x.csv").error().contains("50,000,000 cells"));
+
+    folder.write("g.ltl", "graph g from \"/dev/zero\"");
+    for endless in ["run last.ltl /dev/zero", "check g.ltl"] {
+        assert!(folder.ltlc(endless).error().contains("limit of 1024 MiB"));
+    }
+}
+
+#[test]
+fn an_empty_array_with_a_huge_axis_is_not_printed() {
+    let file = npy("'<f4'", "False", "(2147483647, 0)", &[]);
+    let folder = Folder::new();
+    folder.write("f.ltl", "dp f(x: [N, M]) { return M }");
+    folder.write("x.npy", file);
+    assert!(folder.ltlc("run f.ltl x.npy --grad --json").error().contains("empty lists"));
 }
 
 #[test]

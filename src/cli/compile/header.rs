@@ -25,7 +25,7 @@ const STATUSES: [(&str, Status, &str); 10] = [
 ];
 
 /// The keywords of C23 and C++23, and the lower-case or short macros of compilers and their headers.
-const RESERVED: &str = "EOF I NAN NULL alignas alignof and and_eq asm assert auto bitand bitor bool \
+const RESERVED: &str = "BUFSIZ I INFINITY NAN NULL alignas alignof and and_eq asm assert auto bitand bitor bool \
     break case catch char class co_await co_return co_yield compl complex concept const const_cast \
     consteval constexpr constinit continue decltype default delete do double dynamic_cast else enum \
     errno explicit export extern false float for friend goto if imaginary inline int linux long \
@@ -111,7 +111,12 @@ fn literal(text: &str) -> String {
 /// same member.
 fn member(name: &str) -> String {
     let like_a_macro = name.contains('_') && name.starts_with(|c: char| !c.is_ascii_lowercase());
+    // C keeps these for errors and signals.
+    let like_a_code = name.len() > 2
+        && (name.starts_with('E') || name.starts_with("SIG"))
+        && !name.contains(|c: char| c.is_ascii_lowercase());
     let like_a_type = name.ends_with("_t") || name.starts_with("ltl");
-    let taken = like_a_macro || like_a_type || RESERVED.split(' ').any(|word| word == name);
+    let taken =
+        like_a_macro || like_a_code || like_a_type || RESERVED.split(' ').any(|word| word == name);
     if taken { format!("ltl_{name}") } else { name.to_owned() }
 }

@@ -1,6 +1,8 @@
 //! Users' data files: `.npy`, text tables and labels come in, and `.npy` goes out.
 
 mod array;
+mod doubts;
+mod heading;
 mod labels;
 mod npy;
 mod segments;
@@ -21,8 +23,8 @@ pub use vocabulary::Vocabulary;
 use crate::Error;
 use crate::diag::unreadable;
 
-/// The largest text file of data: a hundred million labels or numbers, or so.
-const TEXT_MIB: usize = 2048;
+/// The largest text file of data: a hundred million labels, or so.
+const TEXT_MIB: usize = 1024;
 
 /// An open file of numbers. The values of an `.npy` are read once their type is chosen.
 pub enum ArrayFile {

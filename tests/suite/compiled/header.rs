@@ -17,12 +17,16 @@ fn names_stay_text_in_c_and_cpp() {
         dp struct(class: [NULL, size_t], ltl_class: real, __LINE__: int, linux: [INT8_MAX]) {
           return ltl_class
         }
+        dp macros(INFINITY: [EDOM, SIGINT], BUFSIZ: real) { return BUFSIZ }
         dp nothing() { return 1 }"#,
     );
     folder.ltlc("compile odd.ltl --atoms atoms.txt -o 2-odd.o").ok();
     folder.write(
         "main.c",
-        r#"#include <stdio.h>
+        r#"#include <errno.h>
+        #include <math.h>
+        #include <signal.h>
+        #include <stdio.h>
         #include "2-odd.h"
         #include "2-odd.h"
         int main(void) {
