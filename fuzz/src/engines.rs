@@ -36,6 +36,10 @@ fn agree<T: Real>(program: &Program, signature: &Signature, ulp: f64, rng: &mut 
             (Err(error), _) | (_, Err(error)) if error.kind() == ErrorKind::Memory => continue,
             (expected, got) => Err(format!("{context}\nexpected {expected:?}\n got {got:?}"))?,
         };
+        let overflows = |&x: &f64| x.is_finite() && T::from_f64(x).to_f64().is_infinite();
+        if expected.values().flatten().any(overflows) {
+            continue;
+        }
         let is_output = |name: &String| signature.outputs.iter().any(|port| port.name == *name);
         let mut outputs = expected.iter().filter(|(name, _)| is_output(name));
         let has_derivatives = !outputs.any(|(_, values)| values.iter().any(|x| x.is_nan()));
