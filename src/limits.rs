@@ -9,6 +9,13 @@ pub const DEPTH: usize = 1_000;
 pub const LOOPED_MAXIMA: usize = 6;
 /// The `for`s of those maxima. The code for the derivatives of a hard one grows with their square.
 pub const LOOPS_IN_MAXIMA: usize = 32;
+/// Numbers, names and operators, in all the `dp`s of a file. Checking takes up to 1 kB for each.
+pub const DP_PARTS: usize = 1_000_000;
+/// In one stage, before Cranelift's passes, which take nearly 1 kB for each.
+pub const INSTRUCTIONS: usize = 4_000_000;
+/// Running sums and maxima in one nest. Cranelift's blocks have at most 65,535 parameters: each of
+/// these takes two, and the rest are for the cells that a loop keeps in registers.
+pub const TOTALS: usize = 30_000;
 pub const RULES: usize = 1_000_000;
 pub const SUBFORMULAS: usize = 4_000_000;
 pub const EDGES: usize = 10_000_000;
@@ -27,6 +34,16 @@ pub fn derivative_too_long() -> Diagnostic {
         .hint("it multiplies `sum`s or `if`s that nest very deeply; store inner results in a table")
 }
 
+pub fn code_too_long() -> Diagnostic {
+    Diagnostic::unplaced("the code for this kernel is over the limit of 4,000,000 instructions")
+        .hint("write what repeats as a loop over an input, or split the kernel")
+}
+
+pub fn too_many_totals() -> Diagnostic {
+    Diagnostic::unplaced("a loop of this kernel is over the limit of 30,000 running totals")
+        .hint("a derivative keeps one for each real that a loop takes from outside; use a table")
+}
+
 pub fn too_deep(span: Span) -> Diagnostic {
     Diagnostic::error(span, "the nesting depth here is over the limit of 1,000")
         .hint("a chain such as `a & b & c` or `a + b + c` is one level, however long it is")
@@ -36,6 +53,12 @@ pub fn maxima_too_deep(span: Span) -> Diagnostic {
     let message = "this is over the limit of 6 nested maxima or minima with a `for`, \
                    or of 32 `for`s in them";
     Diagnostic::error(span, message).hint("store the inner results in a table")
+}
+
+pub fn dps_too_long(span: Span) -> Diagnostic {
+    let message = "this takes the file over the limit of 1,000,000 numbers, names and operators \
+                   in its `dp`s";
+    Diagnostic::error(span, message).hint("write what repeats as a loop over an input")
 }
 
 pub fn too_many_rules(span: Span) -> Diagnostic {

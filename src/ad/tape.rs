@@ -79,7 +79,7 @@ struct Recorder<'f> {
 struct Loop {
     /// The counter, less its least value.
     offset: Value,
-    /// `None` if they have no bound, or if the loop stores nothing.
+    /// `None` if they have no modest bound, or if the loop stores nothing.
     trips: Option<Extent>,
     lanes: bool,
     /// It starts at the same number in every iteration of the loops around it.
@@ -164,7 +164,7 @@ impl Recorder<'_> {
         self.b.open();
         self.loops.push(Loop {
             offset: self.b.binary(Binary::Sub, range.counter, range.start),
-            trips: self.bounds.trips(range.counter).filter(|_| stores),
+            trips: self.bounds.room(range.counter).filter(|_| stores),
             lanes: range.lanes,
             has_fixed_start: !self.varying.contains(&range.start),
         });

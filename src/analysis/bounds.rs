@@ -6,9 +6,9 @@
 use std::sync::Arc;
 
 use ltlc_runtime::abi::MAX_SIZE;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Forms, Linear, Meaning, Symbol};
+use super::{Forms, Formula, Linear, Meaning, Symbol};
 use crate::ir::{Binary, Extent, Function, Table, TableKind, Value};
 
 /// How many symbols one bound may replace. Each minimum and maximum doubles what is left to do.
@@ -17,6 +17,8 @@ const STEPS: u32 = 1000;
 pub struct Bounds {
     forms: Forms,
     constants: FxHashMap<Table, Arc<[i64]>>,
+    /// The scalars with which the function's own tables grow.
+    shaping: FxHashSet<Table>,
 }
 
 impl Bounds {
@@ -25,13 +27,22 @@ impl Bounds {
             TableKind::Constant(cells) => Some((table, cells.clone())),
             _ => None,
         });
-        Bounds { forms: Forms::of(function), constants: constants.collect() }
+        let axes = function.used_tables().into_iter().flat_map(|table| &function[table].shape);
+        let shaping = axes.flat_map(uncapped_scalars).collect();
+        Bounds { forms: Forms::of(function), constants: constants.collect(), shaping }
     }
 
     /// At least `end − start` of the counter's loop, in every execution. None if data decide it.
     pub fn trips(&self, counter: Value) -> Option<Extent> {
         let (start, end) = self.range(counter)?;
         self.at_most(&(end - start))
+    }
+
+    /// The trips, if memory may be set aside for each. A scalar that shapes no table may be far
+    /// larger than the job, as a limit that is never reached is.
+    pub fn room(&self, counter: Value) -> Option<Extent> {
+        let is_shaping = |scalar: &Table| self.shaping.contains(scalar);
+        self.trips(counter).filter(|trips| uncapped_scalars(trips).iter().all(is_shaping))
     }
 
     /// At least the number of values that the counter ever takes, if its loop's start moves.
@@ -79,13 +90,22 @@ impl Search<'_> {
             Meaning::Counter { start, .. } => self.upper(&with(start)),
             Meaning::Min(a, b) if rises => self.tighter(&with(a), &with(b)),
             Meaning::Max(a, b) if !rises => self.tighter(&with(a), &with(b)),
-            Meaning::Min(a, b) | Meaning::Max(a, b) | Meaning::Choice(_, a, b) => {
+            Meaning::Min(a, b) | Meaning::Max(a, b) => {
                 Some(self.upper(&with(a))?.apply(Binary::Max, self.upper(&with(b))?))
             }
+            Meaning::Choice(condition, a, b) => {
+                let then = self.given(condition, &with(a), factor.abs())?;
+                let otherwise = self.given(&condition.negated(), &with(b), factor.abs())?;
+                Some(then.apply(Binary::Max, otherwise))
+            }
             Meaning::Quotient(a, divisor) => self.quotient(&rest, factor, a, *divisor),
-            Meaning::Remainder(_, divisor) => {
-                let worst = divisor.clone() + -factor.signum();
-                Some(self.upper(&with(&worst))?.apply(Binary::Max, self.upper(&rest)?))
+            Meaning::Remainder(a, divisor) => {
+                let worst = with(&(divisor.clone() + -factor.signum()));
+                let most = match rises && a.is_modest() && symbols.range(a).low >= 0 {
+                    true => self.tighter(&worst, &with(a)),
+                    false => self.upper(&worst),
+                };
+                Some(most?.apply(Binary::Max, self.upper(&rest)?))
             }
             Meaning::Product(a, b) => self.product(&rest, factor, a, b),
             Meaning::AtMost(_, bound) if rises => self.upper(&with(bound)),
@@ -103,6 +123,24 @@ impl Search<'_> {
         match (self.upper(a), self.upper(b)) {
             (Some(a), Some(b)) => Some(a.apply(Binary::Min, b)),
             (a, b) => a.or(b),
+        }
+    }
+
+    /// A bound on a form where a condition holds. If that limits a scalar, as `band < N` does, its
+    /// slack takes the scalar out of the form.
+    fn given(&mut self, condition: &Formula, form: &Linear, factor: i128) -> Option<Extent> {
+        let symbols = &self.bounds.forms.symbols;
+        let cancels = |slack: &Linear, symbol: Symbol| {
+            matches!(symbols[symbol].meaning, Meaning::Scalar(_))
+                && form.coefficient(symbol) == -factor * slack.coefficient(symbol)
+        };
+        match condition {
+            Formula::NonNegative(slack)
+                if slack.is_modest() && slack.symbols().any(|symbol| cancels(slack, symbol)) =>
+            {
+                self.tighter(form, &(slack * factor + form))
+            }
+            _ => self.upper(form),
         }
     }
 
@@ -173,6 +211,18 @@ impl Search<'_> {
             Some(factor * i128::from(cell) + rest.coefficient(other) * i128::from(beside))
         });
         Some(rest.without(other) + sums.max().unwrap_or(0))
+    }
+}
+
+/// The scalars that can make an extent large, whatever the sizes are.
+fn uncapped_scalars(extent: &Extent) -> Vec<Table> {
+    match extent {
+        Extent::Const(_) | Extent::Size(_) => Vec::new(),
+        Extent::Scalar(table) => vec![*table],
+        Extent::Binary(op, a, b) => match (op, uncapped_scalars(a), uncapped_scalars(b)) {
+            (Binary::Min, a, b) if a.is_empty() || b.is_empty() => Vec::new(),
+            (_, a, b) => [a, b].concat(),
+        },
     }
 }
 

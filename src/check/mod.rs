@@ -52,6 +52,10 @@ pub fn kernels(
     refuted: Refuter,
     diagnostics: &mut Diagnostics,
 ) -> Vec<(Signature, Checked)> {
+    if let Some(error) = dp::too_long(items) {
+        diagnostics.push(error);
+        return Vec::new();
+    }
     let Options { smoothing, temperature, .. } = *options;
     let context = Context { source, folder, smoothing, temperature, refuted };
     let rules = rules::check(items, options, &context, diagnostics);

@@ -25,7 +25,7 @@ pub struct Code {
 impl Code {
     pub fn of(plan: &Plan, stage: usize, isa: &dyn TargetIsa) -> Result<Code, Error> {
         stacker::grow(COMPILER_STACK_BYTES, || {
-            let mut context = Context::for_function(body::translate(plan, stage, isa));
+            let mut context = Context::for_function(body::translate(plan, stage, isa)?);
             let code = compile(&mut context, isa).map_err(|error| failed(format!("{error:?}")))?;
             let frame = code.buffer.frame_layout().expect("a compiled function has a frame");
             let stack_bytes = frame.frame_to_fp_offset as usize;

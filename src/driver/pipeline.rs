@@ -52,7 +52,9 @@ impl Pipeline<'_> {
         self.passes(&mut function, opt::SIMPLIFY);
         self.finish("ad", &function);
 
+        check_length(&function)?;
         loops::expand(&mut function, arithmetic);
+        check_length(&function)?;
         self.passes(&mut function, opt::SIMPLIFY);
         self.finish("loops", &function);
         Ok(Plan::new(variant, function))
@@ -68,5 +70,14 @@ impl Pipeline<'_> {
     fn finish(&mut self, stage: &'static str, function: &Function) {
         debug_assert_eq!(verify(function), Ok(()), "after `{stage}`:\n{function}");
         (self.observe)(stage, function);
+    }
+}
+
+/// A statement takes an instruction or more, so code that is far too long is refused before it has
+/// grown further.
+fn check_length(function: &Function) -> Result<(), Error> {
+    match function.size() > limits::INSTRUCTIONS {
+        true => Err(limits::code_too_long().into()),
+        false => Ok(()),
     }
 }

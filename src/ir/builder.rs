@@ -186,12 +186,15 @@ impl<'f> Builder<'f> {
         independent: bool,
         body: &mut dyn FnMut(&mut Self, &[Value]),
     ) {
-        let Some((length, inner)) = shape.split_first() else { return body(self, &[]) };
-        let (start, end) = (self.int(0), self.extent(length));
-        let range = For { independent, ..self.range(start, end) };
-        self.for_each(range, |b, at| {
-            b.each_cell(inner, independent, &mut |b, rest| body(b, &[&[at], rest].concat()))
-        });
+        // With every bound known outside it, an empty nest is skipped as a whole.
+        let start = self.int(0);
+        let ends = Vec::from_iter(shape.iter().map(|length| self.extent(length)));
+        let ranges = Vec::from_iter(ends.into_iter().map(|end| self.range(start, end)));
+        self.open();
+        body(self, &Vec::from_iter(ranges.iter().map(|range| range.counter)));
+        let around = |body, range| vec![Stmt::For(For { independent, body, ..range })];
+        let nest = ranges.into_iter().rfold(self.close(), around);
+        self.extend(nest);
     }
 
     pub fn when(&mut self, condition: Value, then: impl FnOnce(&mut Self)) {

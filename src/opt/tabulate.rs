@@ -200,7 +200,7 @@ impl Finder<'_> {
         };
         if is_costly || inputs.iter().any(|input| self.costly.contains(input)) {
             self.costly.insert(value);
-            let shape = || loops.iter().map(|&counter| self.bounds.trips(counter)).collect();
+            let shape = || loops.iter().map(|&counter| self.bounds.room(counter)).collect();
             self.shapes.extend(gains.then(shape).flatten().map(|shape| (value, shape)));
         }
     }

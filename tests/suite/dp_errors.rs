@@ -56,7 +56,7 @@ fn types_and_shapes() {
     refused(
         "shape_too_long",
         &dp(
-            "let a = N + N + N + N + N + N + N + N; let b = a * a * a * a * a; table v[b + b + b + b] = 0; return 0",
+            "let a = N + N + N + N + N + N + N + N; let b = a * a * a * a * a * a * a * a * a; table v[b + b + b + b] = 0; return 0",
         ),
     );
     refused("fill_from_data", &dp("table v[N] = x[0]; return v[0]"));

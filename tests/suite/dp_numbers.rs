@@ -341,6 +341,56 @@ fn an_empty_table_with_an_enormous_axis_takes_no_time_to_fill() {
     assert_value(body, 0, 1e18, 0.0);
 }
 
+#[test]
+fn an_empty_input_with_enormous_axes_takes_no_time_to_copy() {
+    let source = "dp f(w: [A, B, C], x: [T]) {
+      return sum(max(x[t], w[a, b, c] for c in 0..C for a in 0..A for b in 0..B) for t in 0..T) }";
+    let program = Program::from_source(source).unwrap();
+    let w = Tensor { shape: vec![i32::MAX as usize, i32::MAX as usize, 0], data: Vec::new() };
+    let inputs = [w, Tensor::vector([1.0, 2.0])];
+    let narrow = call(&program.jit::<f32>("f").unwrap(), &inputs, 1.0);
+    for got in
+        engines(&program).map(|kernel| call(&kernel, &inputs, 1.0)).into_iter().chain([narrow])
+    {
+        let got = got.unwrap();
+        assert!(error_of(&got.value, &[3.0], 1.0) < 1e-6, "{got:?}");
+        assert!(error_of(&got.gradient, &[1.0; 2], 1.0) < 1e-6, "{got:?}");
+    }
+}
+
+#[test]
+fn an_empty_loop_takes_no_time_when_it_is_swapped_with_an_enormous_one() {
+    let body = "table v[n, N] = 0
+      for j in 0..N { for i in 0..n { v[i, j] = x[j] } }
+      return sum(v[i, j] for j in 0..N for i in 0..n)";
+    assert_value(body, 0, 1e18, 0.0);
+}
+
+#[test]
+fn a_limit_that_is_never_reached_takes_no_memory() {
+    let ends = [
+        "(if n < N then n else N)",
+        "(if n > 0 and n < N then n else N)",
+        "N % n",
+        "(N - 1) % n + 1",
+        "(if x[0] > 9 then n else N)",
+    ];
+    for end in ends {
+        let scan = format!(
+            "table v[N + 1] = 0; for i in 0..{end} {{ v[i + 1] = logsumexp(v[i], x[i]) }}
+             return exp(v[N]) + exp(logsumexp(log(x[i]) for i in 0..{end}))"
+        );
+        let program = Program::from_source(&format!("dp f(x: [N], n: int) {{ {scan} }}")).unwrap();
+        for kernel in engines(&program) {
+            let got =
+                call(&kernel, &[Tensor::vector([1.0; 3]), Tensor::scalar(1e15)], 1.0).unwrap();
+            let e = 1f64.exp();
+            assert!(error_of(&got.value, &[3.0 * e + 4.0], 1.0) < 1e-12, "{end}: {got:?}");
+            assert!(error_of(&got.gradient, &[e + 1.0; 3], 1.0) < 1e-12, "{end}: {got:?}");
+        }
+    }
+}
+
 /// The passes drop this table, so the call's limit on memory never sees it.
 #[test]
 fn a_table_has_at_most_2_to_the_38_cells() {

@@ -3,9 +3,10 @@
 //! The tests at a million rules and more are too slow for a debug build:
 //! `cargo test --release --test suite limits -- --ignored --test-threads 1`.
 
-use ltlc::{Error, Program};
+use ltlc::{Error, Program, View};
 
 use crate::support::Folder;
+use crate::support::dp::{Tensor, call};
 
 /// The number of rules, or the error. The program is checked and dropped on a 2 MiB stack.
 fn check(source: String) -> Result<usize, String> {
@@ -139,6 +140,119 @@ fn the_deepest_kernels_have_gradients_or_name_a_limit() {
     assert_eq!(gradient(products_of_sums(100)), Ok(vec![1.0, 100.0, 0.0]));
     let error = gradient(products_of_sums(499)).unwrap_err().to_string();
     assert!(error.contains("limit of 50 times"), "{error}");
+}
+
+fn looped_candidates(count: usize) -> String {
+    format!("hardmax({}x[1])", lines(count, |k| format!("x[i] * {k} for i in 0..N, ")))
+}
+
+#[test]
+fn a_maximum_of_many_loops_has_a_gradient() {
+    assert_eq!(gradient(looped_candidates(70)), Ok(vec![69.0, 0.0, 0.0]));
+}
+
+#[test]
+#[ignore = "needs a release build"]
+fn four_million_instructions() {
+    assert_eq!(gradient(looped_candidates(1000)), Ok(vec![999.0, 0.0, 0.0]));
+    let sums = |count| lines(count, |k| format!("sum(x[i] * {k} for i in 0..N) + ")) + "0";
+    assert_eq!(gradient(sums(10_000)), Ok(vec![49_995_000.0; 3]));
+    let error = gradient(sums(60_000)).unwrap_err().to_string();
+    assert!(error.contains("limit of 4,000,000 instructions"), "{error}");
+}
+
+/// A sum whose loop takes `count` reals from outside.
+fn sum_with_invariants(count: usize) -> String {
+    let terms = lines(count, |k| format!("x[i] * (y + {k}) + "));
+    format!("dp f(x: [N], y: real) {{ return sum({terms}0 for i in 0..N) }}")
+}
+
+#[test]
+#[ignore = "needs a release build"]
+fn thirty_thousand_running_totals() {
+    let gradient = |count| {
+        let kernel = Program::from_source(&sum_with_invariants(count))?.jit("f")?;
+        let call = kernel.call().input("x", &[1.0]).input("y", View::scalar(&0.0));
+        Ok::<_, Error>(call.gradient_of("value")?.gradients.get("y")?.to_vec())
+    };
+    assert_eq!(gradient(29_990), Ok(vec![29_990.0]));
+    let error = gradient(30_010).unwrap_err().to_string();
+    assert!(error.contains("limit of 30,000"), "{error}");
+}
+
+#[test]
+#[ignore = "needs a release build"]
+fn a_library_takes_a_mebibyte_of_stack() {
+    let folder = Folder::new();
+    let compile = |count| {
+        folder.write("k.ltl", sum_with_invariants(count));
+        folder.ltlc("compile k.ltl -o k.o")
+    };
+    compile(1000).ok();
+    let error = compile(9000).error();
+    assert!(error.contains("limit of 1024 KiB"), "{error}");
+}
+
+#[test]
+fn powers_count_towards_the_length_of_a_dp() {
+    let source =
+        format!("dp f(x: real) {{ return x{} }}", " + x ^ 4611686018427387903".repeat(8000));
+    refused(source, "1,000,000 numbers, names and operators");
+}
+
+#[test]
+#[ignore = "needs a release build"]
+fn a_million_numbers_names_and_operators() {
+    let dp = |name, pairs: usize| {
+        format!("dp {name}(x: real) {{ return x{} }}\n", "+x".repeat(pairs - 1))
+    };
+    assert_eq!(check(dp("f", 500_000)), Ok(0));
+    refused(dp("f", 500_001), "1,000,000 numbers");
+    assert_eq!(check(dp("f", 250_000) + &dp("g", 250_000)), Ok(0));
+    refused(dp("f", 250_000) + &dp("g", 250_001), "1,000,000 numbers");
+}
+
+#[test]
+fn an_array_has_eight_axes() {
+    for source in ["dp f(x: [AXES]) { return 0 }", "dp f(x: real) { table v[AXES] = 0; return x }"]
+    {
+        let of_rank = |rank| check(source.replace("AXES", &vec!["1"; rank].join(", ")));
+        assert_eq!(of_rank(8), Ok(0));
+        assert!(of_rank(9).unwrap_err().contains("the limit is 8"));
+    }
+}
+
+#[test]
+fn a_size_has_31_bits() {
+    let most = i32::MAX as usize;
+    let fixed = |size| check(format!("dp f(x: [{size}]) {{ return 0 }}"));
+    assert_eq!(fixed(most), Ok(0));
+    assert!(fixed(most + 1).unwrap_err().contains("at most 2147483647"));
+
+    let kernel = Program::from_source("dp f(x: [N, M]) { return N }").unwrap().jit::<f64>("f");
+    let kernel = kernel.unwrap();
+    let given = |size| call(&kernel, &[Tensor { shape: vec![size, 0], data: Vec::new() }], 1.0);
+    assert_eq!(given(most).unwrap().value, [most as f64]);
+    let error = given(most + 1).unwrap_err().to_string();
+    assert!(error.contains("2147483647"), "{error}");
+}
+
+#[test]
+fn a_table_has_2_to_the_38_cells() {
+    let dp = |more| format!("dp f(x: real) {{ table v[2 ^ 38 + {more}] = 0; return x }}");
+    assert_eq!(check(dp(0)), Ok(0));
+    refused(dp(1), "2^38 cells");
+}
+
+#[test]
+fn the_length_of_an_axis_has_256_terms() {
+    let dp = |lets, axis| format!("dp f(x: [N]) {{ {lets} table v[{axis}] = 1; return x[0] }}");
+    let sum = |terms| vec!["N"; terms].join(" + ");
+    assert_eq!(check(dp(String::new(), sum(256))), Ok(0));
+    refused(dp(String::new(), sum(257)), "256 terms");
+    let half = || format!("let half = {};", sum(128));
+    assert_eq!(check(dp(half(), "half + half".into())), Ok(0));
+    refused(dp(half(), "half + half + 1".into()), "256 terms");
 }
 
 #[test]

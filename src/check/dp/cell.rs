@@ -8,7 +8,7 @@ use crate::ir::{Access, Binary, Comparison, Constant, Extent, Op, Stmt, TableKin
 use crate::syntax::Name;
 use crate::syntax::dp::Expr;
 
-/// The most operators and operands in the length of one axis, once `let` names are written out.
+/// The most numbers and names in the length of one axis, once `let` names are written out.
 const MOST_SHAPE_TERMS: usize = 256;
 
 /// A terabyte of `f32`.
@@ -55,7 +55,7 @@ impl<'s> Lowering<'_, 's> {
 
     fn table_axis(&mut self, axis: &Expr<'s>) -> Checked<(Value, Extent)> {
         let length = self.integer(axis, "the length of an axis")?;
-        let mut terms = 0;
+        let mut terms = 1;
         if let Some(extent) = self.extent(length, &mut terms) {
             return Ok((length, extent));
         }
@@ -69,12 +69,14 @@ impl<'s> Lowering<'_, 's> {
 
     /// `value` as a formula that can be evaluated without running the kernel.
     fn extent(&self, value: Value, terms: &mut usize) -> Option<Extent> {
-        *terms += 1;
         match *self.known.get(&value).filter(|_| *terms <= MOST_SHAPE_TERMS)? {
             Op::Const(Constant::Int(n)) => Some(Extent::Const(n)),
             Op::Size(index) => Some(Extent::Size(index)),
             Op::Load(table, _) => Some(Extent::Scalar(table)),
-            Op::Binary(op, a, b) => Some(self.extent(a, terms)?.apply(op, self.extent(b, terms)?)),
+            Op::Binary(op, a, b) => {
+                *terms += 1;
+                Some(self.extent(a, terms)?.apply(op, self.extent(b, terms)?))
+            }
             _ => None,
         }
     }

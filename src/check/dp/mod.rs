@@ -7,6 +7,7 @@ mod arithmetic;
 mod cell;
 mod expr;
 mod hazard;
+mod length;
 mod reduce;
 mod scope;
 mod statement;
@@ -16,6 +17,7 @@ use ltlc_runtime::{Axis, KernelKind, Port, Signature};
 use rustc_hash::FxHashMap;
 
 use self::hazard::Hazard;
+pub use self::length::too_long;
 use self::scope::{Array, Scope, Symbol};
 use super::{Context, settings};
 use crate::diag::{Diagnostic, Diagnostics, Source, Span, code};

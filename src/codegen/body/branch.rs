@@ -6,7 +6,6 @@ use crate::ir::{If, Op, Stmt, Value};
 
 /// With more statements than this, it pays to skip a side that no lane takes.
 const MOST_UNSKIPPED: usize = 16;
-const MOST_UNPINNED_BRANCHES: usize = 16;
 
 impl Translator<'_> {
     pub(super) fn branch(&mut self, branch: &If) {
@@ -14,7 +13,6 @@ impl Translator<'_> {
         let (then, otherwise): (Vec<_>, Vec<_>) =
             branch.merges.iter().map(|merge| (merge.then, merge.otherwise)).unzip();
         let condition = self.mask(branch.condition);
-        self.branches += 1;
         let results = if self.is_uniform(branch.condition) {
             let holds = self.emit.any(condition);
             self.either(holds, &forms, |this, holds| {
@@ -28,16 +26,8 @@ impl Translator<'_> {
             let select = |(form, (a, b)): (&Form, _)| self.emit.select(form.shape, condition, a, b);
             forms.iter().zip(then.into_iter().zip(otherwise)).map(select).collect()
         };
-        self.branches -= 1;
         for (merge, datum) in branch.merges.iter().zip(results) {
             self.define(merge.result, datum);
-        }
-    }
-
-    /// A chain of values down nested branches, with a use in each, would else take quadratic code.
-    pub(super) fn pin_if_deep(&mut self, value: Value) {
-        if self.branches > MOST_UNPINNED_BRANCHES && self.function[value].is_real() {
-            self.emit.pin(self.reals(value));
         }
     }
 

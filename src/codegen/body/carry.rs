@@ -10,6 +10,9 @@ use super::sums::Sum;
 use crate::ir::{For, Op, Stmt, Table, Value, contains, walk};
 use crate::loops::Home;
 
+/// Far more than there are registers. See `limits::TOTALS`.
+const MOST_CARRIES: usize = 256;
+
 pub struct Carry {
     /// What the load defines.
     value: Value,
@@ -32,6 +35,7 @@ impl Translator<'_> {
         let mut carries = Vec::new();
         for (position, stmt) in range.body.iter().enumerate() {
             match *stmt {
+                _ if carries.len() == MOST_CARRIES => break,
                 Stmt::Let(value, Op::Load(table, ref index)) => {
                     let Some(Some(writes)) = writes.get(&table) else { continue };
                     if let Some(write) = self.supplier(range, position, index, writes) {
@@ -65,6 +69,10 @@ impl Translator<'_> {
                 supplied.into_iter().for_each(|carry| self.emit.write(&carry.local, cell));
             }
         }
+    }
+
+    pub(super) fn close_carries(&mut self, carries: Vec<Carry>) {
+        carries.into_iter().for_each(|carry| self.emit.release(carry.local));
     }
 
     /// Gives what the cell then holds.

@@ -53,6 +53,7 @@ impl Translator<'_> {
             }
         });
         overlaps.iter().for_each(|overlap| self.close_overlap(overlap));
+        earlier.into_iter().flatten().for_each(|local| self.emit.release(local));
     }
 
     fn masked_rounds(&mut self, range: &For, start: Reg, end: Reg) {

@@ -69,6 +69,7 @@ impl Translator<'_> {
                 count(this, position);
                 this.carrying_block(&range.body, &carries);
             });
+            this.close_carries(carries);
         });
     }
 

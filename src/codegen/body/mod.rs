@@ -12,11 +12,13 @@ mod branch;
 mod carry;
 mod emit;
 mod exits;
+mod idle;
 mod lane_loop;
 mod loops;
 mod memory;
 mod ops;
 mod overlap;
+mod pins;
 mod sums;
 #[cfg(test)]
 mod tests;
@@ -25,11 +27,12 @@ mod vars;
 use cranelift_codegen::ir::{self, AbiParam, InstBuilder, MemFlagsData, Signature, types};
 use cranelift_codegen::isa::TargetIsa;
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::frame::Frame;
 use crate::ir::{Function, Stmt, Table, Value, Var};
 use crate::loops::{Lanes, Plan, Variance};
+use crate::{Error, limits};
 use address::Strides;
 use emit::{Datum, Emitter, Form, Ints, Mask, Reg, Vector};
 use sums::Sums;
@@ -37,7 +40,7 @@ use vars::Running;
 
 /// The stage as `fn(frame: *mut u8) -> i32`, in the target's default calling convention. It calls
 /// nothing and names no symbol. It returns 0, `Status::CHECK_FAILED` or `frame::GUARD_FAILED`.
-pub fn translate(plan: &Plan, stage: usize, isa: &dyn TargetIsa) -> ir::Function {
+pub fn translate(plan: &Plan, stage: usize, isa: &dyn TargetIsa) -> Result<ir::Function, Error> {
     let mut signature = Signature::new(isa.default_call_conv());
     signature.params.push(AbiParam::new(types::I64));
     signature.returns.push(AbiParam::new(types::I32));
@@ -55,21 +58,30 @@ pub fn translate(plan: &Plan, stage: usize, isa: &dyn TargetIsa) -> ir::Function
         function,
         variance: Variance::of(function, lanes),
         sums: Sums::of(&function.stages[stage]),
+        pinned: pins::find(function, stage),
         strides: Strides::of(plan),
         frame: Frame::of(plan),
         frame_address,
         emit,
         values: vec![None; function.values.len()],
         vars: FxHashMap::default(),
+        last_reads: vars::last_reads(&function.stages[stage]),
         wide: lanes != Lanes::Loops,
         live: None,
-        branches: 0,
         dense: Vec::new(),
     };
-    translator.block(&function.stages[stage]);
+    for stmt in &function.stages[stage] {
+        if translator.totals(stmt) > limits::TOTALS {
+            return Err(limits::too_many_totals().into());
+        }
+        translator.outermost(stmt);
+        if translator.emit.builder.func.dfg.num_insts() > limits::INSTRUCTIONS {
+            return Err(limits::code_too_long().into());
+        }
+    }
     translator.leave(0);
     translator.emit.builder.finalize(isa.frontend_config());
-    code
+    Ok(code)
 }
 
 struct Translator<'a> {
@@ -77,18 +89,18 @@ struct Translator<'a> {
     function: &'a Function,
     variance: Variance,
     sums: Sums,
+    pinned: FxHashSet<Value>,
     strides: Strides,
     frame: Frame,
     frame_address: Reg,
     emit: Emitter<'a>,
     values: Vec<Option<Datum>>,
     vars: FxHashMap<Var, Running>,
+    last_reads: FxHashMap<Var, Value>,
     /// Whether the lanes do different work here. If not, they are copies of one another.
     wide: bool,
     /// The lanes that reach this place, unless all do.
     live: Option<Mask>,
-    /// How many `if`s are around this place.
-    branches: usize,
     /// The ports whose last axis is known here to have no gaps.
     dense: Vec<Table>,
 }
@@ -100,7 +112,6 @@ impl Translator<'_> {
                 Stmt::Let(value, ref op) => {
                     let datum = self.op(value, op);
                     self.define(value, datum);
-                    self.pin_if_deep(value);
                 }
                 Stmt::Fill(table, x) => self.fill(table, x),
                 Stmt::Store { table, ref index, value } => self.store(table, index, value),
@@ -139,6 +150,9 @@ impl Translator<'_> {
             Datum::Reals(Vector([low, _])) if self.is_uniform(value) => Vector::twice(low).into(),
             _ => datum,
         });
+        if self.pinned.contains(&value) {
+            self.emit.pin(self.reals(value));
+        }
     }
 
     fn datum(&self, value: Value) -> Datum {

@@ -26,7 +26,7 @@ impl Translator<'_> {
                 self.emit.convert(ty, tau).into()
             }
             Op::Load(table, ref index) => self.load(table, index),
-            Op::Read(var) => self.read(var),
+            Op::Read(var) => self.read(result, var),
             Op::Unary(Unary::Not, a) => self.emit.not(self.mask(a)).into(),
             Op::Unary(op, a) => self.emit.reals_unary(op, self.reals(a)).into(),
             Op::Binary(op, a, b) => self.emit.binary(shape, op, self.datum(a), self.datum(b)),

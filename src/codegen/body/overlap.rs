@@ -13,6 +13,9 @@ use super::sums::Sum;
 use crate::ir::{Binary, Op, Stmt, Table, Value, walk};
 use crate::loops::{Shape, element_bytes};
 
+/// In one loop: far more than there are registers. See `limits::TOTALS`.
+const MOST_TERMS: usize = 1024;
+
 /// Additions whose indices differ only by a small constant in the last axis.
 pub struct Overlap<'b> {
     table: Table,
@@ -74,6 +77,11 @@ impl Translator<'_> {
             rest = &rest[count..];
         }
         overlaps.retain(|overlap| overlap.terms.iter().any(|term| term.shift > 0));
+        let mut terms = 0;
+        overlaps.retain(|overlap| {
+            terms += overlap.terms.len();
+            terms <= MOST_TERMS
+        });
         overlaps
     }
 

@@ -146,10 +146,10 @@ impl Parking<'_> {
                 let copy = kept.get(&value).copied().or(recent.map(|&(_, copy)| copy));
                 let copy = copy.unwrap_or_else(|| self.fetch(value, inst));
                 fetched.insert(value, (position, copy));
-                self.function
-                    .dfg
-                    .map_inst_values(inst, |old| if old == value { copy } else { old });
             }
+            // Only far values are ever fetched, and this instruction's have just been.
+            let near = |value| fetched.get(&value).map_or(value, |&(_, copy)| copy);
+            self.function.dfg.map_inst_values(inst, near);
         }
     }
 

@@ -87,7 +87,7 @@ impl Expander {
     }
 
     fn shapes(&self, nests: &[Vec<Value>]) -> Option<Vec<Vec<Extent>>> {
-        let shape = |nest: &Vec<Value>| nest.iter().map(|&it| self.bounds.trips(it)).collect();
+        let shape = |nest: &Vec<Value>| nest.iter().map(|&it| self.bounds.room(it)).collect();
         nests.iter().map(shape).collect()
     }
 

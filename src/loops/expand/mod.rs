@@ -251,15 +251,7 @@ impl Expander {
         }
         let pair = Pair::constant(b, x, domain, self.arithmetic.precision);
         let shape = b.function[table].shape.clone();
-        // A table that is empty may still have an enormous axis.
-        let has_cells = shape.iter().fold(b.bool(true), |so_far, length| {
-            let (zero, length) = (b.int(0), b.extent(length));
-            let is_long = b.compare(Comparison::Lt, zero, length);
-            b.binary(Binary::And, so_far, is_long)
-        });
-        b.when(has_cells, |b| {
-            b.each_cell(&shape, false, &mut |b, index| self.store(b, table, index, pair))
-        });
+        b.each_cell(&shape, false, &mut |b, index| self.store(b, table, index, pair));
     }
 
     fn claim(&mut self, b: &mut Builder, table: Table, index: &[Value], access: Access) {

@@ -108,10 +108,20 @@ pub struct Local {
 
 impl Emitter<'_> {
     pub fn local(&mut self, form: Form, initial: Datum) -> Local {
-        let variables = form.types().into_iter().map(|ty| self.builder.declare_var(ty)).collect();
-        let local = Local { form, variables };
+        let variable = |ty| {
+            let unused = self.unused.entry(ty).or_default().pop();
+            unused.unwrap_or_else(|| self.builder.declare_var(ty))
+        };
+        let local = Local { form, variables: form.types().into_iter().map(variable).collect() };
         self.write(&local, initial);
         local
+    }
+
+    /// Lets a later local take its variables, for each of which Cranelift keeps a word a block.
+    pub fn release(&mut self, local: Local) {
+        for (ty, variable) in local.form.types().into_iter().zip(local.variables) {
+            self.unused.entry(ty).or_default().push(variable);
+        }
     }
 
     pub fn read(&mut self, local: &Local) -> Datum {

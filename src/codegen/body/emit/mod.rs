@@ -12,7 +12,7 @@ mod reals;
 
 use cranelift_codegen::ir::{self, Endianness, InstBuilder, MemFlagsData, StackSlot, types};
 use cranelift_codegen::isa::TargetIsa;
-use cranelift_frontend::{FuncInstBuilder, FunctionBuilder};
+use cranelift_frontend::{FuncInstBuilder, FunctionBuilder, Variable};
 use rustc_hash::FxHashMap;
 
 pub use cells::{Address, Cells};
@@ -28,13 +28,15 @@ pub struct Emitter<'a> {
     spare: StackSlot,
     /// For each negation, what it negates.
     negated: FxHashMap<Reg, Reg>,
+    /// The variables of locals that have ended.
+    unused: FxHashMap<ir::Type, Vec<Variable>>,
 }
 
 impl<'a> Emitter<'a> {
     pub fn new(mut builder: FunctionBuilder<'a>, isa: &'a dyn TargetIsa) -> Self {
         let vector = ir::StackSlotData::new(ir::StackSlotKind::ExplicitSlot, 16, 4);
         let spare = builder.create_sized_stack_slot(vector);
-        Emitter { builder, isa, spare, negated: FxHashMap::default() }
+        Emitter { builder, isa, spare, negated: FxHashMap::default(), unused: FxHashMap::default() }
     }
 
     pub fn ins(&mut self) -> FuncInstBuilder<'_, 'a> {
