@@ -45,7 +45,7 @@ fn ragged(bencher: Bencher, name: &str) {
 }
 
 /// From source text to the end of the first call, which generates the code that it needs.
-#[divan::bench(args = NAMES, sample_count = 5)]
+#[divan::bench(args = NAMES.iter().copied().chain(["breakfast_tenfold"]), sample_count = 5)]
 fn compile(bencher: Bencher, name: &str) {
     let workload = Workload::named(name);
     bencher.bench_local(|| workload.run(&workload.compile()));

@@ -57,6 +57,10 @@ impl Workload {
         match name {
             "breakfast_1" => program(mined(rng, 48, BREAKFAST), [logits(rng, [1, 48, 2048])]),
             "breakfast_16" => program(mined(rng, 48, BREAKFAST), [logits(rng, [16, 48, 2048])]),
+            "breakfast_tenfold" => {
+                let rules = mined(rng, 152, BREAKFAST.map(|count| 10 * count));
+                program(rules, [logits(rng, [1, 152, 2048])])
+            }
             "salads_1" => program(mined(rng, 19, SALADS), [logits(rng, [1, 19, 5776])]),
             "nested_16" => example("nested", [logits(rng, [16, 4, 1024])]),
             "tiny" => program("atoms a, b; rule G(a -> F b)", [logits(rng, [1, 2, 16])]),
