@@ -161,17 +161,13 @@ fn four_million_instructions() {
     assert!(error.contains("limit of 4,000,000 instructions"), "{error}");
 }
 
-/// A sum whose loop takes `count` reals from outside.
-fn sum_with_invariants(count: usize) -> String {
-    let terms = lines(count, |k| format!("x[i] * (y + {k}) + "));
-    format!("dp f(x: [N], y: real) {{ return sum({terms}0 for i in 0..N) }}")
-}
-
 #[test]
 #[ignore = "needs a release build"]
 fn thirty_thousand_running_totals() {
     let gradient = |count| {
-        let kernel = Program::from_source(&sum_with_invariants(count))?.jit("f")?;
+        let terms = lines(count, |k| format!("x[i] * (y + {k}) + "));
+        let source = format!("dp f(x: [N], y: real) {{ return sum({terms}0 for i in 0..N) }}");
+        let kernel = Program::from_source(&source)?.jit("f")?;
         let call = kernel.call().input("x", &[1.0]).input("y", View::scalar(&0.0));
         Ok::<_, Error>(call.gradient_of("value")?.gradients.get("y")?.to_vec())
     };
@@ -185,11 +181,11 @@ fn thirty_thousand_running_totals() {
 fn a_library_takes_a_mebibyte_of_stack() {
     let folder = Folder::new();
     let compile = |count| {
-        folder.write("k.ltl", sum_with_invariants(count));
+        folder.write("k.ltl", format!("dp f(y: real) {{ return y{} }}", " * y".repeat(count)));
         folder.ltlc("compile k.ltl -o k.o")
     };
     compile(1000).ok();
-    let error = compile(9000).error();
+    let error = compile(14_000).error();
     assert!(error.contains("limit of 1024 KiB"), "{error}");
 }
 
