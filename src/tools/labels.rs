@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
+use ltlc_runtime::Error;
 use ltlc_runtime::abi::MAX_SIZE;
 
 use super::misuse;
-use crate::Error;
 
 /// One video's labels: for each frame, the index of the one atom that holds there.
 ///

@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use ltlc_runtime::Error;
+
 use super::RuleKind::{self, *};
 use super::{Labels, MinedRule, MinedRules, misuse};
 use crate::diag::code;
+use crate::limits;
 use crate::syntax::spell_atom;
-use crate::{Error, limits};
 
 /// Which rules to look for in labelled videos.
 ///

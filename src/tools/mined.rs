@@ -3,8 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
+use ltlc_runtime::Error;
+
 use super::misuse;
-use crate::Error;
 use crate::diag::code;
 
 /// The kinds of rule that can be mined.

@@ -16,7 +16,7 @@ pub use mine::Mining;
 pub use mined::{MinedRule, MinedRules, RuleKind};
 pub use verify::Violation;
 
-use crate::{Error, ErrorKind};
+use ltlc_runtime::{Error, ErrorKind};
 
 fn misuse(message: String) -> Error {
     Error::new(ErrorKind::Argument, message)

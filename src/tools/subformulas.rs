@@ -1,7 +1,9 @@
 //! Some rules and one item's logits go in, and their trees come out, with every node's scores.
 
+use ltlc_runtime::{Error, View};
+
 use crate::logic::{Formula, RuleSet};
-use crate::{Error, Program, View};
+use crate::program::Program;
 
 /// A larger tree is cut off at the depth where it gets this many nodes.
 const MOST_NODES: usize = 40;

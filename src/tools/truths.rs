@@ -1,8 +1,9 @@
 //! Where atoms hold goes in, and where each subformula holds comes out.
 
+use ltlc_runtime::{Compat, Error};
+
 use super::signal::Signal;
 use crate::logic::{Formula, Infix, Node, Prefix, RuleSet, Window};
-use crate::{Compat, Error};
 
 /// Where each subformula of the rules holds on one trace.
 pub struct Truths<'a> {

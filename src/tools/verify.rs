@@ -1,10 +1,12 @@
 //! The exact verdict: a trace goes in, and the rules that it breaks come out.
 
+use ltlc_runtime::{Error, Real, Scores, View};
+
 use super::signal::Signal;
 use super::truths::Truths;
 use super::witness::Witness;
 use super::{Labels, misuse};
-use crate::{Error, Program, Real, Scores, View};
+use crate::program::Program;
 
 /// A rule that a trace breaks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
