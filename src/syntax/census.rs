@@ -1,4 +1,4 @@
-//! Counts rules, edges and tokens without parsing, so that a source which is over a limit is refused
+//! Counts rules, edges, tokens and the parts of `dp`s without parsing, so that a source which is over a limit is refused
 //! in a fraction of the time that reading it would take.
 //!
 //! For a source with no syntax error, no count is too high. The count of edges is exact; what the
@@ -25,6 +25,8 @@ pub fn check(source: &Source) -> Result<(), Diagnostic> {
             return Err(limits::too_many_rules(source.span_of(start)));
         } else if census.item.edges > limits::EDGES {
             return Err(limits::too_many_edges(source.span_of(token)));
+        } else if census.dp_parts > limits::DP_PARTS {
+            return Err(limits::dps_too_long(source.span_of(token)));
         } else if census.tokens_in_line > limits::TOKENS {
             return Err(limits::too_many_tokens(source.span_of(token)));
         }
@@ -37,6 +39,7 @@ struct Census<'s> {
     /// In the items that have ended.
     rules: usize,
     tokens_in_line: usize,
+    dp_parts: usize,
     item: Item<'s>,
 }
 
@@ -63,6 +66,11 @@ impl<'s> Census<'s> {
             && (token == ";" || item.last == "}" || starts_line && item.ends_before(token))
         {
             self.rules += std::mem::take(&mut self.item).rules();
+        }
+        if self.item.first == "dp" {
+            // A sign elsewhere may be part of a number or a setting.
+            let is_infix = matches!(token, "+" | "-") && matches!(self.item.last, "]" | ")");
+            self.dp_parts += usize::from(is_infix || matches!(token, "[" | "*" | "/"));
         }
         if !matches!(token, "\n" | ";") {
             self.item.push(token);
@@ -143,6 +151,12 @@ mod tests {
             }
         }
         assert_eq!(census("atoms a, b\ngamma 1\na\n(b)\n!a & b\nrule a\n\"a\" # & b\n;").rules, 6);
+    }
+
+    #[test]
+    fn indices_and_operators_count_as_parts_of_a_dp() {
+        let text = "F[1, 2] a; dp f(x: [N]) { temperature +1e-2; return x[0] * 2 - x[1] + 1 }";
+        assert_eq!(census(text).dp_parts, 5);
     }
 
     #[test]
