@@ -73,10 +73,10 @@ impl Pipeline<'_> {
     }
 }
 
-/// A statement takes an instruction or more, so code that is far too long is refused before it has
-/// grown further.
+/// Refuses code that is far too long before it has grown further. Even with its constants and its
+/// dead code, a function has about one statement for each instruction.
 fn check_length(function: &Function) -> Result<(), Error> {
-    match function.size() > limits::INSTRUCTIONS {
+    match function.size() > 2 * limits::INSTRUCTIONS {
         true => Err(limits::code_too_long().into()),
         false => Ok(()),
     }
