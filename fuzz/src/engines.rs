@@ -28,13 +28,13 @@ fn agree<T: Real>(program: &Program, signature: &Signature, ulp: f64, rng: &mut 
     let (of_values, of_derivatives) = error_bounds::<T>(signature.smoothing);
     for _ in 0..BATCHES {
         let Some(batch) = Batch::random(signature, rng) else { continue };
-        let context = format!("{job:?} in {} on {batch:?}", T::NAME);
+        let context = || format!("{job:?} in {} on {batch:?}", T::NAME);
         let (expected, got) = match (batch.run(&reference, job), batch.run(&kernel, job)) {
             (Ok(expected), Ok(got)) => (expected, got),
             (Err(expected), Err(got)) if expected.kind() == got.kind() => continue,
             // The two lay out their tables differently.
             (Err(error), _) | (_, Err(error)) if error.kind() == ErrorKind::Memory => continue,
-            (expected, got) => Err(format!("{context}\nexpected {expected:?}\n got {got:?}"))?,
+            (expected, got) => Err(format!("{}\nexpected {expected:?}\n got {got:?}", context()))?,
         };
         let overflows = |&x: &f64| x.is_finite() && T::from_f64(x).to_f64().is_infinite();
         if expected.values().flatten().any(overflows) {
@@ -54,7 +54,7 @@ fn agree<T: Real>(program: &Program, signature: &Signature, ulp: f64, rng: &mut 
                     })
                 };
                 if (0..8).all(is_steady) {
-                    return Err(format!("{context}\n{why}").into());
+                    return Err(format!("{}\n{why}", context()).into());
                 }
             }
         }

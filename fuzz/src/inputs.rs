@@ -36,7 +36,7 @@ impl Batch {
         let padded = Vec::from_iter(signature.sizes.iter().map(size));
         let lengths = Vec::from_iter(padded.iter().enumerate().map(|(size, &padded)| {
             let is_ragged = !signature.is_shared_size(size) && rng.bool();
-            let lengths = (0..items).map(|_| rng.usize(usize::from(is_rules)..=padded));
+            let lengths = (0..items).map(|_| rng.usize(signature.least_length() as usize..=padded));
             is_ragged.then(|| lengths.collect())
         }));
         let input = |port: &Port| {

@@ -110,7 +110,7 @@ fn json<T: Float>(named: &[(String, Array<T>)]) -> Result<String, Error> {
     let mut text = Vec::new();
     let written = serde_json::Serializer::new(&mut text).collect_map(entries);
     written.expect("strings and numbers always serialise");
-    Ok(String::from_utf8_lossy(&text).into_owned() + "\n")
+    Ok(String::from_utf8(text).expect("JSON is UTF-8") + "\n")
 }
 
 /// An array as lists of lists. A `serde_json::Value` would take many times its memory.

@@ -3,7 +3,7 @@
 use ltlc_runtime::{Error, KernelKind, Signature};
 
 use crate::Program;
-use crate::ir::{Op, Stmt};
+use crate::ir::{Op, Stmt, contains};
 use crate::program::with_deep_stack;
 
 impl Program {
@@ -27,11 +27,8 @@ impl Program {
     }
 
     fn compares_reals(&self, kernel: &Signature) -> Result<bool, Error> {
-        let ((_, function), mut compares) = (self.lower(&kernel.name)?, false);
-        function.walk(|stmt| {
-            compares |=
-                matches!(*stmt, Stmt::Let(_, Op::Compare(_, a, _)) if function[a].is_real());
-        });
-        Ok(compares)
+        let (_, function) = self.lower(&kernel.name)?;
+        let compares = |stmt: &Stmt| matches!(*stmt, Stmt::Let(_, Op::Compare(_, a, _)) if function[a].is_real());
+        Ok(function.stages.iter().any(|stage| contains(stage, compares)))
     }
 }

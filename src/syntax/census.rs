@@ -1,5 +1,5 @@
-//! Counts rules, edges, tokens and the parts of `dp`s without parsing, so that a source which is over a limit is refused
-//! in a fraction of the time that reading it would take.
+//! Counts rules, edges, tokens and the parts of `dp`s without parsing, so that a source which is
+//! over a limit is refused in a fraction of the time that reading it would take.
 //!
 //! For a source with no syntax error, no count is too high. The count of edges is exact; what the
 //! others miss, the parser and the checker find.

@@ -60,7 +60,9 @@ fn explain<T: Float>(mut job: Job<T>, index: Option<usize>) -> Result<String, Er
     if signature.kind == KernelKind::Rules {
         let body = rules::body(program, &item, &mut page)?;
         page.render("rules.html", body)
-    } else if let Some(network) = program.network(&signature.name) {
+    } else if signature.kind == KernelKind::Graph
+        && let Some(network) = program.network(&signature.name)
+    {
         page.render("graph.html", graph::body(&network, &item))
     } else {
         let body = dp::body(signature, &item, &mut page);

@@ -20,6 +20,12 @@ impl Sheet {
         self.is_value(cell) || (has_digit && !cell.starts_with(char::is_alphabetic))
     }
 
+    /// Whether it is a number, or several that another separator than the sheet's has joined.
+    fn is_numbers(&self, cell: &str) -> bool {
+        let mut words = cell.split(SEPARATORS).filter(|word| !word.is_empty());
+        !cell.is_empty() && words.all(|word| self.number(word).is_some())
+    }
+
     /// Drops titles, which hold text and are not as wide as the numbers.
     pub fn header_and_body(&self) -> Result<(Option<&Row>, &[Row]), String> {
         let is_number = |cell: &str| self.number(cell).is_some();
@@ -55,8 +61,7 @@ impl Sheet {
                 }
                 header = Some(row);
             } else if cells.len() > 1 && cells.iter().skip(1).all(is_number)
-                // Another separator than the others' may have joined its numbers.
-                || cells[0].split(SEPARATORS).filter(|word| !word.is_empty()).all(is_number) && !cells[0].is_empty()
+                || self.is_numbers(&cells[0])
                 || (could_name && cells.len() < width)
             {
                 return Err(row.is_not(width));
