@@ -120,6 +120,12 @@ impl Program {
         Snapshot { source: self.0.source.text().to_owned(), files: files.collect() }
     }
 
+    /// The paths that the source names after `from`, as it writes them.
+    #[cfg(feature = "cli")]
+    pub(crate) fn named_files(&self) -> impl Iterator<Item = &String> {
+        self.0.files.keys()
+    }
+
     pub(crate) fn options(&self) -> &Options {
         &self.0.options
     }

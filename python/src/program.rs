@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use ltlc::{Options, Snapshot};
+use ltlc_runtime::Choice;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use serde::de::DeserializeOwned;
-use serde::de::value::{self, StrDeserializer};
 
 use crate::arrays::view;
 use crate::error::{ArgumentError, detached, exception};
@@ -92,9 +91,8 @@ fn options(given: &Bound<PyDict>) -> PyResult<Options> {
     })
 }
 
-fn choice<T: DeserializeOwned>(word: &Bound<PyAny>) -> PyResult<T> {
-    T::deserialize(StrDeserializer::<value::Error>::new(word.extract()?))
-        .map_err(|why| ArgumentError::new_err(why.to_string()))
+fn choice<T: Choice>(word: &Bound<PyAny>) -> PyResult<T> {
+    T::from_word(word.extract()?).map_err(ArgumentError::new_err)
 }
 
 /// To `Options`, no name at all would mean every rule.

@@ -21,9 +21,11 @@ mod backend;
 mod binding;
 mod buffers;
 mod call;
+mod choice;
 mod element;
 mod error;
 mod frame;
+mod json;
 mod kernel;
 mod launch;
 mod library;
@@ -39,8 +41,12 @@ pub use array::{Array, Arrays};
 #[doc(hidden)]
 pub use backend::Backend;
 pub use call::{Call, FirstOrder, Pass, SecondOrder, Tape};
+#[doc(hidden)]
+pub use choice::Choice;
 pub use element::Real;
 pub use error::{Error, ErrorKind};
+#[doc(hidden)]
+pub use json::Json;
 pub use kernel::Kernel;
 pub use library::Library;
 pub use manifest::Manifest;

@@ -1,12 +1,13 @@
 //! What a compiled library says about itself, and how its symbols are named.
 
-use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::abi::{Entry, VERSION};
+use crate::json::{Json, field, record};
 use crate::{Error, ErrorKind, Signature};
 
 /// The JSON that a library exports.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Manifest {
     /// The version of the C ABI.
@@ -22,6 +23,8 @@ pub struct Manifest {
     /// Each is there in both precisions.
     pub kernels: Vec<Signature>,
 }
+
+record!(Manifest: abi_version, ltlc_version, prefix, target, cpu_features, kernels);
 
 impl Manifest {
     /// The symbol of the JSON's bytes, which end in a zero. Every library has it, whatever its
@@ -66,22 +69,18 @@ impl Manifest {
 
     /// Reads the manifest of `library`, and refuses one that cannot run here.
     pub(crate) fn read(library: &str, json: &[u8]) -> Result<Manifest, Error> {
-        /// All that another version is sure to have.
-        #[derive(Deserialize)]
-        struct Header {
-            abi_version: u32,
-        }
-
         let refuse = |why: String| Error::new(ErrorKind::File, format!("{library} {why}"));
         let damaged = |error| refuse(format!("has a damaged manifest: {error}"));
-        let Header { abi_version } = serde_json::from_slice(json).map_err(damaged)?;
+        let json: Value = serde_json::from_slice(json).map_err(|why| damaged(why.to_string()))?;
+        // This is all that another version is sure to have.
+        let abi_version: u32 = field(&json, "abi_version").map_err(damaged)?;
         if abi_version != VERSION {
             return Err(refuse(format!(
                 "has ABI version {abi_version}, but this ltlc reads version {VERSION}\n  = hint: \
                  compile it again, or use the ltlc that compiled it"
             )));
         }
-        let manifest: Manifest = serde_json::from_slice(json).map_err(damaged)?;
+        let manifest = Manifest::from_json(&json).map_err(damaged)?;
         let missing: Vec<_> = manifest.cpu_features.iter().filter(|name| !cpu_has(name)).collect();
         if !missing.is_empty() {
             return Err(refuse(format!(
@@ -119,7 +118,7 @@ mod tests {
     use super::*;
 
     fn read(manifest: &Manifest) -> Result<Manifest, Error> {
-        Manifest::read("`liba.so`", &serde_json::to_vec(manifest).unwrap())
+        Manifest::read("`liba.so`", manifest.to_json().to_string().as_bytes())
     }
 
     #[test]
@@ -130,6 +129,16 @@ mod tests {
         assert!(read(&exotic).unwrap_err().to_string().contains("this machine lacks: `avx1024`"));
         let refusal = |json: &[u8]| Manifest::read("`liba.so`", json).unwrap_err().to_string();
         assert!(refusal(br#"{"abi_version": 99}"#).contains("`liba.so` has ABI version 99"));
-        assert!(refusal(br#"{"abi_version": 1}"#).contains("damaged manifest"));
+        assert!(refusal(br#"{"abi_version": 1}"#).ends_with("`ltlc_version` is missing"));
+        assert!(refusal(b"[1").contains("damaged manifest"));
+    }
+
+    #[test]
+    fn keys_of_a_later_version_are_passed_over() {
+        let kernel = Signature::new("f", crate::KernelKind::Dp);
+        let manifest = Manifest::new("a", "x86_64-unknown-linux-gnu", vec![], vec![kernel]);
+        let mut json = manifest.to_json();
+        (json["later"], json["kernels"][0]["later"]) = (1.into(), 2.into());
+        assert_eq!(Manifest::read("`liba.so`", json.to_string().as_bytes()), Ok(manifest));
     }
 }

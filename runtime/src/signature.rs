@@ -1,13 +1,13 @@
 //! What a kernel takes and gives: its entry in a library's manifest.
 
-use serde::{Deserialize, Serialize};
+use std::fmt::Display;
 
 use crate::Error;
 use crate::abi::Role;
 use crate::error::refuse;
 
 /// A kernel's inputs, outputs and compile-time choices.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Signature {
     /// `rules`, or the name of the `dp` or `graph`.
@@ -117,14 +117,13 @@ impl Signature {
 }
 
 /// Names for a message.
-pub(crate) fn listed<'a>(names: impl Iterator<Item = &'a String>) -> String {
+pub(crate) fn listed(names: impl Iterator<Item = impl Display>) -> String {
     let names: Vec<_> = names.map(|name| format!("`{name}`")).collect();
     if names.is_empty() { "none".to_owned() } else { names.join(", ") }
 }
 
 /// What declared a kernel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum KernelKind {
     /// The rules of a file.
@@ -136,7 +135,7 @@ pub enum KernelKind {
 }
 
 /// An input or an output.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Port {
     /// Its name in the source.
@@ -158,7 +157,7 @@ impl Port {
 }
 
 /// The length of an axis: a size, if there is one, plus an offset.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Axis {
     /// An index into [`Signature::sizes`].
@@ -175,7 +174,7 @@ impl Axis {
 }
 
 /// A place in the source where a call can fail.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Check {
     /// From 1.
@@ -189,8 +188,7 @@ pub struct Check {
 }
 
 /// How `max` and `min` of reals are smoothed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Smoothing {
     /// Log-sum-exp: every candidate has some weight.
@@ -203,8 +201,7 @@ pub enum Smoothing {
 }
 
 /// What the entries of `logits` stand for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Scores {
     /// An atom holds where its entry is above 0.
@@ -215,8 +212,7 @@ pub enum Scores {
 }
 
 /// Whose definitions of `W`, `S`, `U` and `R` the rules follow.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Compat {
     /// The language's own.

@@ -27,6 +27,7 @@ pub struct Args {
 
 pub fn main(args: Args) -> Result<(), Error> {
     let opened = args.job.open(&args.directions.hvp)?;
+    args.job.warn_of_idle_output(&args.directions);
     let (compiling, calls) = match opened.dtype() {
         Dtype::F32 => measure(&opened.read::<f32>()?)?,
         Dtype::F64 => measure(&opened.read::<f64>()?)?,

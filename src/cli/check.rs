@@ -1,5 +1,6 @@
 //! `ltlc check`: a file's errors and warnings, and the signature of each kernel.
 
+use ltlc_runtime::Json;
 use serde_json::json;
 
 use super::inputs::declarations;
@@ -21,7 +22,7 @@ pub fn main(args: Args) -> Result<(), Error> {
     let program = args.source.load()?;
     let kernels = args.source.chosen(program.signatures())?;
     if args.json {
-        print_json(&json!({ "kernels": kernels }))
+        print_json(&json!({ "kernels": kernels.to_json() }))
     } else {
         print(String::from_iter(kernels.iter().map(described)))
     }

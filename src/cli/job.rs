@@ -11,7 +11,7 @@ use super::formats::{Array, Element};
 use super::inputs::{self, Given};
 use super::logits::{self, Layout};
 use super::source::{Dtype, Source};
-use super::terminal::misuse;
+use super::terminal::{misuse, warn};
 use crate::{Error, KernelKind, Signature};
 
 /// `f32` or `f64`, with all that the command does to one.
@@ -90,17 +90,29 @@ impl JobArgs {
         let directions = inputs::open(directions, &signature)?;
         Ok(Opened { args: self, code, signature, inputs, directions, loading })
     }
+
+    pub fn warn_of_idle_output(&self, directions: &Directions) {
+        if self.of.is_some() && !self.grad && directions.hvp.is_empty() {
+            warn("`--of` does nothing without `--grad` or `--hvp`");
+        }
+    }
 }
 
 impl<'a> Opened<'a> {
-    /// The files that the arguments name for the program and its inputs.
-    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+    /// The files that the program and its inputs come from.
+    pub fn files(&self) -> Vec<PathBuf> {
         let given = self.inputs.iter().chain(self.directions.iter().flatten());
         let inputs = given.filter_map(|given| match given {
-            Given::File(path, _) => Some(path),
+            Given::File(path, _) => Some(path.clone()),
             Given::Number { .. } => None,
         });
-        inputs.chain([&self.args.source.file]).chain(&self.args.source.atoms)
+        let lengths = self.args.lengths.iter().filter_map(|argument| argument.split_once('='));
+        let program = match &self.code {
+            Code::Program(program) => Some(program),
+            Code::Library(_) => None,
+        };
+        let lengths = lengths.map(|(_, path)| PathBuf::from(path));
+        inputs.chain(lengths).chain(self.args.source.files(program)).collect()
     }
 
     pub fn dtype(&self) -> Dtype {

@@ -1,10 +1,9 @@
 //! `--library`: a compiled kernel in place of the file's, if neither a flag nor the file's
 //! signature contradicts it.
 
-use std::fmt::Debug;
 use std::path::Path;
 
-use ltlc_runtime::Library;
+use ltlc_runtime::{Choice, Library};
 use rustc_hash::FxHashSet;
 
 use super::inputs::declarations;
@@ -67,7 +66,7 @@ fn contradiction(source: &Source, kernel: &Signature) -> Result<Option<String>, 
     Ok(flags.into_iter().flatten().next())
 }
 
-fn differing<T: PartialEq + Debug>(
+fn differing<T: Choice + PartialEq>(
     name: &str,
     flag: Option<T>,
     compiled: Option<T>,

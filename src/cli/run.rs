@@ -1,7 +1,7 @@
 //! `ltlc run`: evaluates a kernel, and prints its results or writes them as `.npy` files.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use serde::{Serialize, Serializer};
 
@@ -38,7 +38,8 @@ pub fn main(args: Args) -> Result<(), Error> {
         return emit(&args.job, stage);
     }
     let opened = args.job.open(&args.directions.hvp)?;
-    let inputs = Vec::from_iter(opened.files().cloned());
+    args.job.warn_of_idle_output(&args.directions);
+    let inputs = opened.files();
     match opened.dtype() {
         Dtype::F32 => run(&args, &inputs, opened.read::<f32>()?),
         Dtype::F64 => run(&args, &inputs, opened.read::<f64>()?),
@@ -86,6 +87,9 @@ fn write<T: Float>(
     named: &[(String, Array<T>)],
     inputs: &[PathBuf],
 ) -> Result<(), Error> {
+    if folder.exists() && !folder.is_dir() {
+        return Err(unwritable(folder, io::Error::other("it is not a folder")));
+    }
     fs::create_dir_all(folder).map_err(|why| unwritable(folder, why))?;
     let mut files = Files::new();
     for (name, array) in named {

@@ -2,6 +2,9 @@
 
 use std::path::PathBuf;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use ltlc_runtime::Choice;
+
 use super::terminal::{counted, misuse, report};
 use crate::diag::{code, list};
 use crate::options::Skipped;
@@ -24,19 +27,16 @@ pub struct Source {
     #[arg(long, value_name = "G", allow_negative_numbers = true, help_heading = OVERRIDES)]
     pub gamma: Option<f64>,
     /// What the logits stand for
-    #[arg(long, value_name = "S", help_heading = OVERRIDES,
-        value_parser = choice!("logits" => Scores::Logits, "softmax" => Scores::Softmax))]
+    #[arg(long, value_name = "S", help_heading = OVERRIDES, value_parser = choice::<Scores>())]
     pub scores: Option<Scores>,
     /// Give the numbers of the DTL paper's evaluator
-    #[arg(long, help_heading = OVERRIDES,
-        value_parser = choice!("dtl" => Compat::Dtl, "none" => Compat::None))]
+    #[arg(long, help_heading = OVERRIDES, value_parser = choice::<Compat>())]
     pub compat: Option<Compat>,
     /// Only this rule; repeatable
     #[arg(long = "rule", value_name = "NAME", help_heading = OVERRIDES)]
     pub rules: Vec<String>,
     /// How a dp or graph smooths its maxima
-    #[arg(long, value_name = "S", help_heading = OVERRIDES, value_parser =
-        choice!("soft" => Smoothing::Soft, "sparse" => Smoothing::Sparse, "hard" => Smoothing::Hard))]
+    #[arg(long, value_name = "S", help_heading = OVERRIDES, value_parser = choice::<Smoothing>())]
     pub smoothing: Option<Smoothing>,
     /// The temperature of a dp or graph
     #[arg(long, value_name = "T", allow_negative_numbers = true, help_heading = OVERRIDES)]
@@ -47,18 +47,10 @@ pub struct Source {
 }
 
 /// A parser of a few words, for an enum that knows nothing of clap.
-macro_rules! choice {
-    ($($word:literal => $value:expr),*) => {
-        clap::builder::TypedValueParser::map(
-            clap::builder::PossibleValuesParser::new([$($word),*]),
-            |word| match word.as_str() {
-                $($word => $value,)*
-                _ => unreachable!("clap admits only these words"),
-            },
-        )
-    };
+fn choice<T: Choice>() -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(T::ALL.iter().map(|value| value.word()))
+        .try_map(|word| T::from_word(&word))
 }
-use choice;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Dtype {
@@ -83,6 +75,14 @@ impl Source {
         program.warnings().iter().for_each(report);
         program.check_options(&self.chosen(program.signatures())?)?;
         Ok(program)
+    }
+
+    /// The source, its `--atoms`, and what `program` read after `from`.
+    pub fn files(&self, program: Option<&Program>) -> Vec<PathBuf> {
+        let folder = self.file.parent().unwrap_or(&self.file);
+        let named = program.into_iter().flat_map(Program::named_files);
+        let named = named.map(|path| folder.join(path));
+        named.chain([self.file.clone()]).chain(self.atoms.clone()).collect()
     }
 
     /// The kernel that `--kernel` names, or else all.
@@ -131,6 +131,6 @@ pub fn settings(signature: &Signature) -> Vec<String> {
     settings.into_iter().flatten().collect()
 }
 
-pub fn setting(name: &str, choice: impl std::fmt::Debug) -> String {
-    format!("{name} {choice:?}").to_lowercase()
+pub fn setting(name: &str, choice: impl Choice) -> String {
+    format!("{name} {}", choice.word())
 }

@@ -9,7 +9,7 @@ use cranelift_module::{DataDescription, DataId, FuncId, Linkage, Module};
 use cranelift_object::object::write::Symbol;
 use cranelift_object::{ObjectBuilder, ObjectModule};
 use ltlc_runtime::abi::Entry;
-use ltlc_runtime::{Error, ErrorKind, Manifest, Real};
+use ltlc_runtime::{Error, ErrorKind, Json, Manifest, Real};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -216,7 +216,7 @@ impl File {
 
     /// Adds the manifest, under the library's own name and under the one that a loader knows.
     fn finish(mut self, manifest: &Manifest) -> Result<Vec<u8>, Error> {
-        let mut json = serde_json::to_vec(manifest).map_err(failed)?;
+        let mut json = manifest.to_json().to_string().into_bytes();
         json.push(0);
         let mut data = DataDescription::new();
         data.define(json.into());

@@ -101,6 +101,20 @@ fn out_may_replace_no_input() {
     let error = folder.ltlc("run k.ltl --kernel best value.npy --out .").error();
     assert!(error.contains("it is one of the inputs"), "{error}");
     assert_eq!(folder.read_npy::<f32>("value.npy").1, [1.0, 2.0]);
+    let error = folder.ltlc("run k.ltl --kernel best value.npy --out k.ltl").error();
+    assert!(error.contains("it is not a folder"), "{error}");
+
+    folder.write("edges.h", "a b");
+    folder.write("g.ltl", "graph g from \"edges.h\"");
+    let error = folder.ltlc("compile g.ltl -o edges.o").error();
+    assert!(error.contains("it is one of the inputs"), "{error}");
+}
+
+#[test]
+fn choosing_an_output_with_no_derivative_gets_a_warning() {
+    let stderr = |flags| folder().ltlc(&format!("{RULES} --of score {flags}")).exits(0).stderr;
+    assert!(stderr("").contains("`--of` does nothing"));
+    assert_eq!(stderr("--grad"), "");
 }
 
 #[test]

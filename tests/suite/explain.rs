@@ -187,8 +187,17 @@ fn the_page_may_replace_no_input() {
     let folder = Folder::new();
     folder.write("f.ltl", "dp f(x: [N]) { return x[0] }");
     folder.write("x.csv", "0.5,2.5");
-    for input in ["f.ltl", "x.csv"] {
-        let error = folder.ltlc(&format!("explain f.ltl x.csv -o {input}")).error();
-        assert!(error.contains("it is one of the inputs"), "{error}");
+    folder.write("lengths.csv", "1");
+    folder.write("sub/g.ltl", "atoms from \"atoms.txt\"\nrule a\ngraph g from \"../edges.txt\"");
+    folder.write("sub/atoms.txt", "a");
+    folder.write("edges.txt", "a b\nb c");
+    for (job, inputs) in [
+        ("f.ltl x.csv --len N=lengths.csv", &["f.ltl", "x.csv", "lengths.csv"][..]),
+        ("sub/g.ltl x.csv --kernel g", &["sub/atoms.txt", "edges.txt"]),
+    ] {
+        for input in inputs {
+            let error = folder.ltlc(&format!("explain {job} -o {input}")).error();
+            assert!(error.contains("it is one of the inputs"), "{error}");
+        }
     }
 }

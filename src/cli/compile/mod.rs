@@ -7,11 +7,11 @@ use std::ffi::OsStr;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use ltlc_runtime::Manifest;
+use ltlc_runtime::{Json, Manifest};
 use serde_json::json;
 use target_lexicon::BinaryFormat;
 
-use super::files::Files;
+use super::files::{Files, spare_inputs};
 use super::source::Source;
 use super::terminal::{misuse, print, print_json};
 use crate::Error;
@@ -53,6 +53,8 @@ pub fn main(args: Args) -> Result<(), Error> {
     }
 
     let program = args.source.load()?;
+    let inputs = args.source.files(Some(&program));
+    [library, header].into_iter().try_for_each(|output| spare_inputs(output, inputs.iter()))?;
     let mut sources = Vec::new();
     for kernel in args.source.chosen(program.signatures())? {
         for float in [Float::F32, Float::F64] {
@@ -79,7 +81,9 @@ pub fn main(args: Args) -> Result<(), Error> {
 
     let (library, header) = (library.to_string_lossy(), header.to_string_lossy());
     if args.json {
-        return print_json(&json!({ "library": library, "header": header, "manifest": manifest }));
+        return print_json(
+            &json!({ "library": library, "header": header, "manifest": manifest.to_json() }),
+        );
     }
     let kernels = Vec::from_iter(manifest.kernels.iter().map(|kernel| kernel.name.as_str()));
     print(format_args!("wrote {library} and {header}, with {}\n", kernels.join(", ")))

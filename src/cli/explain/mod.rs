@@ -33,7 +33,7 @@ pub struct Args {
 
 pub fn main(args: Args) -> Result<(), Error> {
     let opened = args.job.open(&[])?;
-    spare_inputs(&args.output, opened.files())?;
+    spare_inputs(&args.output, opened.files().iter())?;
     let html = match opened.dtype() {
         Dtype::F32 => explain(opened.read::<f32>()?, args.item)?,
         Dtype::F64 => explain(opened.read::<f64>()?, args.item)?,
