@@ -52,15 +52,18 @@ pub fn read<T: Element>(
             let Some(places) = find_atoms(atoms, names).map_err(refuse)? else { continue };
             let array = match in_columns {
                 true => table.columns(&places)?.transposed(),
-                false => table.to_array()?.rows(&places),
+                false => table.rows(&places)?,
             };
             warn_of_unused(path, if in_columns { "column" } else { "row" }, names, &places);
             let layout = Layout { time_major: in_columns, atoms: Some(inverse(&places)) };
             return Ok((array, layout));
         }
-        let names = if time_major { &table.column_names } else { &table.row_names };
-        if names.iter().any(|name| name.parse::<usize>().is_err()) {
-            warn(format!("{} names no atom, so it is taken to be in their order", path.display()));
+        let could_be_atoms = |names: &[String]| {
+            names.len() == atoms.len() && names.iter().any(|name| name.parse::<usize>().is_err())
+        };
+        if could_be_atoms(&table.column_names) || could_be_atoms(&table.row_names) {
+            let (path, part) = (path.display(), if time_major { "columns" } else { "rows" });
+            warn(format!("{path} names no atom, so its {part} are taken to be in their order"));
         }
     }
     let array: Array<T> = file.into_array()?;

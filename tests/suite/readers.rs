@@ -52,8 +52,21 @@ fn tables_as_people_save_them() {
         "# 2 3\n1.5 -2 3\n# 9 9 9\n4 0.25 6\n# rows: 2; columns: 3\n",
         "1.5,-2,3\n# 9,9,9\n4,0.25,6\n",
         "None,1.5,-2,3\nsome,4,0.25,6\n",
+        "# a b c\n1.5 -2 3\n# second half\n4 0.25 6\n# end\n",
+        ",1.5,-2,3,\n,4,0.25,6,\n",
     ] {
-        assert_eq!(echoed("matrix", "x.csv", text), clean, "{text:?}");
+        let run = read("matrix", "x.csv", text).exits(0);
+        assert_eq!(run.json()["grad_x"], clean, "{text:?}");
+        assert!(run.stderr.lines().all(|line| line.contains("empty row")), "{}", run.stderr);
+    }
+}
+
+#[test]
+fn a_first_row_or_column_of_infinities_is_data() {
+    for (text, cells) in [("-∞,-∞\n1,2\n", 4), ("∞,1\n+∞,2\n3,4\n", 6), ("∞,1\n∞,2\n", 4)]
+    {
+        let read = echoed("matrix", "x.csv", text);
+        assert_eq!(read.as_array().unwrap().len() * read[0].as_array().unwrap().len(), cells);
     }
 }
 
@@ -73,7 +86,7 @@ fn one_row_or_column_is_a_vector_and_more_are_a_batch() {
 
 #[test]
 fn tables_that_are_refused() {
-    let tables: [&[u8]; 26] = [
+    let tables: [&[u8]; 27] = [
         b"",
         b"a,b\n",
         b"1,2,3\n\n\n4,5\n7,8,9\n",
@@ -100,6 +113,7 @@ fn tables_that_are_refused() {
         b"True,1.5\nFalse,2.5\n",
         b"name,0,1\na,0.5,1.5\nb,2.5,3.5\n",
         b"1,200;3.5\n2.5;1.5\n",
+        b"#DIV/0!,#NUM!\n1.5,2\n",
     ];
     let shown =
         |text: &[u8]| format!("{}\n{}", text.escape_ascii(), read("matrix", "x.csv", text).error());
@@ -113,6 +127,13 @@ fn tables_that_may_mean_something_else_get_a_warning() {
         ("x\n1.5\n\"\"\n2.5\n", json!([[1.5], [2.5]]), "1 empty row, from line 3"),
         ("0\n1.5\n", json!([[0.0], [1.5]]), "pandas' header"),
         ("x\n0,5\n1,25\n", json!([[0.0, 5.0], [1.0, 25.0]]), "decimal marks"),
+        ("1,5\n3,25\n", json!([[1.0, 5.0], [3.0, 25.0]]), "decimal marks"),
+        ("0\n7\n", json!([[0.0], [7.0]]), "pandas' header"),
+        ("0,1\n7,8\n", json!([[0.0, 1.0], [7.0, 8.0]]), "pandas' header"),
+        ("0,7\n1,8\n2,9\n", json!([[0.0, 7.0], [1.0, 8.0], [2.0, 9.0]]), "numbers the rows"),
+        ("id,x\n1,0.5\n2,0.5\n3,0.5\n", json!([[1.0, 0.5], [2.0, 0.5], [3.0, 0.5]]), "`id`"),
+        ("tensor(0.5),O.5\n1.5,2\n", json!([[1.5, 2.0]]), "first row is taken for names"),
+        ("?,1.5\n?,2\n", json!([[1.5], [2.0]]), "first column is taken for names"),
     ] {
         let run = read("matrix", "x.csv", text).exits(0);
         assert_eq!(run.json()["grad_x"], numbers);
@@ -258,6 +279,7 @@ fn logits_that_get_a_warning_or_an_error() {
         ("a,b,a\n1,4,2", "", 2),
         ("a,b,label\n1,4,stir", "", 0),
         ("p,q\n1,4", "--time-major", 0),
+        ("p,q\n1,4\n2,5", "", 0),
         ("0.5,0.9,-1\n0.5,0.1,-1", "--len L=2", 0),
     ];
     let shown = |(table, flags, status)| {

@@ -4,6 +4,7 @@
 use super::heading::counts_up;
 use super::sheet::{Row, Sheet};
 use crate::cli::terminal::counted;
+use crate::diag::code;
 
 fn is_float(cell: &str) -> bool {
     cell.parse::<i64>().is_err()
@@ -50,23 +51,56 @@ pub fn refuse_two_decimal_marks(sheet: &Sheet, body: &[Row]) -> Result<(), Strin
     }
 }
 
-pub fn warnings(sheet: &Sheet, body: &[Row], has_header: bool) -> impl Iterator<Item = String> {
-    let (first, last) = (body[0].line, body[body.len() - 1].line);
-    let gaps = Vec::from_iter(sheet.empty_rows.iter().filter(|line| (first..last).contains(line)));
-    let gaps = gaps.first().map(|line| {
-        let rows = counted(gaps.len(), "empty row");
-        format!("left out {rows}, from line {line}; write `nan` for a missing value")
-    });
-    let width = body[0].cells.len();
-    let zero = (!has_header && width == 1 && starts_with_counters(body, 0)).then(|| {
-        format!("the `0` on line {first} is read as data; delete it if it is pandas' header")
-    });
-    let is_fraction = |row: &Row| {
-        !is_float(&row.cells[0]) && row.cells.get(1).is_some_and(|cell| cell.parse::<u64>().is_ok())
+pub fn empty_rows(sheet: &Sheet, body: &[Row]) -> Option<String> {
+    let lines = body[0].line..body[body.len() - 1].line;
+    let gaps = Vec::from_iter(sheet.empty_rows.iter().filter(|line| lines.contains(line)));
+    let (first, rows) = (gaps.first()?, counted(gaps.len(), "empty row"));
+    Some(format!("left out {rows}, from line {first}; write `nan` for a missing value"))
+}
+
+/// Among integers, nothing tells pandas' numbering from data. Where it numbers both edges, it
+/// leaves the corner empty.
+pub fn bare_counters(body: &[Row], skipped: usize) -> Option<String> {
+    let (first, width) = (&body[0], body[0].cells.len());
+    let across = body.len() > 1 && counts_up(first.cells.iter().skip(skipped));
+    let down = skipped == 0 && body.len() > 1 && counts_up(body.iter().map(|row| &row.cells[0]));
+    if across && !down {
+        Some(format!("line {} is read as data; delete it if it is pandas' header", first.line))
+    } else {
+        let is_index = down && !across && width > 1 && body.len() > 2;
+        is_index.then(|| "column 1 is read as data; delete it if it numbers the rows".to_owned())
+    }
+}
+
+/// A first column that counts from 0 or 1, under a name such as `id`.
+pub fn named_counter(body: &[Row], names: &[String]) -> Option<String> {
+    let labels = || body.iter().map(|row| &row.cells[0]);
+    let counts = counts_up(labels()) || counts_up(std::iter::once("0").chain(labels()));
+    (counts && body.len() > 2 && names.len() > 1).then(|| {
+        format!("the column {} is read as data; call it `index` to leave it out", code(&names[0]))
+    })
+}
+
+/// Names that are all like `tensor(0.5)` or `?` may be data that could not be read.
+pub fn odd_names(part: &str, names: &[String]) -> Option<String> {
+    let is_odd = |name: &String| {
+        let has_fraction = name.split('.').skip(1).any(|rest| rest.starts_with(char::is_numeric));
+        has_fraction || !name.contains(char::is_alphanumeric)
     };
-    let has_title = !has_header && sheet.rows.len() > body.len();
-    let commas = has_title && (sheet.separator, width) == (b',', 2) && body.iter().all(is_fraction);
-    let commas = commas
-        .then(|| "the commas part two columns; if they are decimal marks, write points".into());
-    [gaps, zero, commas].into_iter().flatten()
+    let first = names.iter().find(|name| !name.is_empty())?;
+    names.iter().all(is_odd).then(|| {
+        format!("the first {part} is taken for names, since {} is not a number", code(first))
+    })
+}
+
+/// One column with decimal commas reads as two of integers.
+pub fn decimal_commas(sheet: &Sheet, body: &[Row]) -> Option<String> {
+    let is_fraction = |row: &Row| {
+        row.cells.len() == 2 && !is_float(&row.cells[0]) && row.cells[1].parse::<u64>().is_ok()
+    };
+    // Pairs of single digits are more likely a small matrix that somebody typed.
+    let is_likely =
+        || sheet.rows.len() > body.len() || body.iter().any(|row| row.cells[1].len() > 1);
+    (sheet.separator == b',' && body.iter().all(is_fraction) && is_likely())
+        .then(|| "the commas part two columns; if they are decimal marks, write points".to_owned())
 }

@@ -5,8 +5,8 @@ use rustc_hash::FxHashMap;
 use super::sheet::{Row, SEPARATORS, Sheet};
 
 /// What R, pandas and spreadsheets write in a cell of data that is no number.
-const NOT_NUMBERS: [&str; 11] =
-    ["NA", "N/A", "#N/A", "<NA>", "NULL", "null", "None", "True", "False", "TRUE", "FALSE"];
+const NOT_NUMBERS: &str = "NA N/A #N/A <NA> NULL null None True False TRUE FALSE \
+    #DIV/0! #NUM! #REF! #VALUE!";
 
 impl Sheet {
     /// Whether it is a number, perhaps with a comma that cannot be read.
@@ -82,5 +82,5 @@ pub fn counts_up<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
 }
 
 pub fn stands_for_data(cell: &str) -> bool {
-    NOT_NUMBERS.contains(&cell)
+    NOT_NUMBERS.split(' ').any(|word| word == cell)
 }

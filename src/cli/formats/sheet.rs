@@ -65,9 +65,10 @@ impl Sheet {
     }
 
     fn add(&mut self, line: usize, written: &str, mut cells: StringRecord) {
-        // A comment with no number in it may be a header, as `numpy.savetxt` writes one.
-        if is_comment(written) && written.split(SEPARATORS).any(|word| self.number(word).is_some())
-        {
+        // Above the data, a comment with no number may be a header, as `numpy.savetxt` writes one.
+        let is_number = |word: &str| self.number(word).is_some();
+        let is_below_data = || self.rows.last().is_some_and(|row| row.cells.iter().all(is_number));
+        if is_comment(written) && (written.split(SEPARATORS).any(is_number) || is_below_data()) {
             return;
         }
         if self.separator == b' ' {
@@ -87,7 +88,7 @@ impl Sheet {
         cell.parse().ok().or_else(|| {
             // Spreadsheets use semicolons exactly where the comma is the decimal mark.
             let mark = if self.separator == b';' { "." } else { "," };
-            cell.replace('\u{2212}', "-").replace(',', mark).parse().ok()
+            cell.replace('\u{2212}', "-").replace('∞', "inf").replace(',', mark).parse().ok()
         })
     }
 }

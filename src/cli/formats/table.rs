@@ -24,6 +24,10 @@ pub struct Table {
     /// Empty if there is no index column.
     pub row_names: Vec<String>,
     rows: usize,
+    /// A warning that a row or a column may only number the others.
+    counter: Option<String>,
+    /// A warning that the separators may be decimal marks.
+    commas: Option<String>,
     /// Each column's numbers, or why the first of its cells that is no number is none.
     columns: Vec<Result<Vec<f64>, String>>,
 }
@@ -34,7 +38,28 @@ impl Table {
         Table::parse(path, source.text()).map_err(|why| unreadable(path, why))
     }
 
+    /// All the numbers. With no names to go by, it warns of other ways to read the table.
     pub fn to_array<T: Element>(&self) -> Result<Array<T>, Error> {
+        let array = self.all()?;
+        let takes_fractions = T::from_real(0.5).is_ok();
+        let doubts = [
+            self.counter.clone(),
+            self.commas.clone().filter(|_| takes_fractions),
+            doubts::odd_names("row", &self.column_names),
+            doubts::odd_names("column", &self.row_names),
+        ];
+        for doubt in doubts.into_iter().flatten() {
+            warn(format!("in {}, {doubt}", self.path.display()));
+        }
+        Ok(array)
+    }
+
+    /// These rows, in this order.
+    pub fn rows<T: Element>(&self, places: &[usize]) -> Result<Array<T>, Error> {
+        Ok(self.all()?.rows(places))
+    }
+
+    fn all<T: Element>(&self) -> Result<Array<T>, Error> {
         self.columns(&Vec::from_iter(0..self.columns.len()))
     }
 
@@ -80,13 +105,19 @@ impl Table {
             doubts::refuse_bare_counters(body, skipped)?;
         }
         doubts::refuse_two_decimal_marks(&sheet, body)?;
-        for doubt in doubts::warnings(&sheet, body, header.is_some()) {
+        if let Some(doubt) = doubts::empty_rows(&sheet, body) {
             warn(format!("in {}, {doubt}", path.display()));
         }
         let numbers = |column| body.iter().map(|row| number(&sheet, row, column)).collect();
         let row_names = body.iter().filter(|_| has_index).map(|row| row.cells[0].to_owned());
+        let (counter, commas) = match header {
+            None => (doubts::bare_counters(body, skipped), doubts::decimal_commas(&sheet, body)),
+            Some(_) => (doubts::named_counter(body, &column_names).filter(|_| !has_index), None),
+        };
         Ok(Table {
             path: path.to_owned(),
+            counter,
+            commas,
             column_names: column_names.into_iter().skip(skipped).collect(),
             row_names: row_names.collect(),
             rows: body.len(),
