@@ -9,7 +9,7 @@ use crate::support::Folder;
 use crate::support::dp::{Tensor, assert_chooses_among, call, engines};
 
 /// Edges in any order, some parallel, from the root 0 to the leaf `nodes - 1`.
-fn random_edges(nodes: usize, rng: &mut Rng) -> Vec<(usize, usize)> {
+pub fn random_edges(nodes: usize, rng: &mut Rng) -> Vec<(usize, usize)> {
     let mut edges = Vec::new();
     for node in 1..nodes {
         edges.push((rng.usize(..node), node));
@@ -31,7 +31,7 @@ fn paths(edges: &[(usize, usize)], to: usize) -> Vec<Vec<usize>> {
         .collect()
 }
 
-fn graph(edges: &[(usize, usize)], smoothing: Smoothing) -> Program {
+pub fn graph(edges: &[(usize, usize)], smoothing: Smoothing) -> Program {
     // The names say nothing of the order.
     let name = |node: usize| {
         [format!("{}", 99 - node), format!("n{node}"), format!("\"node {node}\"")][node % 3].clone()

@@ -11,6 +11,8 @@ mod dp_numbers;
 mod embedding;
 mod explain;
 mod graphs;
+#[cfg(unix)]
+mod guard_pages;
 mod label_files;
 mod language;
 mod limits;

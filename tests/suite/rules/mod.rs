@@ -1,7 +1,7 @@
 //! Kernels of rules: their numbers, and how their cost grows.
 
 mod batch;
-mod formula;
+pub mod formula;
 mod growth;
 mod precision;
 mod random;

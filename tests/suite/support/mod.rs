@@ -2,6 +2,8 @@
 
 mod command;
 pub mod dp;
+#[cfg(unix)]
+pub mod fenced;
 mod folder;
 pub mod numbers;
 pub mod random_dp;
