@@ -1,7 +1,6 @@
 //! The limits of the language, from just below and from just above, on a small stack.
 //!
-//! The tests at a million rules and more are too slow for a debug build:
-//! `cargo test --release --test suite limits -- --ignored --test-threads 1`.
+//! The tests at a million rules and more are too slow for a debug build. `.ci/long` runs them.
 
 use ltlc::{Error, Program, View};
 
