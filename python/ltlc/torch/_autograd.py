@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.autograd import Function
 
-from . import _native
-from ._kernel import Kernel
-from ._values import Array
+from .. import _native
+from .._kernel import Kernel
+from .._values import Array
 
 Slots = tuple[Tensor | None, ...]
 # PyTorch has no type for a context that carries attributes.

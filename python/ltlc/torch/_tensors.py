@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torch.autograd.forward_ad import unpack_dual
 
-from . import _values
+from .. import _values
+from .._errors import ArgumentError
+from .._kernel import Kernel, Lengths
 from ._autograd import Gradient, Settings, Value, arrays
-from ._errors import ArgumentError
-from ._kernel import Kernel, Lengths
 
 FunctionT = TypeVar("FunctionT", bound=Callable[..., object])
 DOUBLES = {torch.float64, np.dtype(np.float64)}

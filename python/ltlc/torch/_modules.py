@@ -1,8 +1,4 @@
-"""`Rules` and `Layer` as PyTorch modules, which are differentiable twice.
-
-Kernels run on the CPU, in float32 or float64. Other tensors are converted for the call, and their
-gradients come back as they came.
-"""
+"""`Rules` and `Layer` as modules."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
@@ -11,13 +7,11 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
+from .._base import LayerBase, RulesBase, frame_counts
+from .._kernel import Lengths
+from .._results import LayerOutputs, RuleOutputs
+from .._values import Array
 from . import _tensors
-from ._base import LayerBase, RulesBase, frame_counts
-from ._kernel import Lengths
-from ._results import LayerOutputs, RuleOutputs
-from ._values import Array
-
-__all__ = ["Layer", "Rules"]
 
 _Input = ArrayLike | Mapping[str, ArrayLike]
 

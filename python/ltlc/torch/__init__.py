@@ -1,0 +1,12 @@
+"""`Rules` and `Layer` as PyTorch modules, which are differentiable twice.
+
+Kernels run on the CPU, in float32 or float64. Other tensors are converted for the call, and their
+gradients come back as they came.
+"""
+
+from ._modules import Layer, Rules
+
+__all__ = ["Layer", "Rules"]
+
+# Tracebacks and pickles then use the public names, which outlast the private modules.
+Layer.__module__ = Rules.__module__ = __name__
