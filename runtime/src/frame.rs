@@ -146,15 +146,7 @@ impl<'a> Frame<'a> {
             let message = format!("`{}` refused the call with status {}", signature.name, status.0);
             return Err(Error::new(ErrorKind::Argument, message).into());
         };
-        let mut message = check.message.clone();
-        for (position, value) in fault.values.iter().enumerate() {
-            message = message.replace(&format!("{{{position}}}"), &value.to_string());
-        }
-        message +=
-            &format!("\n  --> `{}`, line {}, column {}", signature.name, check.line, check.column);
-        if !check.code.is_empty() {
-            message += &format!(": {}", check.code);
-        }
+        let mut message = check.describe(&signature.name, &fault.values);
         if self.binding.batch.is_some() {
             message += &format!("\n  = note: in item {} of the batch", fault.item);
         }

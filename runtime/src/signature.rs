@@ -177,14 +177,33 @@ impl Axis {
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Check {
-    /// From 1.
+    /// From 1, or 0 for a check that belongs to no line.
     pub line: u32,
     /// From 1, in characters.
     pub column: u32,
     /// The expression's text.
     pub code: String,
-    /// What went wrong. `{0}`, `{1}` and so on stand for the fault's values.
+    /// What went wrong. `{0}`, `{1}` and so on stand for the fault's values, and `{{` for `{`.
     pub message: String,
+}
+
+impl Check {
+    /// The message with the fault's values, and where in the kernel's source the check stands.
+    pub(crate) fn describe(&self, kernel: &str, values: &[i64]) -> String {
+        let fill = |part: &str| {
+            values.iter().enumerate().fold(part.to_owned(), |text, (position, value)| {
+                text.replace(&format!("{{{position}}}"), &value.to_string())
+            })
+        };
+        let mut text = Vec::from_iter(self.message.split("{{").map(fill)).join("{");
+        if self.line > 0 {
+            text += &format!("\n  --> `{kernel}`, line {}, column {}", self.line, self.column);
+        }
+        if !self.code.is_empty() {
+            text += &format!(": {}", self.code);
+        }
+        text
+    }
 }
 
 /// How `max` and `min` of reals are smoothed.

@@ -67,7 +67,8 @@ pub struct Results {
 }
 
 impl Sample {
-    /// Sizes are from 1 to 5 and integers 0 or 1, which most programs accept.
+    /// Sizes are from 1 to 5 and integers 0 or 1, which most programs accept. A `target` holds
+    /// 1 or 2, since 0 is its blank.
     pub fn new(signature: &Signature, rng: &mut Rng, real: impl Fn(&mut Rng) -> f64) -> Sample {
         let sizes: Vec<_> = signature.sizes.iter().map(|_| rng.i64(1..6)).collect();
         Sample::of_sizes(signature, &sizes, rng, real)
@@ -84,10 +85,11 @@ impl Sample {
             let lengths = axes.map(|axis| axis.size.map_or(0, |size| sizes[size]) + axis.offset);
             let shape: Vec<_> = lengths.map(|length| length.max(0) as usize).collect();
             let cells = 0..shape.iter().product::<usize>();
+            let least_int = i64::from(port.name == "target");
             Argument {
                 port: port.clone(),
                 shape,
-                ints: cells.clone().map(|_| rng.i64(0..2)).collect(),
+                ints: cells.clone().map(|_| least_int + rng.i64(0..2)).collect(),
                 reals: cells.clone().map(|_| real(rng)).collect(),
                 direction: cells.map(|_| rng.f64() - 0.5).collect(),
             }

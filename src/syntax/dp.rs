@@ -67,6 +67,11 @@ pub enum StatementKind<'s> {
         name: Name<'s>,
         value: Expr<'s>,
     },
+    /// `require condition, "message"`.
+    Require {
+        condition: Expr<'s>,
+        message: &'s str,
+    },
     Return(Expr<'s>),
 }
 

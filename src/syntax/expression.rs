@@ -51,6 +51,10 @@ impl<'s> Builder<'s> {
         let (span, mut parts) = (self.span(&pair), Parts::of(pair.clone()));
         let kind = match pair.as_rule() {
             Rule::result => StatementKind::Return(self.expression(parts.part())?),
+            Rule::requirement => {
+                let condition = self.expression(parts.part())?;
+                StatementKind::Require { condition, message: self.name(parts.part()).text }
+            }
             Rule::binding => {
                 let name = self.name(parts.part());
                 StatementKind::Let { name, value: self.expression(parts.part())? }

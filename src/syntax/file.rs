@@ -11,7 +11,7 @@ use super::{Atoms, Def, Grammar, Item, Name, Rule, Setting, census};
 use crate::diag::{Diagnostic, Diagnostics, Source, Span};
 use crate::limits;
 
-const STATEMENT_WORDS: [&str; 3] = ["let", "table", "return"];
+const STATEMENT_WORDS: [&str; 4] = ["let", "table", "require", "return"];
 
 /// A formula's depth is measured once `def`s are expanded. This only keeps its tree shallow, and
 /// leaves room for the redundant parentheses of generated files.

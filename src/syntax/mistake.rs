@@ -221,8 +221,11 @@ impl<'s> Mistake<'s> {
             (Rule::statement, "table") => "a table is written `table v[N + 1, M] = -inf`",
             (Rule::statement, "let") => "write, for example, `let cost = x[i] - y[j]`",
             (Rule::statement, "return") => "write, for example, `return max(v[i] for i in 0..N)`",
+            (Rule::statement, "require") => {
+                "write, for example, `require k >= 0, \"k must not be negative\"`"
+            }
             (Rule::statement, _) => {
-                "a statement is `v[i] = …`, or starts with `table`, `for`, `let` or `return`"
+                "a statement is `v[i] = …`, or starts with `table`, `for`, `let`, `require` or `return`"
             }
             (_, "atoms") => "write `atoms a, b, \"c-d\"` or `atoms from \"mapping.txt\"`",
             (_, "gamma") => "write, for example, `gamma 2` or `gamma inf`",
@@ -260,7 +263,7 @@ fn describe(rule: Rule) -> &'static str {
     use Rule::*;
     match rule {
         item => "a rule or a declaration",
-        statement | for_head | table | binding | result | assignment => "a statement",
+        statement | for_head | table | binding | result | requirement | assignment => "a statement",
         graph_line | edges => "an edge",
         formula | group | call | constant | atom | quoted_atom => "a formula",
         not | next | strong_next | eventually | always => "a formula",
@@ -271,6 +274,7 @@ fn describe(rule: Rule) -> &'static str {
         size => "a size",
         node => "a node",
         path => "a path in double quotes",
+        message => "a message in double quotes",
         amount => "a number",
         integer | exponent => "a whole number",
         score_kind => "`logits` or `softmax`",

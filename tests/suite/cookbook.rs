@@ -1,7 +1,7 @@
 //! Every program of the cookbook runs, and its gradient means what its comment says.
 
 use fastrand::Rng;
-use ltlc::{KernelKind, Program, Signature, Smoothing, View, cookbook};
+use ltlc::{ErrorKind, KernelKind, Program, Signature, Smoothing, View, cookbook};
 
 use crate::support::dp::{SMOOTHINGS, Tensor, assert_chooses_among, call, engines, example};
 use crate::support::{checkout, error_of};
@@ -132,14 +132,16 @@ fn eisner_chooses_among_the_projective_trees() {
         })
     };
     let arcs = |heads: Vec<usize>| (1..N).map(|word| heads[word - 1] * N + word).collect();
-    let trees: Vec<_> = tuples(N, N - 1).filter(is_projective_tree).map(arcs).collect();
+    let mut trees: Vec<Vec<_>> = tuples(N, N - 1).filter(is_projective_tree).map(arcs).collect();
+    let inputs = [Tensor::random(&[N, N], &mut Rng::with_seed(4))];
     // C(3n, n) / (2n + 1) for n = 5 words.
     assert_eq!(trees.len(), 273);
-    assert_example_chooses_among(
-        "eisner",
-        &[Tensor::random(&[N, N], &mut Rng::with_seed(4))],
-        &trees,
-    );
+    assert_example_chooses_among("eisner", &inputs, &trees);
+
+    trees.retain(|arcs| arcs.iter().filter(|&&arc| arc < N).count() == 1);
+    // C(3n − 2, n − 1) / n
+    assert_eq!(trees.len(), 143);
+    assert_example_chooses_among("eisner_one_root", &inputs, &trees);
 }
 
 #[test]
@@ -189,5 +191,91 @@ fn each_frame_of_ctc_emits_one_class() {
         let totals: Vec<f64> = gradient.chunks(4).map(|frame| frame.iter().sum()).collect();
         assert!(error_of(&totals, &[-1.0; 7], 1.0) < 1e-9);
         assert!(gradient.chunks(4).all(|frame| frame[2] == 0.0));
+    }
+}
+
+#[test]
+fn a_blank_in_a_target_is_refused() {
+    for (name, shape) in [("ctc", &[6, 3][..]), ("rnnt", &[6, 4, 3])] {
+        let logp = Tensor::random(shape, &mut Rng::with_seed(8));
+        let inputs = [logp, Tensor::vector([1.0, 0.0, 2.0])];
+        for kernel in engines(&example(name, Smoothing::Soft)) {
+            let error = call(&kernel, &inputs, 1.0).unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::Check);
+            assert!(error.to_string().contains("the blank"), "{error}");
+        }
+    }
+}
+
+fn dynamic_programs() -> impl Iterator<Item = (&'static str, Program)> {
+    let names = cookbook::all().iter().map(|each| (each.name(), each.source()));
+    let dps = names.filter(|(_, source)| source.contains("\ndp "));
+    dps.map(|(name, _)| (name, example(name, Smoothing::Soft)))
+}
+
+#[test]
+fn an_empty_item_has_the_value_of_the_empty_structure() {
+    for (name, program) in dynamic_programs() {
+        let signature = &program.signatures()[0];
+        let mut inputs = sample_inputs(signature, &mut Rng::with_seed(9));
+        for (input, port) in inputs.iter_mut().zip(&signature.inputs) {
+            for (length, axis) in input.shape.iter_mut().rev().zip(port.shape.iter().rev()) {
+                if axis.size.is_some_and(|size| !signature.is_shared_size(size)) {
+                    *length = axis.offset as usize;
+                }
+            }
+            input.data.truncate(input.shape.iter().product());
+        }
+        let got = call(&program.interpret::<f64>(name).unwrap(), &inputs, 1.0).unwrap();
+        // These two must choose a state or an action even so, and have none.
+        if !["viterbi", "value_iteration"].contains(&name) {
+            assert_eq!(got.value, [0.0; 5], "{name}");
+            assert!(got.gradient.iter().all(|&slope| slope == 0.0), "{name}");
+        }
+    }
+}
+
+#[test]
+fn an_empty_item_leaves_the_rest_of_its_batch_alone() {
+    let kernel = example("crf", Smoothing::Soft).jit::<f32>("crf").unwrap();
+    let zeros = |shape: &'static [usize]| View::new(&[0.0; 24][..shape.iter().product()], shape);
+    let mut call = kernel.call().lengths("T", &[3, 0, 1, 0]);
+    for (name, shape) in
+        [("emit", &[4, 3, 2][..]), ("trans", &[2, 2]), ("first", &[2]), ("last", &[2])]
+    {
+        call = call.input(name, zeros(shape).unwrap());
+    }
+    let got = call.gradient_of("value").unwrap();
+    let values = Vec::from_iter(got.outputs.get("value").unwrap().iter().map(|&x| f64::from(x)));
+    assert!(error_of(&values, &[8f64.ln(), 0.0, 2f64.ln(), 0.0], 1.0) < 1e-6);
+    assert!(got.gradients.get("first").unwrap().iter().all(|count| (count - 1.0).abs() < 1e-6));
+}
+
+/// An infinite mask gives what a merely enormous one does, wherever a path is left.
+#[test]
+fn an_infinite_score_masks_its_choice() {
+    let mut rng = Rng::with_seed(10);
+    for (name, program) in dynamic_programs().filter(|(name, _)| *name != "banded_dtw") {
+        let kernel = program.interpret::<f64>(name).unwrap();
+        let mut inputs = sample_inputs(&program.signatures()[0], &mut rng);
+        if name == "value_iteration" {
+            // State 0 has no action, and nothing leads to it.
+            inputs[0].data.chunks_mut(16).for_each(|item| item[..4].fill(f64::NEG_INFINITY));
+            for input in &mut inputs[1..3] {
+                let masked = |(at, x): (usize, &f64)| if at % 4 == 0 { 0.0 } else { x.abs() };
+                input.data = input.data.iter().enumerate().map(masked).collect();
+            }
+        }
+        let mask = if name == "dtw" { f64::INFINITY } else { f64::NEG_INFINITY };
+        inputs[0].data.iter_mut().skip(2).step_by(9).for_each(|score| *score = mask);
+        let got = call(&kernel, &inputs, 1.0).unwrap();
+        inputs[0] = inputs[0].clone().map(|score| score.clamp(-1e9, 1e9));
+        let enormous = call(&kernel, &inputs, 1.0).unwrap();
+        assert!(got.value.iter().any(|value| value.is_finite()), "{name}");
+        for (value, expected) in got.value.iter().zip(enormous.value) {
+            let is_right = (value - expected).abs() < 1e-9;
+            assert!(is_right || value.is_infinite() && expected.abs() > 1e8, "{name}: {got:?}");
+        }
+        assert!(got.gradient.iter().chain(&got.hvp).all(|x| x.is_finite()), "{name}");
     }
 }

@@ -67,6 +67,8 @@ fn statements_and_settings() {
     refused("no_return", &dp("let y = x[0]"));
     refused("early_return", &dp("for i in 0..N { return x[i] }; return 0"));
     refused("table_in_loop", &dp("for i in 0..N { table v[M] = 0 }; return 0"));
+    refused("require_without_message", &dp("require k > 0; return x[0]"));
+    refused("require_of_a_number", &dp("require k, \"k is 0\"; return x[0]"));
     refused("gamma", &dp("gamma 0.1; return x[0]"));
     refused("scores", &dp("scores softmax; return x[0]"));
     refused("late_setting", &dp("let y = x[0]; smoothing hard; return y"));
@@ -117,11 +119,26 @@ fn checks_that_fail_as_the_kernel_runs() {
         ("overflowing_division", "return -9223372036854775808 // (k - N)"),
         ("division_by_zero", "return x[1 // (k - M)]"),
         ("no_candidates", "return x[max(i for i in 0..N if i > k)]"),
+        ("requirement", "for i in 0..N { require x[i] < k, \"x must be in {0}..{k}\" }; return 0"),
     ] {
         let source = dp(statements);
         let [interpreted, compiled] = engines(&Program::from_source(&source).unwrap())
             .map(|kernel| call(&kernel, &inputs, 1.0).unwrap_err());
         assert_eq!((&interpreted, compiled.kind()), (&compiled, ErrorKind::Check));
         insta::assert_snapshot!(format!("running_{name}"), compiled.to_string(), &source);
+    }
+}
+
+#[test]
+fn a_requirement_may_rule_out_large_sizes_and_its_word_may_be_a_name() {
+    let source = "dp f(x: [N]) {
+      require N == 1, \"one number, please\"
+      table require[1] = 0
+      for i in 0..N { require [0] = x[i] }
+      return require[0] }";
+    for kernel in engines(&Program::from_source(source).unwrap()) {
+        assert_eq!(call(&kernel, &[Tensor::vector([4.0])], 1.0).unwrap().value, [4.0]);
+        let error = call(&kernel, &[Tensor::vector([4.0, 5.0])], 1.0).unwrap_err();
+        assert!(error.to_string().starts_with("error: one number, please\n"), "{error}");
     }
 }

@@ -75,11 +75,12 @@ impl<'a, T: Real> Trial<'a, T> {
         batch.into_iter().chain(axes.map(|extent| extent as usize)).collect()
     }
 
-    /// Small enough that most calls pass their checks.
+    /// Small enough that most calls pass their checks. A `target` never holds the blank, 0.
     fn add_ints(&mut self, port: &'a Port, rng: &mut Rng) {
         let (shape, most) = (self.shape(port), rng.choice([0, 1, 1, 3]).unwrap());
         let count = shape.iter().product();
-        let mut values = Vec::from_iter((0..count).map(|_| f64::from(rng.u8(..=most))));
+        let least = u8::from(port.name == "target");
+        let mut values = Vec::from_iter((0..count).map(|_| f64::from(rng.u8(..=most).max(least))));
         self.memories.add_ints(&shape, &mut values);
         self.ints.push(Plain { name: &port.name, shape, values: integers(&values) });
     }

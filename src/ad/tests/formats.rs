@@ -86,8 +86,7 @@ fn single_precision_changes_only_types() {
 #[test]
 fn the_exp_domain_changes_only_types() {
     for example in ["crf", "cky", "rnnt"] {
-        let source =
-            crate::cookbook::find(example).unwrap().source().replace("return -", "return ");
+        let source = crate::cookbook::find(example).unwrap().source().replace("then -(", "then (");
         check(&source, Smoothing::Soft, into_exp_domain);
     }
 }

@@ -32,6 +32,8 @@ pub enum Problem {
     NoCandidates,
     /// The shape.
     TooLarge(Cells),
+    /// None. It holds the message of a `require`.
+    Unmet(String),
 }
 
 /// The array that a problem is with.
@@ -81,12 +83,14 @@ impl Hazard {
                     of.places(0)
                 )
             }
+            Problem::Unmet(message) => message.replace('{', "{{"),
         };
         check
     }
 
-    /// What the compiler says when it can tell that the problem will occur.
-    pub fn refusal(&self) -> Diagnostic {
+    /// What the compiler says when it can tell that the problem will occur at all large sizes.
+    /// A `require` may rule those out on purpose, and is no error.
+    pub fn refusal(&self) -> Option<Diagnostic> {
         let (message, hint) = match &self.problem {
             Problem::OutOfRange(of) => (
                 format!("this index goes out of the range of {}", code(&of.name)),
@@ -115,8 +119,9 @@ impl Hazard {
                 format!("the table {} is over the limit of 2^38 cells of memory", code(&of.name)),
                 "give it only the cells that the loops assign",
             ),
+            Problem::Unmet(_) => return None,
         };
-        Diagnostic::error(self.span, message).hint(hint)
+        Some(Diagnostic::error(self.span, message).hint(hint))
     }
 }
 

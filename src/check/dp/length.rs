@@ -25,7 +25,9 @@ fn block(body: &Block) -> usize {
         StatementKind::Table { shape: axes, fill: value, .. }
         | StatementKind::Assign { indices: axes, value, .. } => 1 + total(axes, expr) + expr(value),
         StatementKind::For { loops, body } => total(loops, range) + block(body),
-        StatementKind::Let { value, .. } => 1 + expr(value),
+        StatementKind::Let { value, .. } | StatementKind::Require { condition: value, .. } => {
+            1 + expr(value)
+        }
         StatementKind::Return(value) => expr(value),
     })
 }

@@ -67,7 +67,8 @@ pub fn lower(
         return None;
     }
     let refuted = (context.refuted)(&function);
-    diagnostics.extend(refuted.iter().map(|site| hazards[site.0 as usize].refusal()));
+    // No large size gets past a `require` that refuses them all, so what follows it is not judged.
+    diagnostics.extend(refuted.iter().map_while(|site| hazards[site.0 as usize].refusal()));
     Some((signature, function))
 }
 

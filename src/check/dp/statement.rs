@@ -1,5 +1,6 @@
 //! Statements and loops. An error ends the checking of one statement only.
 
+use super::hazard::Problem;
 use super::scope::Symbol;
 use super::{Checked, Lowering, Reported};
 use crate::check::settings;
@@ -76,6 +77,11 @@ impl<'s> Lowering<'_, 's> {
             }
             StatementKind::Assign { cell, table, indices, value } => {
                 self.assign(*cell, *table, indices, value)
+            }
+            StatementKind::Require { condition, message } => {
+                let holds = self.condition(condition)?;
+                self.require(holds, condition.span, Problem::Unmet((*message).to_owned()), &[]);
+                Ok(())
             }
             StatementKind::For { loops, body } => {
                 let (body, nest) = self.block(|this| {
