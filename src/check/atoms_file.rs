@@ -16,7 +16,7 @@ const FORMAT: &str =
 /// one `NAME` a line. The indices must cover 0..N, in any order.
 pub fn read_atoms(path: impl AsRef<Path>) -> Result<Vec<String>, Error> {
     let file = Source::read(path.as_ref(), limits::SOURCE_MIB)?;
-    Ok(parse(&Arc::new(file))?.into_names())
+    Ok(parse(&Arc::new(file), false)?.into_names())
 }
 
 struct Entry<'s> {
@@ -48,10 +48,36 @@ impl<'s> Entry<'s> {
     }
 }
 
-pub fn parse(file: &Arc<Source>) -> Result<Atoms, Diagnostic> {
+/// Whether a line could head a list of names, as `label` and `Class ID,Class Name` do.
+pub fn is_header_of_names(line: &str) -> bool {
+    const WORDS: &str = "action actions activity activities atom atoms category categories class \
+        classes classname event events id idx index label labels name names prediction tag tags";
+    let is_known = |word: &str| WORDS.split(' ').any(|known| known.eq_ignore_ascii_case(word));
+    let words = || line.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    words().next().is_some() && words().all(is_known)
+}
+
+/// `is_stored` says that the file was accepted before, and has no header.
+pub fn parse(file: &Arc<Source>, is_stored: bool) -> Result<Atoms, Diagnostic> {
     let lines = file.text().lines().map(|line| line.trim_matches(is_separator));
     let lines = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
-    let entries: Vec<Entry> = lines.map(Entry::new).collect();
+    let mut entries: Vec<Entry> = lines.map(Entry::new).collect();
+    if let [first, second, ..] = &entries[..]
+        && !is_stored
+    {
+        // pandas heads a column that has no name with `0`.
+        let is_from_pandas = first.line == "0" && whole_number(second.name).is_none();
+        if is_header_of_names(first.line) || is_from_pandas {
+            if second.index.is_none() {
+                let message = format!("{} could be a header or an atom", code(first.line));
+                let hint = "put `#` before a header, or write `INDEX NAME` on every line";
+                return Err(Diagnostic::error(file.span_of(first.line), message)
+                    .hint(hint)
+                    .in_file(file));
+            }
+            entries.remove(0);
+        }
+    }
     if entries.is_empty() {
         return Err(Diagnostic::unplaced(format!("{} has no atoms", file.name())).hint(FORMAT));
     }

@@ -39,6 +39,11 @@ impl<'a> Folder<'a> {
         Ok(file)
     }
 
+    /// Whether the files come from a checked program, so that no line of them can be a header.
+    pub fn is_stored(&self) -> bool {
+        self.directory.is_none()
+    }
+
     pub fn into_files(self) -> Files {
         self.kept.into_inner()
     }

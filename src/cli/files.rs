@@ -2,15 +2,17 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
+use std::os::fd::{BorrowedFd, RawFd};
+use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock};
 
-use signal_hook::consts::TERM_SIGNALS;
-use signal_hook::{flag, low_level};
 use tempfile::TempPath;
 
+use super::interrupts::Postponed;
 use crate::{Error, ErrorKind};
+
+/// As in Linux.
+const MAX_LINKS: usize = 40;
 
 /// Writes one file.
 pub fn write_file(path: &Path, contents: &[u8]) -> Result<(), Error> {
@@ -36,13 +38,14 @@ pub fn spare_inputs<'a>(
 /// Files that are written under temporary names, and take their own once all are whole.
 pub struct Files {
     staged: Vec<(TempPath, PathBuf)>,
+    stale: Vec<PathBuf>,
     /// Dropped after `staged`, so that an interrupt finds no temporary file left.
     interrupts: Option<Postponed>,
 }
 
 impl Files {
     pub fn new() -> Files {
-        Files { staged: Vec::new(), interrupts: None }
+        Files { staged: Vec::new(), stale: Vec::new(), interrupts: None }
     }
 
     pub fn add(
@@ -57,7 +60,15 @@ impl Files {
         written.map_err(|why| unwritable(path, why))
     }
 
+    /// Removes a file before the others take their names.
+    pub fn remove(&mut self, path: PathBuf) {
+        self.stale.push(path);
+    }
+
     pub fn commit(mut self) -> Result<(), Error> {
+        for path in &self.stale {
+            fs::remove_file(path).map_err(|why| unwritable(path, why))?;
+        }
         for (temporary, path) in self.staged.drain(..) {
             temporary.persist(&path).map_err(|why| unwritable(&path, why.error))?;
         }
@@ -65,57 +76,70 @@ impl Files {
     }
 
     fn create(&mut self, path: &Path) -> io::Result<File> {
+        let path = match Destination::of(path)? {
+            Destination::File(path) => path,
+            Destination::Descriptor(number) => {
+                // SAFETY: the system has just listed it as open, and the command closes no
+                // descriptor that it inherited.
+                let descriptor = unsafe { BorrowedFd::borrow_raw(number) };
+                return descriptor.try_clone_to_owned().map(File::from);
+            }
+        };
+        let replaced = fs::metadata(&path).ok();
         // A device or a pipe must be written to, and not replaced.
-        if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
+        if replaced.as_ref().is_some_and(|metadata| !metadata.is_file()) {
             return File::create(path);
         }
-        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
         self.interrupts.get_or_insert_with(Postponed::new);
         // Unlike `tempfile_in`, this gives the permissions of any other new file.
         let temporary = tempfile::Builder::new()
             .prefix(".ltlc")
             .make_in(path.parent().unwrap_or(&path), |name| File::create_new(name))?;
         let (file, temporary) = temporary.into_parts();
+        if let Some(replaced) = replaced {
+            // Only root may give a file away, and others only to a group of their own.
+            let _ = fchown(&file, None, Some(replaced.gid()));
+            let _ = fchown(&file, Some(replaced.uid()), None);
+            if file.metadata()?.permissions() != replaced.permissions() {
+                file.set_permissions(replaced.permissions())?;
+            }
+        }
         self.staged.push((temporary, path));
         Ok(file)
     }
 }
 
+/// What a path leads to, past any symbolic links.
+enum Destination {
+    /// It need not exist.
+    File(PathBuf),
+    /// A stream that the shell opened, such as `/dev/stdout`. It keeps its position and its flags.
+    Descriptor(RawFd),
+}
+
+impl Destination {
+    fn of(path: &Path) -> io::Result<Destination> {
+        let descriptors = Path::new("/dev/fd").canonicalize().ok();
+        let mut path = std::path::absolute(path)?;
+        for _ in 0..MAX_LINKS {
+            let folder = path.parent().unwrap_or(&path).canonicalize()?;
+            let number = path.file_name().and_then(|name| name.to_str()?.parse().ok());
+            if let Some(number) = number.filter(|_| Some(&folder) == descriptors.as_ref()) {
+                return path.symlink_metadata().map(|_| Destination::Descriptor(number));
+            }
+            match fs::read_link(&path) {
+                Ok(target) => path = folder.join(target),
+                Err(_) => return Ok(Destination::File(path)),
+            }
+        }
+        Err(io::Error::from_raw_os_error(libc::ELOOP))
+    }
+}
+
+pub fn is_standard_output(path: &Path) -> bool {
+    matches!(Destination::of(path), Ok(Destination::Descriptor(libc::STDOUT_FILENO)))
+}
+
 pub fn unwritable(path: &Path, why: io::Error) -> Error {
     Error::new(ErrorKind::File, format!("cannot write {}: {why}", path.display()))
-}
-
-/// While one lives, Ctrl-C and its kin wait for it to be dropped, unless they come twice.
-struct Postponed(&'static Signals);
-
-struct Signals {
-    act_at_once: Arc<AtomicBool>,
-    /// The last that came, or 0.
-    pending: Arc<AtomicUsize>,
-}
-
-impl Postponed {
-    fn new() -> Postponed {
-        static SIGNALS: LazyLock<Signals> = LazyLock::new(|| {
-            let signals = Signals { act_at_once: Arc::default(), pending: Arc::default() };
-            for &signal in TERM_SIGNALS {
-                // Without a handler, an interrupt only leaves a temporary file behind.
-                let _ = flag::register_conditional_default(signal, signals.act_at_once.clone());
-                let _ = flag::register(signal, signals.act_at_once.clone());
-                let _ = flag::register_usize(signal, signals.pending.clone(), signal as usize);
-            }
-            signals
-        });
-        SIGNALS.act_at_once.store(false, Ordering::SeqCst);
-        Postponed(&SIGNALS)
-    }
-}
-
-impl Drop for Postponed {
-    fn drop(&mut self) {
-        self.0.act_at_once.store(true, Ordering::SeqCst);
-        if let signal @ 1.. = self.0.pending.swap(0, Ordering::SeqCst) {
-            let _ = low_level::emulate_default_handler(signal as i32);
-        }
-    }
 }

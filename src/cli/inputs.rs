@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use ltlc_runtime::Port;
 
-use super::formats::{Array, ArrayFile, Element};
+use super::data::{Array, ArrayFile, Element, TableFlags};
 use super::logits::{self, Layout};
 use super::terminal::misuse;
 use crate::{Error, KernelKind, Signature};
@@ -16,8 +16,12 @@ pub enum Given {
 }
 
 impl Given {
-    pub fn is_f64(&self) -> bool {
-        matches!(self, Given::File(_, file) if file.is_f64())
+    /// The bytes of each value, for an `.npy` of reals.
+    pub fn float_bytes(&self) -> Option<u64> {
+        match self {
+            Given::File(_, file) => file.float_bytes(),
+            Given::Number { .. } => None,
+        }
     }
 
     /// The array for `port`, and for logits how the file laid them out.
@@ -34,7 +38,7 @@ impl Given {
                 Ok((Array::scalar(value), None))
             }
             Given::File(path, file) if signature.kind == KernelKind::Rules => {
-                let (array, layout) = logits::read(*file, &path, &signature.atoms, time_major)?;
+                let (array, layout) = logits::read(*file, &path, signature, time_major)?;
                 Ok((array, Some(layout)))
             }
             Given::File(_, file) if matches!(*file, ArrayFile::Table(_)) => {
@@ -53,7 +57,11 @@ impl Given {
 }
 
 /// Opens what each argument names. The result follows the signature's inputs.
-pub fn open(arguments: &[String], signature: &Signature) -> Result<Vec<Option<Given>>, Error> {
+pub fn open(
+    arguments: &[String],
+    signature: &Signature,
+    tables: &TableFlags,
+) -> Result<Vec<Option<Given>>, Error> {
     let mut given: Vec<Option<Given>> = signature.inputs.iter().map(|_| None).collect();
     for argument in arguments {
         let (index, text) = split(argument, signature)?;
@@ -67,7 +75,7 @@ pub fn open(arguments: &[String], signature: &Signature) -> Result<Vec<Option<Gi
                 let port = declaration(port, signature);
                 return Err(misuse(format!("`{port}` needs a file, not the number {text}")));
             }
-            _ => Given::File(text.into(), Box::new(ArrayFile::open(Path::new(text))?)),
+            _ => Given::File(text.into(), Box::new(ArrayFile::open(Path::new(text), tables)?)),
         });
     }
     Ok(given)
@@ -112,7 +120,7 @@ pub fn declaration(port: &Port, signature: &Signature) -> String {
 }
 
 /// Reads `SIZE=INPUT`: a list such as `120,87`, or a file of integers.
-pub fn lengths(argument: &str) -> Result<(String, Vec<usize>), Error> {
+pub fn lengths(argument: &str, tables: &TableFlags) -> Result<(String, Vec<usize>), Error> {
     let Some((size, text)) = argument.split_once('=') else {
         return Err(misuse(format!("`--len {argument}` needs a size's name, as in L={argument}")));
     };
@@ -124,7 +132,8 @@ pub fn lengths(argument: &str) -> Result<(String, Vec<usize>), Error> {
         };
         text.split_terminator(',').map(length).collect::<Result<_, _>>()?
     } else {
-        let Array { shape, values } = ArrayFile::open(Path::new(text))?.into_array()?;
+        let Array { shape, values } =
+            ArrayFile::open(Path::new(text), &tables.scoped())?.into_array()?;
         if shape.iter().filter(|&&extent| extent != 1).count() > 1 {
             return Err(misuse(format!("{text} has shape {shape:?}, not one length an item")));
         }

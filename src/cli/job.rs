@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use ltlc_runtime::{Arrays, Call, Kernel, Real, View};
 use serde_json::Value;
 
+use super::data::{Array, Element, TableFlags};
 use super::engine::{Code, Engine};
-use super::formats::{Array, Element};
 use super::inputs::{self, Given};
 use super::logits::{self, Layout};
 use super::source::{Dtype, Source};
@@ -33,7 +33,7 @@ pub struct JobArgs {
     /// Logits are [L, N] or [B, L, N], and so are their derivatives
     #[arg(long, help_heading = "Inputs")]
     time_major: bool,
-    /// The precision [default: f64 if any .npy is, else f32]
+    /// The precision [default: f64, unless the .npy files of reals are all narrower]
     #[arg(long, help_heading = "Inputs")]
     pub dtype: Option<Dtype>,
     /// Take the gradient of an output, summed over the batch
@@ -42,6 +42,8 @@ pub struct JobArgs {
     /// That output [default: loss for rules, else value]
     #[arg(long, value_name = "OUTPUT", help_heading = "Derivatives")]
     of: Option<String>,
+    #[command(flatten)]
+    tables: TableFlags,
     #[command(flatten)]
     engine: Engine,
 }
@@ -80,14 +82,17 @@ impl JobArgs {
             let outputs = inputs::declarations(&signature.outputs, &signature);
             return Err(misuse(format!("no output is named `{of}`; there are {outputs}")));
         }
-        let given = inputs::open(&self.inputs, &signature)?.into_iter().zip(&signature.inputs);
+        let given = inputs::open(&self.inputs, &signature, &self.tables)?
+            .into_iter()
+            .zip(&signature.inputs);
         let inputs = given.map(|(given, port)| {
-            let (name, declaration) = (&port.name, inputs::declaration(port, &signature));
+            let name = &port.name;
+            let declaration = inputs::declaration(port, &signature);
             let missing = format!("the input `{declaration}` is missing; give it as {name}=INPUT");
             given.ok_or_else(|| misuse(missing))
         });
         let inputs = inputs.collect::<Result<_, _>>()?;
-        let directions = inputs::open(directions, &signature)?;
+        let directions = inputs::open(directions, &signature, &self.tables)?;
         Ok(Opened { args: self, code, signature, inputs, directions, loading })
     }
 
@@ -116,19 +121,27 @@ impl<'a> Opened<'a> {
     }
 
     pub fn dtype(&self) -> Dtype {
-        let mut given = self.inputs.iter().chain(self.directions.iter().flatten());
-        self.args.dtype.unwrap_or(if given.any(Given::is_f64) { Dtype::F64 } else { Dtype::F32 })
+        let given = self.inputs.iter().chain(self.directions.iter().flatten());
+        let widest = given.filter_map(Given::float_bytes).max();
+        let is_narrow = widest.is_some_and(|bytes| bytes <= 4);
+        self.args.dtype.unwrap_or(if is_narrow { Dtype::F32 } else { Dtype::F64 })
     }
 
     pub fn read<T: Float>(self) -> Result<Job<'a, T>, Error> {
         let Opened { args, code, signature, .. } = self;
-        let (mut inputs, mut directions, mut layout) = (Vec::new(), Vec::new(), None);
+        let mut inputs = Vec::new();
+        let mut directions = Vec::new();
+        let mut layout = None;
         for (given, port) in self.inputs.into_iter().zip(&signature.inputs) {
             inputs.push(if port.int {
                 Values::Int(given.read(port, &signature, args.time_major)?.0)
             } else {
+                let is_integer = matches!(&given, Given::File(_, file) if file.is_integer());
                 let array;
                 (array, layout) = given.read(port, &signature, args.time_major)?;
+                if is_integer && signature.kind == KernelKind::Rules {
+                    logits::refuse_classes(&array)?;
+                }
                 Values::Real(array)
             });
         }
@@ -145,7 +158,7 @@ impl<'a> Opened<'a> {
         let lengths: Vec<_> = args
             .lengths
             .iter()
-            .map(|argument| inputs::lengths(argument))
+            .map(|argument| inputs::lengths(argument, &args.tables))
             .collect::<Result<_, _>>()?;
         if let (KernelKind::Rules, [Values::Real(array)]) = (signature.kind, &inputs[..]) {
             logits::warn_of_probabilities(array, lengths.first().map(|(_, lengths)| &lengths[..]));

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use rustc_hash::FxHashMap;
 
-use super::formats::{Array, ArrayFile, Element};
+use super::data::{Array, ArrayFile, Element, Table, could_be_classes};
 use super::terminal::{counted, misuse, warn};
-use crate::Error;
+use crate::diag::code;
+use crate::{Error, Scores, Signature};
 
 /// How a file differs from the kernel's layout.
 #[derive(Clone, Debug)]
@@ -43,28 +44,35 @@ impl Layout {
 pub fn read<T: Element>(
     file: ArrayFile,
     path: &Path,
-    atoms: &[String],
+    rules: &Signature,
     time_major: bool,
 ) -> Result<(Array<T>, Layout), Error> {
+    let atoms = &rules.atoms;
     let refuse = |why: String| misuse(format!("`logits` in {} {why}", path.display()));
     if let ArrayFile::Table(table) = &file {
-        for (names, in_columns) in [(&table.column_names, true), (&table.row_names, false)] {
-            let Some(places) = find_atoms(atoms, names).map_err(refuse)? else { continue };
-            let array = match in_columns {
-                true => table.columns(&places)?.transposed(),
-                false => table.rows(&places)?,
-            };
-            warn_of_unused(path, if in_columns { "column" } else { "row" }, names, &places);
-            let layout = Layout { time_major: in_columns, atoms: Some(inverse(&places)) };
-            return Ok((array, layout));
+        let is_softmax = rules.scores == Scores::Softmax;
+        let columns = table.column_names();
+        if let Some(places) = find_atoms(atoms, &columns).map_err(refuse)? {
+            if is_softmax
+                && let Some(other) = others(&columns, &places).find(|&at| table.has_scores(at))
+            {
+                let mut places = places;
+                places.sort_unstable();
+                let fix = format!("pass {}", table.flag_for(&places));
+                return Err(refuse(competitor("column", columns[other], &fix)));
+            }
+            let layout = Layout { time_major: true, atoms: Some(inverse(&places)) };
+            return Ok((table.columns(&places)?.transposed(), layout));
         }
-        let could_be_atoms = |names: &[String]| {
-            names.len() == atoms.len() && names.iter().any(|name| name.parse::<usize>().is_err())
-        };
-        if could_be_atoms(&table.column_names) || could_be_atoms(&table.row_names) {
-            let (path, part) = (path.display(), if time_major { "columns" } else { "rows" });
-            warn(format!("{path} names no atom, so its {part} are taken to be in their order"));
+        let rows = table.row_names();
+        if let Some(places) = find_atoms(atoms, &rows).map_err(refuse)? {
+            if is_softmax && let Some(other) = others(&rows, &places).next() {
+                return Err(refuse(competitor("row", rows[other], "delete it")));
+            }
+            let layout = Layout { time_major: false, atoms: Some(inverse(&places)) };
+            return Ok((table.to_array()?.rows(&places), layout));
         }
+        check_unnamed(table, atoms.len(), time_major).map_err(refuse)?;
     }
     let array: Array<T> = file.into_array()?;
     check_shape(&array.shape, atoms.len(), time_major).map_err(refuse)?;
@@ -81,7 +89,7 @@ fn inverse(places: &[usize]) -> Vec<usize> {
 
 /// Where each atom is among `names`, or `None` if no atom is. Letter case matters only where it
 /// tells two names apart.
-fn find_atoms(atoms: &[String], names: &[String]) -> Result<Option<Vec<usize>>, String> {
+fn find_atoms(atoms: &[String], names: &[&str]) -> Result<Option<Vec<usize>>, String> {
     let mut spellings = FxHashMap::<String, Vec<usize>>::default();
     for (place, name) in names.iter().enumerate() {
         spellings.entry(name.to_lowercase()).or_default().push(place);
@@ -102,19 +110,53 @@ fn find_atoms(atoms: &[String], names: &[String]) -> Result<Option<Vec<usize>>, 
     atoms.iter().map(place).collect::<Result<_, _>>().map(Some)
 }
 
-fn warn_of_unused(path: &Path, noun: &str, names: &[String], places: &[usize]) {
-    let mut unused: Vec<Option<&String>> = names.iter().map(Some).collect();
-    places.iter().for_each(|&place| unused[place] = None);
-    let is_clock = |name: &&String| ["frame", "time", "t"].contains(&name.to_lowercase().as_str());
-    let unused: Vec<&String> =
-        unused.into_iter().flatten().filter(|name| !is_clock(name)).collect();
-    if let Some(first) = unused.first() {
-        let count = counted(unused.len(), noun);
-        warn(format!(
-            "left out {count} of {}, since no atom has a name such as `{first}`",
-            path.display()
-        ));
+/// The indices of the names that are no atom's.
+fn others(names: &[&str], places: &[usize]) -> impl Iterator<Item = usize> + use<> {
+    let mut is_atom = vec![false; names.len()];
+    places.iter().for_each(|&place| is_atom[place] = true);
+    (0..names.len()).filter(move |&index| !is_atom[index])
+}
+
+fn competitor(part: &str, name: &str, fix: &str) -> String {
+    format!(
+        "has the {part} {}, which is no atom, but under `scores softmax` every class competes\n \
+         = hint: add it to the atoms or, if it is no class, {fix}",
+        code(name),
+    )
+}
+
+/// Refuses names that could be the atoms' in another spelling, and so in another order. Names that
+/// only count, such as R's `V1, V2`, give none.
+fn check_unnamed(table: &Table, atoms: usize, time_major: bool) -> Result<(), String> {
+    let index =
+        |name: &&str| name.trim_start_matches(|c: char| !c.is_ascii_digit()).parse::<u64>().ok();
+    let only_count = |names: &[&str]| {
+        names.iter().all(|name| index(name).is_some()) && names.iter().map(index).is_sorted()
+    };
+    let rows = if time_major { Vec::new() } else { table.row_names() };
+    let mut candidates = [table.data_names(), rows].into_iter();
+    match candidates.find(|names| names.len() == atoms && atoms > 1 && !only_count(names)) {
+        Some(names) if !table.is_chosen => Err(format!(
+            "has names such as {}, but no atom's\n = hint: use the atoms' names, or pass {} if it \
+             is in their order",
+            code(names[0]),
+            table.flag_for_all(),
+        )),
+        _ => Ok(()),
     }
+}
+
+/// Refuses an `.npy` of integers that could be labels.
+pub fn refuse_classes<T: Copy + Into<f64>>(integers: &Array<T>) -> Result<(), Error> {
+    let values = || integers.values.iter().map(|&value| value.into() as i64);
+    let is_signs = values().all(|value| value.abs() == 1);
+    if is_signs || !could_be_classes(values()) {
+        return Ok(());
+    }
+    Err(misuse(
+        "`logits` holds integers, which could be class numbers\n = hint: save logits as floats; \
+         `ltlc verify` takes labels",
+    ))
 }
 
 fn check_shape(shape: &[usize], atoms: usize, time_major: bool) -> Result<(), String> {

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use serde_json::{Map, json};
 
-use super::files::{spare_inputs, write_file};
-use super::terminal::{counted, misuse, print, print_json, warn};
-use super::traces::{self, Trace};
+use super::files::{is_standard_output, spare_inputs, write_file};
+use super::terminal::{counted, misuse, print, print_json};
+use super::traces::{self, Trace, TraceFlags};
 use crate::{Error, Labels, MinedRule, Mining, RuleKind};
 
 #[derive(clap::Args)]
@@ -20,9 +20,8 @@ pub struct Args {
     /// Write the rules here, and not to standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Only the videos that this file lists; repeatable
-    #[arg(long, value_name = "BUNDLE")]
-    split: Vec<PathBuf>,
+    #[command(flatten)]
+    traces: TraceFlags,
     /// Which of BD, FC, Ip, Ex and Once to look for
     #[arg(long, value_delimiter = ',', default_value = "BD,FC,Ip,Ex", value_parser = kind)]
     kinds: Vec<RuleKind>,
@@ -44,10 +43,11 @@ fn kind(name: &str) -> Result<RuleKind, String> {
 
 pub fn main(mut args: Args) -> Result<(), Error> {
     let atoms = crate::read_atoms(&args.atoms)?;
-    let traces = traces::read(&args.labels, &args.split, &atoms)?;
+    let traces = args.traces.read(&args.labels, &atoms, None)?;
+    traces::refuse_repeats(&traces)?;
     if let Some(path) = &args.output {
         let labels = traces.iter().map(|trace| &trace.path);
-        spare_inputs(path, labels.chain(&args.split).chain([&args.atoms]))?;
+        spare_inputs(path, labels.chain(&args.traces.split).chain([&args.atoms]))?;
     }
     let videos: Vec<Labels> = traces.into_iter().map(labels_of).collect::<Result<_, _>>()?;
     args.kinds.sort();
@@ -56,10 +56,11 @@ pub fn main(mut args: Args) -> Result<(), Error> {
     let mined =
         mining.min_support(args.min_support).tolerance(args.tolerance).mine(&atoms, &videos)?;
     let rules = mined.rules();
-    if rules.is_empty() {
-        warn(
+    // A file with no rule is no program, but an empty list is an answer.
+    if rules.is_empty() && (args.output.is_some() || !args.json) {
+        return Err(misuse(
             "the labels keep no rule; try more `--kinds`, less `--min-support` or a `--tolerance`",
-        );
+        ));
     }
     if let Some(path) = &args.output {
         write_file(path, mined.to_string().as_bytes())?;
@@ -75,8 +76,12 @@ pub fn main(mut args: Args) -> Result<(), Error> {
             "rules": Vec::from_iter(rules.iter().map(described)),
         }))
     } else if let Some(path) = &args.output {
+        if is_standard_output(path) {
+            return Ok(());
+        }
         let counts = Vec::from_iter(counts.map(|(kind, count)| format!("{count} {kind}")));
-        let (rules, videos) = (counted(rules.len(), "rule"), counted(videos.len(), "video"));
+        let rules = counted(rules.len(), "rule");
+        let videos = counted(videos.len(), "video");
         print(format_args!("{}: {rules} from {videos} ({})\n", path.display(), counts.join(", ")))
     } else {
         print(mined)
@@ -86,7 +91,7 @@ pub fn main(mut args: Args) -> Result<(), Error> {
 fn labels_of(Trace { path, labels, .. }: Trace) -> Result<Labels, Error> {
     labels.ok_or_else(|| {
         misuse(format!(
-            "{} holds numbers, but `mine` needs labels: one name a line, or a table with the \
+            "{} holds numbers, but `mine` needs labels: a name or a class number for each frame, or a table with the \
              header `video start end label`",
             path.display()
         ))

@@ -6,16 +6,19 @@
 mod bench;
 mod check;
 mod compile;
+mod data;
 mod engine;
 mod example;
 mod explain;
 mod files;
-mod formats;
 mod inputs;
+mod interrupts;
 mod job;
 mod library;
 mod logits;
+mod memory;
 mod mine;
+mod out_folder;
 mod run;
 mod source;
 mod summary;
@@ -27,6 +30,7 @@ use std::ffi::OsString;
 
 use clap::{CommandFactory, Parser};
 
+pub use self::memory::Allocator;
 use crate::Error;
 
 const SUCCESS: u8 = 0;
@@ -63,6 +67,7 @@ enum Command {
 
 /// Runs the command and returns its exit status. The first argument is the program's name.
 pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
+    memory::report_refused_stacks();
     match Command::try_parse_from(args) {
         Ok(command) => dispatch(command).unwrap_or_else(|error| {
             terminal::report(error);

@@ -1,20 +1,19 @@
 //! `ltlc run`: evaluates a kernel, and prints its results or writes them as `.npy` files.
 
-use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::path::PathBuf;
 
 use serde::{Serialize, Serializer};
 
-use super::files::{Files, spare_inputs, unwritable};
-use super::formats::{Array, write_npy};
+use super::data::Array;
 use super::job::{Directions, Float, Job, JobArgs};
+use super::out_folder;
 use super::source::{Dtype, only_kernel};
 use super::summary::summary;
 use super::terminal::{json_number, misuse, print};
 use crate::Error;
 
 /// An array with no entries takes no memory, however many empty lists it would print as.
-const MOST_EMPTY_LISTS: usize = 1_000_000;
+const MAX_EMPTY_LISTS: usize = 1_000_000;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -71,7 +70,7 @@ fn run<T: Float>(args: &Args, inputs: &[PathBuf], job: Job<T>) -> Result<(), Err
         }
     }
     if let Some(folder) = &args.out {
-        write(folder, &named, inputs)?;
+        out_folder::write(folder, job.kernel.signature(), &named, inputs)?;
     }
     if args.json {
         print(json(&named)?)
@@ -82,28 +81,10 @@ fn run<T: Float>(args: &Args, inputs: &[PathBuf], job: Job<T>) -> Result<(), Err
     }
 }
 
-fn write<T: Float>(
-    folder: &Path,
-    named: &[(String, Array<T>)],
-    inputs: &[PathBuf],
-) -> Result<(), Error> {
-    if folder.exists() && !folder.is_dir() {
-        return Err(unwritable(folder, io::Error::other("it is not a folder")));
-    }
-    fs::create_dir_all(folder).map_err(|why| unwritable(folder, why))?;
-    let mut files = Files::new();
-    for (name, array) in named {
-        let path = folder.join(format!("{name}.npy"));
-        spare_inputs(&path, inputs.iter())?;
-        files.add(&path, |file| write_npy(array, file))?;
-    }
-    files.commit()
-}
-
 fn json<T: Float>(named: &[(String, Array<T>)]) -> Result<String, Error> {
     for (name, Array { shape, values }) in named {
         let lists: usize = shape.iter().take_while(|&&extent| extent > 0).product();
-        if values.is_empty() && lists > MOST_EMPTY_LISTS {
+        if values.is_empty() && lists > MAX_EMPTY_LISTS {
             return Err(misuse(format!(
                 "`{name}` would print as {lists} empty lists; use `--out`"
             )));

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::formats::Array;
+use super::data::Array;
 use super::job::Float;
 use super::terminal::{BOLD, DIM, RED, counted, short_number};
 use crate::{KernelKind, Signature};

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::formats::{LabelFile, Vocabulary};
-use super::terminal::{misuse, warn};
+use super::data::{Array, Ends, LabelFile, Vocabulary, from_classes};
+use super::terminal::{counted, misuse, warn};
 use crate::diag::{Source, code, unreadable};
 use crate::{Error, Labels, limits};
 
@@ -20,33 +20,109 @@ pub struct Trace {
     pub labels: Option<Labels>,
 }
 
-/// The traces in `paths`, in order, or those of them that the bundles list.
-pub fn read(paths: &[PathBuf], bundles: &[PathBuf], atoms: &[String]) -> Result<Vec<Trace>, Error> {
-    let (split, vocabulary) = (Split::read(bundles)?, Vocabulary::new(atoms));
-    let mut traces = Vec::new();
-    for path in paths {
-        let files = if path.is_dir() { files_in(path, &split)? } else { vec![path.clone()] };
-        for path in files {
-            let found = traces_in(&path, &vocabulary)?.into_iter();
-            let listed = found.filter(|(name, _)| split.admits(name));
-            traces.extend(listed.map(|(name, labels)| Trace { name, path: path.clone(), labels }));
-        }
-    }
-    split.check_found(&traces)?;
-    tell_apart(&mut traces);
-    Ok(traces)
+/// The flags that say which traces to read, and how.
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct TraceFlags {
+    /// Only the videos that this file lists; repeatable
+    #[arg(long, value_name = "BUNDLE")]
+    pub split: Vec<PathBuf>,
+    /// Whether a segment includes the frame `end` [default: exclusive]
+    #[arg(long)]
+    ends: Option<Ends>,
 }
 
-fn traces_in(path: &Path, vocabulary: &Vocabulary) -> Result<Vec<(String, Option<Labels>)>, Error> {
-    let name = stem(&path.to_string_lossy()).to_owned();
-    if has_extension(path, &["npy", "npz", "pt"]) {
-        return Ok(vec![(name, None)]);
+impl TraceFlags {
+    /// The traces in `paths`, in order, or those of them that the bundles list. `lengths` are those
+    /// of the items of each padded batch.
+    pub fn read(
+        &self,
+        paths: &[PathBuf],
+        atoms: &[String],
+        lengths: Option<&[usize]>,
+    ) -> Result<Vec<Trace>, Error> {
+        let split = Split::read(&self.split)?;
+        let vocabulary = Vocabulary::new(atoms);
+        let mut traces = Vec::new();
+        for path in paths {
+            let files = if path.is_dir() { files_in(path, &split)? } else { vec![path.clone()] };
+            for path in files {
+                let name = stem(&path.to_string_lossy()).to_owned();
+                let file = match has_extension(&path, &["npy", "npz", "pt"]) {
+                    true => LabelFile::read_npy(&path, atoms.len())?,
+                    false => LabelFile::read_text(&path, &vocabulary, self.ends)?,
+                };
+                let found = match file {
+                    LabelFile::Numbers => vec![(name, None)],
+                    LabelFile::Classes(array) => items(&name, &array, &vocabulary, lengths)
+                        .map_err(|why| unreadable(&path, why))?,
+                    _ if lengths.is_some() => {
+                        return Err(misuse(
+                            "`--len` is for padded arrays, and labels have their own length",
+                        ));
+                    }
+                    LabelFile::Video(labels) => vec![(name, Some(labels))],
+                    LabelFile::Videos(all) => {
+                        all.into_iter().map(|(name, labels)| (name, Some(labels))).collect()
+                    }
+                };
+                let listed = found.into_iter().filter(|(name, _)| split.admits(name));
+                traces.extend(listed.map(|(name, labels)| Trace {
+                    name,
+                    path: path.clone(),
+                    labels,
+                }));
+            }
+        }
+        split.check_found(&traces)?;
+        Ok(traces)
     }
-    Ok(match LabelFile::read(path, vocabulary)? {
-        LabelFile::Video(labels) => vec![(name, Some(labels))],
-        LabelFile::Videos(all) => all.into_iter().map(|(name, all)| (name, Some(all))).collect(),
-        LabelFile::Numbers => vec![(name, None)],
-    })
+}
+
+/// The videos in `[L]` or `[B, L]` class numbers.
+fn items(
+    name: &str,
+    classes: &Array<i64>,
+    vocabulary: &Vocabulary,
+    lengths: Option<&[usize]>,
+) -> Result<Vec<(String, Option<Labels>)>, String> {
+    let is_batch = classes.shape.len() > 1;
+    let count = if is_batch { classes.shape[0] } else { 1 };
+    if let Some(lengths) = lengths.filter(|lengths| lengths.len() != count) {
+        let given = counted(lengths.len(), "length");
+        return Err(format!("`--len` gives {given}, but it has {}", counted(count, "item")));
+    }
+    let item = |index: usize| {
+        let row = if is_batch { classes.row(index) } else { &classes.values };
+        let frames = lengths.map_or(row.len(), |lengths| lengths[index]);
+        let row = row.get(..frames).ok_or(format!("it has {} frames, not {frames}", row.len()))?;
+        let labels = from_classes(row, vocabulary);
+        if !is_batch {
+            return Ok((name.to_owned(), Some(labels?)));
+        }
+        let labels = labels.map_err(|why| format!("in item {index}, {why}"))?;
+        Ok((format!("{name}[{index}]"), Some(labels)))
+    };
+    (0..count).map(item).collect()
+}
+
+/// Refuses a video that is given twice, as by a folder and by a table of the same annotations.
+pub fn refuse_repeats(traces: &[Trace]) -> Result<(), Error> {
+    let mut by_name = FxHashMap::<&str, Vec<&Trace>>::default();
+    for trace in traces {
+        let namesakes = by_name.entry(&trace.name).or_default();
+        if let Some(twin) = namesakes.iter().find(|other| other.labels == trace.labels) {
+            return Err(misuse(format!(
+                "{} and {} have the same video {}, which would count twice; leave one out, or \
+                 rename it",
+                twin.path.display(),
+                trace.path.display(),
+                code(&trace.name),
+            )));
+        }
+        namesakes.push(trace);
+    }
+    Ok(())
 }
 
 fn has_extension(path: &Path, extensions: &[&str]) -> bool {
@@ -76,7 +152,8 @@ fn files_in(folder: &Path, split: &Split) -> Result<Vec<PathBuf>, Error> {
     }
     if let Some(stray) = strays.first() {
         let more = (strays.len() > 1).then(|| format!(" and {} more", strays.len() - 1));
-        let (stray, more) = (stray.display(), more.unwrap_or_default());
+        let stray = stray.display();
+        let more = more.unwrap_or_default();
         warn(format!("left out {stray}{more}: traces are .txt, .csv, .tsv or .npy files"));
     }
     // A table may hold any video.
@@ -87,12 +164,9 @@ fn files_in(folder: &Path, split: &Split) -> Result<Vec<PathBuf>, Error> {
 }
 
 /// Where traces have one name, their files' paths go before it.
-fn tell_apart(traces: &mut [Trace]) {
+pub fn tell_apart(traces: &mut [Trace]) {
     let mut uses = FxHashMap::<String, usize>::default();
     traces.iter().for_each(|trace| *uses.entry(trace.name.clone()).or_default() += 1);
-    if let Some(Trace { name, .. }) = traces.iter().find(|trace| uses[&trace.name] > 1) {
-        warn(format!("{} traces are named {}, and each counts", uses[name], code(name)));
-    }
     for trace in traces.iter_mut().filter(|trace| uses[&trace.name] > 1) {
         trace.name = format!("{}:{}", trace.path.display(), trace.name);
     }

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::formats::{Array, ArrayFile};
+use super::data::{Array, ArrayFile, TableFlags};
 use super::source::{Source, hiding};
 use super::terminal::{BOLD, DIM, counted, misuse, print};
+use super::traces::TraceFlags;
 use super::{inputs, logits, traces};
 use crate::{Error, KernelKind, Program, Scores, View, Violation};
 
@@ -22,13 +23,12 @@ pub struct Args {
     /// Folders or files of labels, tables of `video start end label`, or logits
     #[arg(required = true)]
     traces: Vec<PathBuf>,
-    /// Only the traces that this file lists; repeatable
-    #[arg(long, value_name = "BUNDLE")]
-    split: Vec<PathBuf>,
+    #[command(flatten)]
+    flags: TraceFlags,
     /// Logits are [L, N] or [B, L, N]
     #[arg(long)]
     time_major: bool,
-    /// The length of each item of a batch of logits: an integer .npy, or a list such as L=120,87
+    /// The length of each item of a padded batch: an integer .npy, or a list such as L=120,87
     #[arg(long, value_name = "L=INPUT")]
     len: Option<String>,
     /// List every violation, and not just the first few
@@ -37,6 +37,8 @@ pub struct Args {
     /// Print one JSON object
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    tables: TableFlags,
 }
 
 /// A trace's name, and the rules that it breaks.
@@ -51,24 +53,24 @@ pub fn main(args: Args) -> Result<bool, Error> {
         return Err(misuse(format!("`verify` is for rules, and `{name}` is a `dp` or `graph`")));
     }
     let atoms = &program.rule_set()?.atoms;
-    let traces = traces::read(&args.traces, &args.split, atoms)?;
-    let lengths = match args.len.as_deref().map(inputs::lengths).transpose()? {
+    let lengths = args.len.as_deref().map(|text| inputs::lengths(text, &args.tables));
+    let lengths = match lengths.transpose()? {
         Some((size, _)) if size != "L" => {
             return Err(misuse(format!("rules have one size, `L`, and no `{size}`")));
         }
-        Some(_) if traces.iter().any(|trace| trace.labels.is_some()) => {
-            return Err(misuse("`--len` is for padded logits, and labels have their own length"));
-        }
         given => given.map(|(_, lengths)| lengths),
     };
+    let mut traces = args.flags.read(&args.traces, atoms, lengths.as_deref())?;
+    traces::tell_apart(&mut traces);
     let mut verdicts = Vec::new();
     for trace in traces {
         if let Some(labels) = &trace.labels {
             verdicts.push((trace.name, program.verify_labels(labels)?));
             continue;
         }
-        let file = ArrayFile::open(&trace.path)?;
-        let (logits, _) = logits::read::<f64>(file, &trace.path, atoms, args.time_major)?;
+        let file = ArrayFile::open(&trace.path, &args.tables)?;
+        let (logits, _) =
+            logits::read::<f64>(file, &trace.path, &program.signatures()[0], args.time_major)?;
         let batch = Batch { name: &trace.name, path: &trace.path, logits };
         verdicts.extend(batch.verify(&program, lengths.as_deref())?);
     }
@@ -87,10 +89,13 @@ struct Batch<'a> {
 impl Batch<'_> {
     fn verify(&self, program: &Program, lengths: Option<&[usize]>) -> Result<Vec<Verdict>, Error> {
         let (batch, item) = self.logits.shape.split_at(self.logits.shape.len() - 2);
-        let (items, atoms, padded) = (batch.first().copied().unwrap_or(1), item[0], item[1]);
+        let items = batch.first().copied().unwrap_or(1);
+        let atoms = item[0];
+        let padded = item[1];
         let path = self.path.display();
         if let Some(lengths) = lengths.filter(|lengths| lengths.len() != items) {
-            let (given, items) = (counted(lengths.len(), "length"), counted(items, "item"));
+            let given = counted(lengths.len(), "length");
+            let items = counted(items, "item");
             return Err(misuse(format!("`--len` gives {given}, but {path} has {items}")));
         }
         if self.logits.values.is_empty() {
@@ -105,7 +110,8 @@ impl Batch<'_> {
             if frames > padded {
                 return Err(misuse(format!("{path}{index} has {padded} frames, not {frames}")));
             }
-            let (first, strides) = (item * atoms * padded, [padded as isize, 1]);
+            let first = item * atoms * padded;
+            let strides = [padded as isize, 1];
             let logits = View::strided(&self.logits.values, first, &[atoms, frames], &strides)?;
             let placed = |error: Error| misuse(format!("{path}{index}: {}", error.message()));
             let violations = program.verify_logits(logits).map_err(placed)?;

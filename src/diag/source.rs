@@ -52,7 +52,7 @@ impl Source {
         Source { name: name.into(), ascii: text.is_ascii(), text, line_starts: OnceLock::new() }
     }
 
-    /// Reads a file of at most `limit_mib` MiB.
+    /// Reads a file of at most `limit_mib` MiB: UTF-8, or UTF-16 with its byte-order mark.
     pub fn read(path: &Path, limit_mib: usize) -> Result<Source, Error> {
         let file = File::open(path).map_err(|cause| unreadable(path, cause))?;
         Source::read_from(file, path, limit_mib)
@@ -60,23 +60,24 @@ impl Source {
 
     /// `read`, where the file is already open.
     pub fn read_from(file: impl Read, path: &Path, limit_mib: usize) -> Result<Source, Error> {
-        let (name, limit, mut bytes) = (path.display().to_string(), limit_mib << 20, Vec::new());
+        let name = path.display().to_string();
+        let limit = limit_mib << 20;
+        let mut bytes = Vec::new();
         file.take(limit as u64 + 1).read_to_end(&mut bytes).map_err(|why| unreadable(path, why))?;
         let refuse = |message: String| Err(Error::new(ErrorKind::File, message));
         if bytes.len() > limit {
             return refuse(format!("{name} is larger than the limit of {limit_mib} MiB"));
         }
-        match String::from_utf8(bytes) {
-            Ok(text) => Ok(Source::new(name, text)),
-            Err(bad) if matches!(bad.as_bytes(), [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) => {
-                refuse(format!("{name} is UTF-16 text; save it as UTF-8"))
-            }
-            Err(bad) => {
-                let good = &bad.as_bytes()[..bad.utf8_error().valid_up_to()];
-                let line = good.split(|&byte| byte == b'\n').count();
-                refuse(format!("line {line} of {name} is not UTF-8 text; save the file as UTF-8"))
-            }
+        let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+        if is_malformed {
+            let before = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
+            let line = before.split('\n').count();
+            let encoding = encoding.name();
+            return refuse(format!(
+                "line {line} of {name} is not {encoding} text; save the file as UTF-8"
+            ));
         }
+        Ok(Source::new(name, text))
     }
 
     pub fn name(&self) -> &str {

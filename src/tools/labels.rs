@@ -1,4 +1,4 @@
-//! One label a frame, held as segments so that no job takes time for each frame.
+//! The labels of frames, held as segments so that no job takes time for each frame.
 
 use std::ops::Range;
 
@@ -7,7 +7,7 @@ use ltlc_runtime::abi::MAX_SIZE;
 
 use super::misuse;
 
-/// One video's labels: for each frame, the index of the one atom that holds there.
+/// One video's labels: for each frame, the index of the atom that holds there.
 ///
 /// ```
 /// let by_frame = ltlc::Labels::from_iter([0, 0, 0, 2, 2]);
@@ -18,25 +18,52 @@ use super::misuse;
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Labels {
-    /// No segment is empty, and neighbours differ in their label.
+    /// By their starts. None is empty, and no two of one label overlap.
     segments: Vec<(usize, Range<usize>)>,
+    frames: usize,
 }
 
 impl Labels {
+    /// From the label and the frames of each segment, in any order. No atom holds in a gap, and
+    /// several hold where segments overlap. The video ends where its last segment does.
+    pub fn from_segments(segments: impl IntoIterator<Item = (usize, Range<usize>)>) -> Labels {
+        let mut segments = Vec::from_iter(segments.into_iter().filter(|(_, run)| !run.is_empty()));
+        segments.sort_by_key(|(label, run)| (*label, run.start));
+        segments.dedup_by(|(label, run), (earlier_label, earlier)| {
+            let meets = label == earlier_label && run.start <= earlier.end;
+            if meets {
+                earlier.end = earlier.end.max(run.end);
+            }
+            meets
+        });
+        segments.sort_by_key(|(_, run)| run.start);
+        let frames = segments.iter().map(|(_, run)| run.end).max().unwrap_or(0);
+        Labels { segments, frames }
+    }
+
     /// Appends `frames` frames that have one label.
     pub fn push(&mut self, label: usize, frames: usize) {
-        let start = self.frames();
-        let end = start.saturating_add(frames);
+        let start = self.frames;
+        self.frames = start.saturating_add(frames);
         match self.segments.last_mut() {
-            Some((last, segment)) if *last == label => segment.end = end,
-            _ if start < end => self.segments.push((label, start..end)),
+            Some((last, segment)) if *last == label && segment.end == start => {
+                segment.end = self.frames
+            }
+            _ if start < self.frames => self.segments.push((label, start..self.frames)),
             _ => {}
         }
     }
 
     /// The number of frames.
     pub fn frames(&self) -> usize {
-        self.segments.last().map_or(0, |(_, segment)| segment.end)
+        self.frames
+    }
+
+    /// Whether every frame has exactly one label.
+    pub(super) fn is_single_label(&self) -> bool {
+        let next =
+            |covered, (_, run): &(_, Range<usize>)| (run.start == covered).then_some(run.end);
+        self.segments.iter().try_fold(0, next).is_some()
     }
 
     /// The label and the frames of each segment, if every label is one of `atoms` atoms.

@@ -80,7 +80,8 @@ impl Mining {
                 }
             }
         }
-        Ok(MinedRules { atoms, videos: videos.len(), rules })
+        let is_single_label = videos.iter().all(Labels::is_single_label);
+        Ok(MinedRules { atoms, videos: videos.len(), is_single_label, rules })
     }
 
     /// The rules of one kind whose first label is a.
@@ -146,22 +147,26 @@ struct Counts {
 #[derive(Clone, Copy, Default)]
 struct Pair {
     shared: usize,
+    /// Those with an a before or during a b.
     a_before_b: usize,
 }
 
 /// Adds one video to the counts.
 fn count(segments: &[(usize, Range<usize>)], counts: &mut [Counts]) {
-    let mut first_and_last = BTreeMap::new();
-    for (place, &(label, _)) in segments.iter().enumerate() {
-        first_and_last.entry(label).or_insert((place, place)).1 = place;
+    // From each label's first frame to its last, and whether it stops between them.
+    let mut extents = BTreeMap::new();
+    for (label, run) in segments {
+        let (extent, repeats) = extents.entry(*label).or_insert((run.clone(), false));
+        *repeats |= run.start > extent.end;
+        extent.end = run.end;
     }
-    for (&a, &(first_a, last_a)) in &first_and_last {
+    for (&a, (of_a, repeats)) in &extents {
         counts[a].videos += 1;
-        counts[a].repeats += usize::from(first_a < last_a);
-        for (&b, &(_, last_b)) in first_and_last.iter().filter(|&(&b, _)| b != a) {
+        counts[a].repeats += usize::from(*repeats);
+        for (&b, (of_b, _)) in extents.iter().filter(|&(&b, _)| b != a) {
             let pair = counts[a].partners.entry(b).or_default();
             pair.shared += 1;
-            pair.a_before_b += usize::from(first_a < last_b);
+            pair.a_before_b += usize::from(of_a.start < of_b.end);
         }
     }
 }

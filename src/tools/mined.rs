@@ -12,7 +12,7 @@ use crate::diag::code;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum RuleKind {
-    /// `BD(a, b)`, where a and b share a video and no a ever comes before a b.
+    /// `BD(a, b)`, where a and b share a video and no a ever comes before or during a b.
     BackwardDependency,
     /// `FC(a, b)`, for the same pairs as `BD`.
     ForwardCancellation,
@@ -75,6 +75,8 @@ pub struct MinedRules {
     /// As source text has them.
     pub(super) atoms: Vec<String>,
     pub(super) videos: usize,
+    /// Whether every frame has exactly one label, so that a network's classes compete.
+    pub(super) is_single_label: bool,
     pub(super) rules: Vec<MinedRule>,
 }
 
@@ -86,7 +88,8 @@ impl MinedRules {
 
     /// The rule as source text.
     pub(crate) fn formula(&self, rule: &MinedRule) -> String {
-        let (kind, a) = (rule.kind.name(), &self.atoms[rule.first]);
+        let kind = rule.kind.name();
+        let a = &self.atoms[rule.first];
         match rule.second {
             Some(b) => format!("{kind}({a}, {})", self.atoms[b]),
             None => format!("{kind}({a})"),
@@ -118,6 +121,9 @@ impl fmt::Display for MinedRules {
             if self.videos == 1 { "" } else { "s" }
         )?;
         self.write_atoms(f)?;
+        if self.is_single_label {
+            writeln!(f, "scores softmax  # every frame has one label")?;
+        }
         for rules in self.rules.chunk_by(|one, next| one.kind == next.kind) {
             let reading = match rules[0].kind {
                 BackwardDependency => "BD(a, b): where both occur, no a before the first b",

@@ -1,6 +1,6 @@
 //! Atoms files and sources, as people and their tools save them.
 
-use ltlc::{ErrorKind, Options, Program, read_atoms};
+use ltlc::{ErrorKind, Options, Program, Snapshot, read_atoms};
 
 use crate::support::Folder;
 
@@ -13,6 +13,8 @@ fn every_way_to_save_the_atoms_gives_the_same_rows() {
         "\u{feff}0 SIL\r\n1 cut tomato\r\n2 clean-up\r\n",
         "0 SIL\r1 cut tomato\r2 clean-up\r",
         "# classes\n\n 00\tSIL \n\n1   cut tomato\n2\u{a0}clean-up\n\n",
+        "Class ID,Class Name\n0,SIL\n1,cut tomato\n2,clean-up\n",
+        ",0\n0,SIL\n1,cut tomato\n2,clean-up\n",
         "0.0,SIL\n1.0,cut tomato\n2E+00,clean-up\n",
         "0,SIL\n1, cut tomato\n2,clean-up,\n,\n",
         "\"0\";\"SIL\"\n\"1\";\"cut tomato\"\n\"2\";\"clean-up\"\n",
@@ -28,14 +30,14 @@ fn every_way_to_save_the_atoms_gives_the_same_rows() {
 fn a_bad_atoms_file_says_why() {
     let files: [&[u8]; 9] = [
         b"\n\n",
-        b"index name\n0 a\n1 b\n",
+        b"Kitchen\n0 a\n1 b\n",
         b"1 a\n2 b\n",
         b"0 a\n0 b\n",
         b"1 a\n0 a\n",
         b"a\nb\na\n",
         b"0 a\"b\n",
         b"0 a\n1 caf\xe9\n",
-        b"\xff\xfe0\0 \0a\0",
+        b"label\na\nb\n",
     ];
     let folder = Folder::new();
     let source = folder.write("rules.ltl", "atoms from \"mapping.txt\"\nrule a");
@@ -46,6 +48,19 @@ fn a_bad_atoms_file_says_why() {
         through_source.replace(folder.path("").to_str().unwrap(), "")
     });
     insta::assert_snapshot!(errors.join("\n\n"));
+}
+
+#[test]
+fn the_files_of_a_stored_program_have_no_headers() {
+    let files = [("atoms", "name\nage\n"), ("edges", "source target\n")];
+    let snapshot = Snapshot {
+        source: "atoms from \"atoms\"; F age; graph g from \"edges\"".to_owned(),
+        files: files.map(|(path, text)| (path.to_owned(), text.to_owned())).into(),
+    };
+    assert_eq!(
+        Options::default().restore(snapshot).unwrap().signatures()[0].atoms,
+        ["name", "age"]
+    );
 }
 
 #[test]

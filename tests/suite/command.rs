@@ -1,7 +1,6 @@
 //! The command's flags, outputs and exit statuses.
 
 use std::fs;
-use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
 
@@ -17,7 +16,7 @@ dp scaled(x: [N], shared w: [N], k: real, skip: int) {
 dp best(x: [N]) { return max(x[i] for i in 0..N) }
 ";
 
-fn folder() -> Folder {
+pub fn folder() -> Folder {
     let folder = Folder::new();
     folder.write("k.ltl", KERNELS);
     folder.write_npy(
@@ -30,15 +29,15 @@ fn folder() -> Folder {
     folder
 }
 
-const SCALED: &str = "run k.ltl --kernel scaled x=x.npy w=w.npy k=0.5 skip=0";
-const RULES: &str = "run k.ltl --kernel rules logits.npy";
+pub const SCALED: &str = "run k.ltl --kernel scaled x=x.npy w=w.npy k=0.5 skip=0";
+pub const RULES: &str = "run k.ltl --kernel rules logits.npy";
 
 #[track_caller]
 fn results(folder: &Folder, args: &str) -> Value {
     folder.ltlc(&format!("{args} --json")).exits(0).json()
 }
 
-fn names_in(folder: &Folder, name: &str) -> Vec<String> {
+pub fn names_in(folder: &Folder, name: &str) -> Vec<String> {
     let entries = fs::read_dir(folder.path(name)).unwrap();
     let mut names =
         Vec::from_iter(entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()));
@@ -92,6 +91,31 @@ fn out_writes_a_file_for_each_key_in_the_precision_of_the_inputs() {
     folder.write_npy("w.npy", &[2], &[10f64, 100.]);
     folder.ltlc(&format!("{SCALED} --out a/b")).ok();
     assert_eq!(folder.read_npy::<f64>("a/b/value.npy"), (vec![2], vec![205.0, 845.0]));
+}
+
+#[test]
+fn the_precision_is_f64_unless_an_npy_of_reals_is_narrower() {
+    let folder = folder();
+    folder.write("text.csv", "1.5,2");
+    folder.write_npy("integers.npy", &[2], &[1i32, 2]);
+    for (x, w, bytes) in [("text.csv", "integers.npy", "f8"), ("text.csv", "w.npy", "f4")] {
+        folder.ltlc(&format!("run k.ltl --kernel scaled x={x} w={w} k=1 skip=0 --out out")).ok();
+        let file = fs::read(folder.path("out/value.npy")).unwrap();
+        assert!(String::from_utf8_lossy(&file).contains(bytes), "{x} and {w}");
+    }
+}
+
+#[test]
+fn too_little_memory_is_an_error() {
+    let folder = folder();
+    for mib in [100, 150, 200, 300] {
+        let run = folder.in_shell(&format!("ulimit -v {}; exec ltlc {SCALED} --grad", mib << 10));
+        let is_refused = run.status == Some(2) && run.stderr.starts_with("error: out of memory");
+        assert!(is_refused || run.status == Some(0), "{mib} MiB: {run:?}");
+    }
+    let error =
+        folder.in_shell("ulimit -v 400000; exec ltlc run k.ltl --kernel best /dev/zero").error();
+    assert!(error.contains("out of memory"), "{error}");
 }
 
 #[test]
@@ -227,68 +251,4 @@ fn a_closed_pipe_is_no_error_and_a_full_one_is() {
     assert_eq!(Run::of(command().arg("example").stdout(writer)).exits(0).stderr, "");
     let full = fs::File::create("/dev/full").unwrap();
     assert!(Run::of(command().arg("example").stdout(full)).error().contains("No space left"));
-}
-
-/// A folder where `LARGE` writes a small file and then one of 400 kB, over an earlier result.
-fn folder_with_an_earlier_result() -> Folder {
-    let folder = folder();
-    folder.write_npy("long.npy", &[100_000], &vec![2f32; 100_000]);
-    folder.write("out/value.npy", "earlier");
-    folder
-}
-
-const LARGE: &str = "run k.ltl --kernel best long.npy --grad --out out";
-
-#[test]
-fn a_failed_write_leaves_earlier_files_alone() {
-    let folder = folder_with_an_earlier_result();
-    // A limit on the size of files stands for a full disk.
-    let script = format!("trap '' XFSZ; ulimit -f 16; exec \"$0\" {LARGE}");
-    let mut shell = Command::new("sh");
-    shell.current_dir(folder.path("")).args(["-c", &script]).arg(command().get_program());
-    assert!(Run::of(&mut shell).error().contains("cannot write out/grad_x.npy"));
-    assert_eq!(names_in(&folder, "out"), ["value.npy"]);
-    assert_eq!(folder.read("out/value.npy"), "earlier");
-}
-
-fn stuck_in_writing() -> (Folder, Child) {
-    let folder = folder_with_an_earlier_result();
-    // A named pipe holds the command in the middle of its writing, until it is read.
-    Run::of(Command::new("mkfifo").arg(folder.path("out/grad_x.npy"))).ok();
-    let mut child = command()
-        .current_dir(folder.path(""))
-        .args(LARGE.split(' '))
-        .stdin(Stdio::null())
-        .spawn()
-        .unwrap();
-    while names_in(&folder, "out").len() < 3 {
-        assert_eq!(child.try_wait().unwrap(), None);
-        std::thread::yield_now();
-    }
-    (folder, child)
-}
-
-fn interrupt(child: &Child) {
-    // SAFETY: the child has not been waited for, so the id is still its own.
-    assert_eq!(unsafe { libc::kill(child.id() as i32, libc::SIGINT) }, 0);
-}
-
-#[test]
-fn an_interrupt_leaves_no_temporary_file() {
-    let (folder, mut child) = stuck_in_writing();
-    interrupt(&child);
-    assert!(fs::read(folder.path("out/grad_x.npy")).unwrap().len() > 400_000);
-    assert_eq!(child.wait().unwrap().code(), None);
-    assert_eq!(names_in(&folder, "out"), ["grad_x.npy", "value.npy"]);
-    assert_eq!(folder.read_npy::<f32>("out/value.npy").1.len(), 1);
-}
-
-#[test]
-fn a_second_interrupt_ends_a_write_that_is_stuck() {
-    let (_folder, mut child) = stuck_in_writing();
-    while child.try_wait().unwrap().is_none() {
-        interrupt(&child);
-        std::thread::yield_now();
-    }
-    assert_eq!(child.wait().unwrap().code(), None);
 }

@@ -101,6 +101,9 @@ fn a_file_of_edges_reads_the_same_however_it_was_saved() {
         "a;b;\ra;c;\r\rb;c;\rc;d;",
         "# FROM TO\n\n  a\tb  # the first\na\tc\nb\u{a0}c\nc\td\n\n",
         "\"a\",\"b\"\n\"a\", \"c, or so\"\nb \"c, or so\"\n\"c, or so\" d\n",
+        "0 1 {}\n0 2 {'weight': 0.5, 'name': \"x\"}\n1 2 {}\n2 3 {}\n",
+        "a b 0.5\na c 1.0\nb c 1e-05\nc d -2.0\n",
+        "source -> target\nsource c\ntarget c\nc d\n",
         "a -> b\na->c\nb -> c\nc -> d\n",
         "-1 7\n-1 2.5\n7 2.5\n2.5 é-1\n",
     ] {
@@ -111,9 +114,10 @@ fn a_file_of_edges_reads_the_same_however_it_was_saved() {
 #[test]
 fn a_bad_file_of_edges_is_refused_at_its_line() {
     for (name, edges) in [
-        ("header", &b"from,to\na,b\nb,c\n"[..]),
+        ("header", &b"left,right\na,b\nb,c\n"[..]),
+        ("header_of_nodes", b"Source,Target\nSource,a\na,Target\n"),
         ("title", b"Edges\na b\n"),
-        ("weights", b"a b 0.5\nb c 0.1\n"),
+        ("adjacency", b"0 1 2\n1 2\n"),
         ("quote", b"a b\nb \"c\n"),
         ("empty", b"# nothing yet\n"),
         ("cycle", b"a b\nb c\nc d\nd b\nd e\n"),

@@ -53,6 +53,11 @@ fn labels_as_people_save_them() {
         "cup\rcup\rpour\rstir well\rstir well\r",
         "\n cup \ncup\t\n\npour\nstir well  \nstir well\n\n\n",
         "Cup\nCUP\nPour\nStir Well\nstir well\n",
+        "0\n0\n1\n2\n2\n",
+        "Label\r\n0\r\n0\r\n1\r\n2\r\n2\r\n",
+        "0.0e+00\n0.0e+00\n1.0e+00\n2.0e+00\n2.0e+00\n",
+        "0,0,1,2,2\n",
+        "label\ncup\ncup\npour\nstir well\nstir well\n",
         "cup;\ncup;\npour;\nstir well;\nstir well;\n",
         "\"cup\"\n\"cup\"\n\"pour\"\n\"stir well\"\n\"stir well\"\n",
     ];
@@ -70,8 +75,9 @@ fn bad_labels_say_why() {
     let cases = [
         ("cup\n\ncup\npuor\ncup\n", "line 4 has the unknown label `puor`"),
         ("cup\npuor\n", "did you mean `pour`?"),
-        ("label\ncup\n", "line 1 has the unknown label `label`"),
-        ("0\n0\n1\n", "write names, not indices"),
+        ("0\ncup\n", "line 1 has the unknown label `0`"),
+        ("1\n2\n3\n", "class numbers go from 0 to 2"),
+        ("1\n0.5\n", "line 2 has the unknown label `0.5`"),
         (",0\n0,cup\n1,pour\n", "one label a line, with no index"),
         ("\n \n", "it has no labels"),
     ];
@@ -83,6 +89,7 @@ fn segments_as_people_save_them() {
     let texts = [
         "video\tstart\tend\tlabel\nv\t0\t2\tcup\nv\t2\t3\tpour\nv\t3\t5\tstir well\n",
         "v,0,2,cup\nv,2,3,pour\nv,3,5,stir well\n",
+        "video,start,end,label\nv,0,2,0\nv,2,3,1\nv,3,5,2\n",
         "v,0,2e+00,cup\nv,2e+00,3,pour\nv,3,5.000E+00,stir well\n",
         "\u{feff}Video;Start;End;Label\r\nv;0;2;CUP \r\n\r\n;;;\r\nv;2;3;pour\r\nv;3;5;stir well",
         "Kitchen, day 2\n\nlabel,video,end,start\nstir well,v,5,3\ncup,v,2,0\npour,v,3,2\n",
@@ -99,11 +106,9 @@ fn bad_segments_say_why() {
     let cases = [
         ("video,start,end,label\n", "a header, but no segments"),
         ("v,0,2,cup\nv,2,3,puor\n", "line 2 has the unknown label `puor`"),
-        ("v,0,2,cup\nv,3,4,pour\n", "frame 2 of `v` has no label"),
-        ("v,1,2,cup\n", "frames count from 0"),
-        ("v,0,2,cup\nV,2,3,pour\n", "line 2: the first segment of `V` starts at 2"),
+        ("v,0,2,cup\nV,2,3,pour\n", "line 2: `V` starts where `v` ends"),
+        ("v,0,2,cup\nv.,2,3,pour\nv,3,4,cup\n", "line 2: `v.` starts where `v` ends"),
         ("video,start,end\nv,0,2\n", "line 1 has no column `label`"),
-        ("v,0,2,cup\nv,1,4,pour\n", "frame 1 of `v` has two labels"),
         ("v,0,2,cup\nv,2,1,pour\n", "line 2: the segment ends at 1, before its start"),
         ("v,0,2.5,cup\n", "line 1: the end `2.5` is not a frame number"),
         ("v;0;1.200;cup\n", "the end `1.200` is not a frame number"),
@@ -111,6 +116,52 @@ fn bad_segments_say_why() {
         ("video,start,end,label\nv,0,,cup\n", "line 2 has no `end`"),
     ];
     assert_all_refused("segments.csv", &cases);
+}
+
+#[test]
+fn no_atom_holds_in_a_gap_and_several_where_segments_overlap() {
+    let folder = Folder::new();
+    folder.write("r.ltl", "atoms a, b\nG(a | b)\nG !(a & b)\nOnce(a)\nG X[!] true");
+    folder.write("v.csv", "v,0,4,a\nv,9,12,b\nv,3,7,a\nv,5,6,b\nv,1,2,a\n");
+    assert_eq!(each(folder.ltlc("verify r.ltl v.csv --json"), "frame"), json!([7, 5, 11]));
+}
+
+#[test]
+fn segments_that_could_include_their_ends_need_a_flag() {
+    let files = [("v.csv", "v,0,1,cup\nv,2,2,pour\nv,3,4,stir well\n")];
+    assert!(verify(&files, "v.csv").error().contains("`--ends inclusive`"));
+    assert_eq!(each(verify(&files, "v.csv --ends inclusive"), "frame"), json!([0, 2, 3, 4]));
+    assert_eq!(each(verify(&files, "v.csv --ends exclusive"), "frame"), json!([0, 3, 3]));
+}
+
+#[test]
+fn an_npy_of_integers_holds_labels() {
+    let folder = Folder::new();
+    folder.write("r.ltl", RULES);
+    let frames = |shape: &[u64], classes: &[i32], flags: &str| {
+        folder.write_npy("v.npy", shape, classes);
+        each(folder.ltlc(&format!("verify r.ltl v.npy --json {flags}")), "frame")
+    };
+    for shape in [&[5][..], &[1, 5], &[5, 1]] {
+        assert_eq!(frames(shape, &[0, 0, 1, 2, 2], ""), json!([0, 2, 3, 4]));
+    }
+    // As many videos as atoms, which is the shape of logits.
+    assert_eq!(frames(&[3, 2], &[1, -1, 2, 2, 0, -100], ""), json!([0, 0, 0, 1, 0, 0]));
+    assert_eq!(frames(&[3, 2], &[1, 0, 2, 2, 0, 0], "--len L=1,2,1"), json!([0, 0, 0, 1, 0, 0]));
+    let truths = [1, 0, 0, 1, 0, 1];
+    assert_eq!(frames(&[3, 2], &truths, ""), json!([0, 1, 1, 1]));
+    folder.write_npy("v.npy", &[3], &[0, 3, 1]);
+    assert!(folder.ltlc("verify r.ltl v.npy").error().contains("frame 1 has the class 3"));
+}
+
+#[test]
+fn atoms_that_are_named_by_numbers_are_never_indices() {
+    let folder = Folder::new();
+    folder.write("r.ltl", "atoms \"1\", \"2\"\nG \"1\"");
+    folder.write("names.txt", "1\n1\n");
+    folder.write("classes.txt", "1\n0\n");
+    folder.ltlc("verify r.ltl names.txt").ok();
+    assert!(folder.ltlc("verify r.ltl classes.txt").error().contains("unknown label `0`"));
 }
 
 const VIDEOS: [(&str, &str); 4] = [
@@ -134,7 +185,6 @@ fn stray_files_in_a_folder_are_left_out() {
 #[test]
 fn traces_of_one_name_are_told_apart() {
     let run = verify(&[("x/v.txt", "cup"), ("y/v.txt", "cup")], "x y --rule cup");
-    assert!(run.stderr.contains("2 traces are named `v`"), "{}", run.stderr);
     assert_eq!(each(run, "trace"), json!(["x/v.txt:v", "y/v.txt:v"]));
 }
 

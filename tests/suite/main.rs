@@ -24,3 +24,4 @@ mod released;
 mod rules;
 mod support;
 mod verifying;
+mod written_files;

@@ -59,6 +59,33 @@ fn the_file_has_its_atoms_and_each_rule_its_support() {
 }
 
 #[test]
+fn classes_compete_only_where_every_frame_has_one_label() {
+    let folder = annotated(&[]);
+    for (second, competes) in [("4,6,b", true), ("6,8,b", false), ("2,6,b", false)] {
+        folder.write("v.csv", format!("v,0,4,a\nv,{second}\n"));
+        let text = folder.ltlc("mine v.csv --atoms atoms.txt").ok();
+        assert_eq!(text.contains("\nscores softmax"), competes, "{second}");
+    }
+}
+
+#[test]
+fn finding_no_rule_replaces_no_file() {
+    let folder = annotated(&["ab"]);
+    folder.write("r.ltl", "F a");
+    let error = folder.ltlc("mine labels --atoms atoms.txt --min-support 5 -o r.ltl").error();
+    assert!(error.contains("the labels keep no rule"), "{error}");
+    assert_eq!(folder.read("r.ltl"), "F a");
+}
+
+#[test]
+fn no_video_counts_twice() {
+    let folder = annotated(&["ab"]);
+    folder.write("all.csv", "v0,0,1,a\nv0,1,2,b\n");
+    let error = folder.ltlc("mine labels all.csv --atoms atoms.txt").error();
+    assert!(error.contains("have the same video `v0`"), "{error}");
+}
+
+#[test]
 fn kinds_are_chosen() {
     assert_eq!(mine(&["aba", "c"], "--kinds once"), ["Once(b)", "Once(c)"]);
     assert_eq!(mine(&["ab"], "--kinds FC,BD,FC"), ["BD(b, a)", "FC(b, a)"]);
@@ -131,7 +158,11 @@ fn the_videos_against_a_rule_are_those_that_break_it() {
     for seed in seeds(20) {
         let rng = &mut Rng::with_seed(seed);
         let video = |_| Labels::from_iter((0..rng.usize(2..7)).map(|_| rng.usize(..5)));
-        let videos = Vec::from_iter((0..9).map(video));
+        let mut videos = Vec::from_iter((0..9).map(video));
+        let mut segment = |_| (rng.usize(..5), rng.usize(..6)..rng.usize(6..9) - rng.usize(..3));
+        videos.extend(
+            (0..9).map(|_| Labels::from_segments((0..4).map(&mut segment).chain([(0, 7..8)]))),
+        );
         let mined =
             mining.clone().tolerance(1.0).mine(&["a", "b", "c", "d", "e"], &videos).unwrap();
         let program = Program::from_source(&mined.to_string()).unwrap();
@@ -186,4 +217,34 @@ fn fifty_salads() {
 #[test]
 fn gtea() {
     mine_real("gtea", [12, 12, 64, 12]);
+}
+
+/// A trained network's log-probabilities, against the rules of its own labels.
+#[test]
+fn mined_rules_judge_a_real_network_with_no_flags() {
+    let Some(data) = shared("data/tcn_scores") else { return };
+    let folder = Folder::new();
+    for name in ["mapping.txt", "ed_tcn/labels.npy", "ed_tcn/probs.npy", "ed_tcn/videos.tsv"] {
+        folder.write(name, std::fs::read(data.join(name)).unwrap());
+    }
+    let (_, labels) = folder.read_npy::<i32>("ed_tcn/labels.npy");
+    let (shape, probabilities) = folder.read_npy::<f32>("ed_tcn/probs.npy");
+    let classes = shape[1] as usize;
+    for row in folder.read("ed_tcn/videos.tsv").lines().skip(1) {
+        let [name, start, end, _] = Vec::from_iter(row.split('\t'))[..] else { panic!("{row}") };
+        let frames = start.parse().unwrap()..end.parse::<usize>().unwrap();
+        let of_class = |class| frames.clone().map(move |frame| frame * classes + class);
+        let logs = Vec::from_iter((0..classes).flat_map(of_class).map(|at| probabilities[at].ln()));
+        let length = frames.len() as u64;
+        folder.write_npy(&format!("labels/{name}.npy"), &[length], &labels[frames]);
+        folder.write_npy(&format!("logp/{name}.npy"), &[shape[1], length], &logs);
+    }
+    folder.ltlc("mine labels --atoms mapping.txt -o mined.ltl").ok();
+    folder.ltlc("verify mined.ltl labels").ok();
+    let verdicts = folder.ltlc("verify mined.ltl logp --json").exits(1).json();
+    assert_eq!(verdicts["violations"].as_array().unwrap().len(), 352);
+    for command in ["verify mined.ltl logp", "run mined.ltl logp/rgb-06-1.npy --grad"] {
+        let json = |flags| folder.ltlc(&format!("{command} --json {flags}")).json();
+        assert_eq!(json(""), json("--scores softmax"));
+    }
 }

@@ -12,10 +12,15 @@ dp whole(x: int[N]) { return sum(x[i] for i in 0..N) }
 ";
 
 fn read(kernel: &str, name: &str, contents: impl AsRef<[u8]>) -> Run {
+    read_with("", kernel, name, contents)
+}
+
+fn read_with(flags: &str, kernel: &str, name: &str, contents: impl AsRef<[u8]>) -> Run {
     let folder = Folder::new();
     folder.write("echo.ltl", ECHO);
     folder.write(name, contents);
-    folder.ltlc(&format!("run echo.ltl {name} --kernel {kernel} --grad --json --engine interp"))
+    let run = format!("run echo.ltl {name} --kernel {kernel} --grad --json --engine interp");
+    folder.ltlc(&format!("{run} {flags}"))
 }
 
 #[track_caller]
@@ -53,11 +58,41 @@ fn tables_as_people_save_them() {
         "1.5,-2,3\n# 9,9,9\n4,0.25,6\n",
         "None,1.5,-2,3\nsome,4,0.25,6\n",
         "# a b c\n1.5 -2 3\n# second half\n4 0.25 6\n# end\n",
-        ",1.5,-2,3,\n,4,0.25,6,\n",
+        ",a,b,c,\n,1.5,-2,3,\n,4,0.25,6,\n",
+        "1,5\t-2\t3\n4\t0,25\t6\n",
+        "\"1\",\"2\",\"3\"\n1.5,-2,3\n4,0.25,6\n",
+        ",Unnamed: 0,index,a,b,c\n0,0,7,1.5,-2,3\n1,1,9,4,0.25,6\n",
+        "date,a,b,c\n2024-01-01,1.5,-2,3\n2024-01-02,4,0.25,6\n",
+        "01.02.2024;1,5;-2;3\n02.02.2024;4;0,25;6\n",
+        "city,when,a,b,c\n\"Leeds; UK\",1/2/24 10:00,1.5,-2,3\n\"York; UK\",1/2/24 10:05,4,0.25,6\n",
+        "word,a,b,c\nin,1.5,-2,3\n2020,4,0.25,6\n",
     ] {
         let run = read("matrix", "x.csv", text).exits(0);
         assert_eq!(run.json()["grad_x"], clean, "{text:?}");
-        assert!(run.stderr.lines().all(|line| line.contains("empty row")), "{}", run.stderr);
+        assert_eq!(run.stderr, "");
+    }
+    let text = "\u{feff}é\tb\tc\r\n1.5\t-2\t3\r\n4\t0.25\t6\r\n";
+    for bytes_of in [u16::to_le_bytes, u16::to_be_bytes] {
+        let utf16 = Vec::from_iter(text.encode_utf16().flat_map(bytes_of));
+        assert_eq!(echoed("matrix", "x.txt", utf16), clean);
+    }
+}
+
+#[test]
+fn matrices_that_people_type_are_data() {
+    for text in [
+        "1,2,3\n4,5,6\n7,8,9",
+        "1,2,3\n3,1,2",
+        "1,2,3,4\n5,6,7,8",
+        "0,1,2\n1,0,1",
+        "0,0,0\n0.5,1.5,2.5",
+        "1,2\n3,4",
+        "1,3\n2.5,0.5",
+        "0\n7\n3",
+        "0.0,0.0\n0.1,0.2\n0.2,0.4\n0.3,0.6",
+    ] {
+        let row = |line: &str| Vec::from_iter(line.split(',').map(|x| x.parse::<f64>().unwrap()));
+        assert_eq!(echoed("matrix", "x.csv", text), json!(Vec::from_iter(text.lines().map(row))));
     }
 }
 
@@ -86,7 +121,7 @@ fn one_row_or_column_is_a_vector_and_more_are_a_batch() {
 
 #[test]
 fn tables_that_are_refused() {
-    let tables: [&[u8]; 27] = [
+    let tables: &[&[u8]] = &[
         b"",
         b"a,b\n",
         b"1,2,3\n\n\n4,5\n7,8,9\n",
@@ -96,14 +131,14 @@ fn tables_that_are_refused() {
         b"1,,3\n4,5,6\n",
         b"1,2\n3,4\nTotal,6\n",
         b"1,234\t2\n3\t4\n",
-        b"0,1,2\n0.5,1.0,2.0\n",
-        b"0,0.5,1.0\n1,2.5,2.0\n",
         b"a,b,c\n1,2,\n3,4,\n",
         b"a,b\nkg,m\n1,2\n",
-        b"0,5\t2,5\n3,5\t4,5\n",
         b"5%,2\n7%,4\n",
-        b"1e50,2\n3,4\n",
-        b"\xff\xfe1\0,\x002\0",
+        b"\xff\xfe1\0\n\0\x00\xd8",
+        b"x\n1.5\n\"\"\n2.5\n",
+        b"tensor(0.5),tensor(2.)\n1.5,2\n",
+        b"a,b\nabout 1,2.5\n4,0.5\n7,1.5\n",
+        b"name,a\nx,1.5\ny,2\nTotal,3.5\n",
         b"PK\x03\x04",
         b"0.5;1.5\n2.5,3.5\n4.5,5.5\n",
         b"0.5\t1.5\n2.5 3.5\n4.5 5.5\n",
@@ -117,28 +152,77 @@ fn tables_that_are_refused() {
     ];
     let shown =
         |text: &[u8]| format!("{}\n{}", text.escape_ascii(), read("matrix", "x.csv", text).error());
-    insta::assert_snapshot!(tables.map(shown).join("\n"));
+    insta::assert_snapshot!(Vec::from_iter(tables.iter().copied().map(shown)).join("\n"));
+}
+
+/// Each is refused, and the first flag in the message gives the clean table.
+#[test]
+fn what_could_be_labels_or_data_needs_a_flag() {
+    let floats = ["0.5,0.25,1.5", "2.5,0.75,1.25", "0.125,3.5,2.25", "1.75,0.5,0.25"];
+    let integers = ["7,4,9", "3,8,1", "5,5,2", "9,1,6"];
+    for (rows, header, layout) in [
+        (floats, "1,2,3", "{row}"),
+        (floats, "101,57,203", "{row}"),
+        (floats, "city,2019,2020,2021", "c{i},{row}"),
+        (integers, "0,1,2", "{row}"),
+        (integers, "2019,2020,2021", "{row}"),
+        (floats, "a,b,2020", "{row}"),
+        (floats, "", "{i},{row}"),
+        (floats, "", "1{i}0,{row}"),
+        (floats, "", "{i}.000e+00,{row}"),
+        (floats, "", "0.{i},{row}"),
+        (integers, "", "{i},{row}"),
+        (integers, "id,a,b,c", "{i}7,{row}"),
+        (floats, "time (s),a,b,c", "0.{i},{row}"),
+        (floats, "patient,a,b,c", "1{i}{i},{row}"),
+        (floats, "video,frame,a,b,c,Timestamp", "v,{i},{row},17.{i}"),
+        (floats, "", "{row},"),
+        (floats, "", ",{row}"),
+        (floats, "", "?,{row}"),
+        (floats, "note,a,b,c", "n/a,{row}"),
+    ] {
+        let line =
+            |(i, row): (usize, _)| layout.replace("{i}", &i.to_string()).replace("{row}", row);
+        let text = format!(
+            "{header}\n{}",
+            Vec::from_iter(rows.into_iter().enumerate().map(line)).join("\n")
+        );
+        let error = read("matrix", "x.csv", &text).error();
+        let flag = error.split('`').find(|part| part.starts_with("--")).expect(&error);
+        let settled = read_with(flag, "matrix", "x.csv", &text).exits(0).json();
+        assert_eq!(
+            settled["grad_x"],
+            echoed("matrix", "x.csv", rows.join("\n")),
+            "{text}\n{error}"
+        );
+    }
 }
 
 #[test]
-fn tables_that_may_mean_something_else_get_a_warning() {
-    for (text, numbers, doubt) in [
-        ("a,b\n1,2\n,\n,\n3,4\n,\n", json!([[1.0, 2.0], [3.0, 4.0]]), "2 empty rows, from line 3"),
-        ("x\n1.5\n\"\"\n2.5\n", json!([[1.5], [2.5]]), "1 empty row, from line 3"),
-        ("0\n1.5\n", json!([[0.0], [1.5]]), "pandas' header"),
-        ("x\n0,5\n1,25\n", json!([[0.0, 5.0], [1.0, 25.0]]), "decimal marks"),
-        ("1,5\n3,25\n", json!([[1.0, 5.0], [3.0, 25.0]]), "decimal marks"),
-        ("0\n7\n", json!([[0.0], [7.0]]), "pandas' header"),
-        ("0,1\n7,8\n", json!([[0.0, 1.0], [7.0, 8.0]]), "pandas' header"),
-        ("0,7\n1,8\n2,9\n", json!([[0.0, 7.0], [1.0, 8.0], [2.0, 9.0]]), "numbers the rows"),
-        ("id,x\n1,0.5\n2,0.5\n3,0.5\n", json!([[1.0, 0.5], [2.0, 0.5], [3.0, 0.5]]), "`id`"),
-        ("tensor(0.5),O.5\n1.5,2\n", json!([[1.5, 2.0]]), "first row is taken for names"),
-        ("?,1.5\n?,2\n", json!([[1.5], [2.0]]), "first column is taken for names"),
+fn flags_say_that_it_is_all_data() {
+    for (text, flag, numbers) in [
+        ("0,1\n7,8\n", "--header no", json!([[0.0, 1.0], [7.0, 8.0]])),
+        ("0\n1.5\n", "--header ./x.csv=no", json!([[0.0], [1.5]])),
+        ("1,5\n3,25\n", "--columns 1-", json!([[1.0, 5.0], [3.0, 25.0]])),
+        ("time,x\n1,0.5\n", "--columns 2,1", json!([[0.5, 1.0]])),
     ] {
-        let run = read("matrix", "x.csv", text).exits(0);
-        assert_eq!(run.json()["grad_x"], numbers);
-        assert!(run.stderr.starts_with("warning") && run.stderr.contains(doubt), "{}", run.stderr);
+        read("matrix", "x.csv", text).error();
+        assert_eq!(read_with(flag, "matrix", "x.csv", text).exits(0).json()["grad_x"], numbers);
     }
+    for (flag, cause) in [
+        ("--columns 3", "lists column 3, but it has 2"),
+        ("--columns 0-1", "expected columns from 1"),
+        ("--header y.csv=no", "there is no file y.csv"),
+    ] {
+        assert!(read_with(flag, "matrix", "x.csv", "1,2").error().contains(cause), "{flag}");
+    }
+}
+
+#[test]
+fn text_keeps_its_digits() {
+    assert_eq!(echoed("vector", "x.csv", "5400000.13,1e50"), json!([5400000.13, 1e50]));
+    let error = read_with("--dtype f32", "vector", "x.csv", "5400000.13,1e50").error();
+    assert!(error.contains("column 2: 1e50 is too large for f32"), "{error}");
 }
 
 #[test]
@@ -194,6 +278,27 @@ fn npy_of_every_number_type_and_byte_order() {
     );
 }
 
+/// `numpy.lib.format`: the keys come in any order, and the header is any Python literal.
+#[test]
+fn npy_of_every_version_and_spelling() {
+    let usual = "{'descr': '<f4', 'fortran_order': False, 'shape': (2,), }";
+    for (major, header) in [
+        (2, usual.to_owned()),
+        (3, usual.to_owned()),
+        (1, format!("{usual:<8181}")),
+        (1, usual.replace("(2,)", "(2L,)")),
+        (1, usual.replace('<', "=")),
+        (1, r#"{"shape":(2,),"fortran_order":False,"descr":"<f4"}"#.to_owned()),
+    ] {
+        let length = (header.len() as u32 + 1).to_le_bytes();
+        let length = &length[..if major == 1 { 2 } else { 4 }];
+        let data = [1.5f32, -2.0].map(f32::to_le_bytes).concat();
+        let file =
+            [b"\x93NUMPY", &[major, 0][..], length, header.as_bytes(), b"\n", &data].concat();
+        assert_eq!(echoed("vector", "x.npy", file), json!([1.5, -2.0]), "{header}");
+    }
+}
+
 #[test]
 fn npy_in_fortran_order() {
     let file = npy("'|u1'", "True", "(2, 2, 3)", &[1, 7, 4, 10, 2, 8, 5, 11, 3, 9, 6, 12]);
@@ -208,6 +313,8 @@ fn npy_that_is_refused() {
     let files = [
         ("text", b"1,2,3".to_vec()),
         ("half a header", bytes("(3,)")[..30].to_vec()),
+        ("a later version", b"\x93NUMPY\x04\x00\0\0\0\0".to_vec()),
+        ("a header of 4 GiB", b"\x93NUMPY\x02\x00\xff\xff\xff\xff{".to_vec()),
         ("too few values", bytes("(4,)")),
         ("too many values", bytes("(2,)")),
         ("a petabyte", bytes("(1000000000000000,)")),
@@ -263,6 +370,28 @@ fn columns_that_name_no_atom_may_hold_anything() {
 }
 
 #[test]
+fn under_softmax_no_class_is_dropped() {
+    let softmax = |table, flags| logits(table, &format!("--scores softmax {flags}"));
+    let clean = softmax("a,b\n1,4\n2,5\n3,6", "").exits(0).json();
+    let with_background = "a,background,b\n1,9,4\n2,0,5\n3,0,6";
+    for table in [with_background, "a,b,t\n1,4,9\n2,5,0\n3,6,0", "a,1,2,3\nb,4,5,6\nrest,9,0,0"] {
+        assert!(softmax(table, "").error().contains("every class competes"), "{table:?}");
+    }
+    assert_eq!(softmax(with_background, "--columns 1,3").exits(0).json(), clean);
+    assert_eq!(softmax("frame,a,b,note\n0,1,4,x\n1,2,5,\n2,3,6,y", "").exits(0).json(), clean);
+}
+
+#[test]
+fn class_numbers_do_not_pass_for_logits() {
+    let folder = Folder::new();
+    folder.write("r.ltl", "atoms a, b, c\nrule F a");
+    folder.write_npy("classes.npy", &[3, 2], &[0i64, 1, 2, 2, 1, -100]);
+    folder.write_npy("signs.npy", &[3, 2], &[1i8, 1, -1, -1, 1, -1]);
+    assert!(folder.ltlc("run r.ltl classes.npy").error().contains("could be class numbers"));
+    folder.ltlc("run r.ltl signs.npy").ok();
+}
+
+#[test]
 fn the_cells_that_rows_lack_cost_nothing() {
     let unused = String::from_iter((0..100_000).map(|column| format!(",c{column}")));
     let table = format!("a,b{unused}\n1,4\n2,5\n{}", "3,6\n".repeat(100_000));
@@ -270,20 +399,18 @@ fn the_cells_that_rows_lack_cost_nothing() {
 }
 
 #[test]
-fn logits_that_get_a_warning_or_an_error() {
+fn logits_that_are_refused() {
     let cases = [
-        ("1,4\n2,5\n3,6", "", 2),
-        ("1,2,3\n4,5,6", "--time-major", 2),
-        ("1,2,3", "", 2),
-        ("a,c\n1,4", "", 2),
-        ("a,b,a\n1,4,2", "", 2),
-        ("a,b,label\n1,4,stir", "", 0),
-        ("p,q\n1,4", "--time-major", 0),
-        ("p,q\n1,4\n2,5", "", 0),
-        ("0.5,0.9,-1\n0.5,0.1,-1", "--len L=2", 0),
+        ("1,4\n2,5\n3,6", ""),
+        ("1,2,3\n4,5,6", "--time-major"),
+        ("1,2,3", ""),
+        ("a,c\n1,4", ""),
+        ("a,b,a\n1,4,2", ""),
+        ("p,q\n1,4", "--time-major"),
+        ("p,1,4\nq,2,5", ""),
     ];
-    let shown = |(table, flags, status)| {
-        format!("{table:?} {flags}\n{}", logits(table, flags).exits(status).stderr)
-    };
+    let shown = |(table, flags)| format!("{table:?} {flags}\n{}", logits(table, flags).error());
     insta::assert_snapshot!(cases.map(shown).join("\n"));
+    logits("p,q\n1,4", "--time-major --columns 1-").ok();
+    logits("V1,V2\n1,4", "--time-major").ok();
 }

@@ -87,8 +87,9 @@ fn logits_are_read_as_run_reads_them() {
     folder.write_npy("rows.npy", &[2, 3], &[-1f32, -1.0, 2.0, -1.0, 3.0, -1.0]);
     folder.write_npy("columns.npy", &[3, 2], &[-1f32, -1.0, -1.0, 3.0, 2.0, -1.0]);
     folder.write("named.csv", "pour,cup\n-1,-1\n3,-1\n-1,2\n");
+    folder.write("noted.csv", "frame,pour,cup,note\n0,-1,-1,x\n1,3,-1,y\n2,-1,2,z\n");
     folder.write("likeliest.csv", "cup,pour\n-1,-2\n-2,-1\n-1,-2\n");
-    for arguments in ["rows.npy", "columns.npy --time-major", "named.csv"] {
+    for arguments in ["rows.npy", "columns.npy --time-major", "named.csv", "noted.csv"] {
         let found = folder.ltlc(&format!("verify rules.ltl {arguments} --json")).exits(1).json();
         assert_eq!(found["violations"][0]["frame"], 1, "{arguments}");
     }

@@ -55,6 +55,9 @@ fn with_edges<T>(
         Diagnostic::error(path.span, error.message()).hint(hint)
     })?;
     let in_file = |error: Diagnostic| error.in_file(&file);
+    if !folder.is_stored() {
+        edge_list::refuse_header(&file).map_err(in_file)?;
+    }
     let edges = edge_list::edges(&file).and_then(Edges::new).map_err(in_file)?;
     if edges.0.edge_count() == 0 { empty(path.span) } else { work(&edges).map_err(in_file) }
 }

@@ -92,7 +92,7 @@ fn read(path: Name, context: &Context) -> Result<Atoms, Diagnostic> {
         Diagnostic::error(path.span, error.message())
             .hint("the path is relative to the source file")
     })?;
-    atoms_file::parse(&file)
+    atoms_file::parse(&file, context.folder.is_stored())
 }
 
 fn given(names: &[String]) -> Result<Atoms, Diagnostic> {

@@ -3,6 +3,10 @@
 //! A user's text reaches the template only through [`literal`] or [`member`]. Kernels' names are
 //! ASCII words already, and stand behind the prefix.
 
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
 use ltlc_runtime::abi::{Entry, Fault, Status};
 use ltlc_runtime::{Error, ErrorKind, KernelKind, Manifest, Port, Signature};
 use minijinja::{Environment, UndefinedBehavior, Value, context};
@@ -10,6 +14,7 @@ use minijinja::{Environment, UndefinedBehavior, Value, context};
 use crate::codegen::Target;
 
 const TEMPLATE: &str = include_str!("header.h.jinja");
+const OPENING: &str = "/* Written by ltlc ";
 
 const STATUSES: [(&str, Status, &str); 10] = [
     ("OK", Status::OK, "the call succeeded"),
@@ -34,6 +39,13 @@ const RESERVED: &str = "BUFSIZ I INFINITY NAN NULL alignas alignof and and_eq as
     static_assert static_cast stderr stdin stdout struct switch template this thread_local throw \
     true try typedef typeid typename typeof typeof_unqual union unix unsigned using virtual void \
     volatile while xor xor_eq";
+
+/// Whether a file opens as the headers of every version do.
+pub fn is_generated(path: &Path) -> bool {
+    let mut start = [0; OPENING.len()];
+    let read = File::open(path).and_then(|mut file| file.read_exact(&mut start));
+    read.is_ok() && start == OPENING.as_bytes()
+}
 
 pub fn header(manifest: &Manifest, target: &Target) -> Result<String, Error> {
     let statuses = STATUSES.map(|(name, status, text)| context! { name, text, code => status.0 });

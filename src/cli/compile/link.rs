@@ -6,6 +6,7 @@ use std::{fs, io};
 
 use target_lexicon::{BinaryFormat, Triple};
 
+use crate::cli::interrupts::Postponed;
 use crate::{Error, ErrorKind};
 
 const WITHOUT_LINKER: &str = "= hint: `-o NAME.o` writes an object file, and needs no linker";
@@ -25,6 +26,7 @@ pub fn link(object: &[u8], name: &OsStr) -> Result<Vec<u8>, Error> {
         let folder = std::env::temp_dir();
         Error::new(ErrorKind::File, format!("cannot link in {}: {why}", folder.display()))
     };
+    let _interrupts = Postponed::new();
     let folder = tempfile::tempdir().map_err(unwritable)?;
     fs::write(folder.path().join("kernels.o"), object).map_err(unwritable)?;
     let mut cc = Command::new("cc");

@@ -37,7 +37,8 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Result<(), Error> {
-    let (library, header) = (&args.output, &args.output.with_extension("h"));
+    let library = &args.output;
+    let header = &library.with_extension("h");
     let target = Target::new(args.target.as_deref(), args.cpu)?;
     let refuse = |why: &str| Err(misuse(format!("`-o {}` {why}", library.display())));
     let links = match library.extension().and_then(OsStr::to_str) {
@@ -55,6 +56,14 @@ pub fn main(args: Args) -> Result<(), Error> {
     let program = args.source.load()?;
     let inputs = args.source.files(Some(&program));
     [library, header].into_iter().try_for_each(|output| spare_inputs(output, inputs.iter()))?;
+    if header.metadata().is_ok_and(|file| file.is_file() && file.len() > 0)
+        && !header::is_generated(header)
+    {
+        let header = header.display();
+        return refuse(&format!(
+            "would replace {header}, which ltlc did not write; choose another name"
+        ));
+    }
     let mut sources = Vec::new();
     for kernel in args.source.chosen(program.signatures())? {
         for float in [Float::F32, Float::F64] {
@@ -79,7 +88,8 @@ pub fn main(args: Args) -> Result<(), Error> {
     files.add(header, |file| file.write_all(declarations.as_bytes()))?;
     files.commit()?;
 
-    let (library, header) = (library.to_string_lossy(), header.to_string_lossy());
+    let library = library.to_string_lossy();
+    let header = header.to_string_lossy();
     if args.json {
         return print_json(
             &json!({ "library": library, "header": header, "manifest": manifest.to_json() }),

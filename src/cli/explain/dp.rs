@@ -7,7 +7,7 @@ use super::grid::{BUDGET, Grid, Pool};
 use super::item::Item;
 use super::render::{Kind, Page, Plot};
 use crate::Signature;
-use crate::cli::formats::Array;
+use crate::cli::data::Array;
 use crate::cli::inputs::declaration;
 use crate::cli::terminal::rounded;
 

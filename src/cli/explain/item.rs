@@ -2,7 +2,7 @@
 
 use ltlc_runtime::{Arrays, Port};
 
-use crate::cli::formats::Array;
+use crate::cli::data::Array;
 use crate::cli::job::{Float, Job, Values};
 use crate::cli::summary::worst_first;
 use crate::cli::terminal::{counted, misuse};

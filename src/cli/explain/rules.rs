@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::grid::{BUDGET, Grid, Pool};
 use super::item::Item;
 use super::render::{Kind, Page, Plot, clipped};
-use crate::cli::formats::Array;
+use crate::cli::data::Array;
 use crate::cli::summary::worst_first;
 use crate::cli::terminal::counted;
 use crate::logic::RuleSet;

@@ -87,7 +87,8 @@ fn a_failed_compile_says_why_and_leaves_earlier_output() {
     let folder = tiny();
     folder.write("bad.ltl", "dp f() { return y }");
     folder.write("libf.so", "earlier");
-    folder.write("libf.h", "earlier");
+    let header = "/* Written by ltlc earlier. */";
+    folder.write("libf.h", header);
     folder.write("taken.o", "earlier");
     folder.write("taken.h/file", "");
     let without_cc = |args: &str| {
@@ -107,7 +108,10 @@ fn a_failed_compile_says_why_and_leaves_earlier_output() {
     let foreign = folder.ltlc("compile f.ltl -o libf.so --target aarch64-apple-darwin").error();
     assert!(foreign.contains("cannot link a library for aarch64-apple-darwin"));
     assert!(folder.ltlc("compile f.ltl -o libf.dylib").error().contains("end it in .so"));
-    assert_eq!(["libf.so", "libf.h", "taken.o"].map(|name| folder.read(name)), ["earlier"; 3]);
+    assert_eq!(
+        ["libf.so", "libf.h", "taken.o"].map(|name| folder.read(name)),
+        ["earlier", header, "earlier"]
+    );
     assert_eq!(fs::read_dir(folder.path("")).unwrap().count(), 7);
 
     without_cc("compile f.ltl -o f.o").ok();

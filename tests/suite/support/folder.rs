@@ -1,8 +1,10 @@
 //! A temporary folder to write inputs into and run the command in.
 
+use std::env;
 use std::fs::{self, File};
 use std::io::BufWriter;
 use std::path::PathBuf;
+use std::process::Command;
 
 use npyz::WriterBuilder;
 
@@ -37,7 +39,7 @@ impl Folder {
 
     /// Writes an array in C order.
     pub fn write_npy<T: npyz::AutoSerialize>(&self, name: &str, shape: &[u64], values: &[T]) {
-        let file = BufWriter::new(File::create(self.path(name)).unwrap());
+        let file = BufWriter::new(File::create(self.write(name, "")).unwrap());
         let options = npyz::WriteOptions::<T>::new().default_dtype().shape(shape);
         let mut writer = options.writer(file).begin_nd().unwrap();
         values.iter().for_each(|value| writer.push(value).unwrap());
@@ -55,5 +57,14 @@ impl Folder {
     /// Runs `ltlc` here, so that diagnostics show short paths. Spaces separate the arguments.
     pub fn ltlc(&self, args: &str) -> Run {
         Run::of(command().current_dir(self.0.path()).args(args.split_whitespace()))
+    }
+
+    /// Runs a script here, in which `ltlc` is the command.
+    pub fn in_shell(&self, script: &str) -> Run {
+        let binary = PathBuf::from(command().get_program());
+        let path = format!("{}:{}", binary.parent().unwrap().display(), env::var("PATH").unwrap());
+        Run::of(
+            Command::new("sh").current_dir(self.0.path()).env("PATH", path).args(["-c", script]),
+        )
     }
 }

@@ -1,7 +1,9 @@
 //! Users' data files: `.npy`, text tables and labels come in, and `.npy` goes out.
 
+mod ambiguity;
 mod array;
-mod doubts;
+mod cell;
+mod flags;
 mod heading;
 mod labels;
 mod npy;
@@ -15,8 +17,10 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 
 pub use array::{Array, Element};
-pub use labels::LabelFile;
-pub use npy::{Npy, write_npy};
+pub use flags::TableFlags;
+pub use labels::{LabelFile, could_be_classes, from_classes};
+pub use npy::{Npy, is_as_written, write_npy};
+pub use segments::Ends;
 pub use table::Table;
 pub use vocabulary::Vocabulary;
 
@@ -33,11 +37,11 @@ pub enum ArrayFile {
 }
 
 impl ArrayFile {
-    /// Goes by the first bytes, and not by the name, so that a pipe will do.
-    pub fn open(path: &Path) -> Result<ArrayFile, Error> {
+    /// Goes by the first byte, which starts no UTF-8 text, and not by the name, so that a pipe will do.
+    pub fn open(path: &Path, flags: &TableFlags) -> Result<ArrayFile, Error> {
         let mut reader = BufReader::new(File::open(path).map_err(|why| unreadable(path, why))?);
         let start = reader.fill_buf().map_err(|why| unreadable(path, why))?;
-        if start.starts_with(npy::MAGIC) {
+        if start.first() == npy::MAGIC.first() {
             Npy::open(path, reader).map(ArrayFile::Npy)
         } else if start.starts_with(b"PK\x03\x04") {
             let why = "it is an archive (.npz, .pt or .xlsx); save one array as .npy or .csv";
@@ -45,13 +49,20 @@ impl ArrayFile {
         } else if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npy")) {
             Err(unreadable(path, "it does not begin as an .npy file does"))
         } else {
-            Table::read(path, reader).map(ArrayFile::Table)
+            Table::read(path, reader, flags).map(ArrayFile::Table)
         }
     }
 
-    /// Whether it asks for double precision.
-    pub fn is_f64(&self) -> bool {
-        matches!(self, ArrayFile::Npy(npy) if npy.is_f64())
+    /// The bytes of each value, for an `.npy` of reals.
+    pub fn float_bytes(&self) -> Option<u64> {
+        match self {
+            ArrayFile::Npy(npy) => npy.float_bytes(),
+            ArrayFile::Table(_) => None,
+        }
+    }
+
+    pub fn is_integer(&self) -> bool {
+        matches!(self, ArrayFile::Npy(npy) if npy.is_integer())
     }
 
     /// The values. A table has two axes.

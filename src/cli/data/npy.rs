@@ -11,10 +11,11 @@ use crate::Error;
 use crate::diag::unreadable;
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
-/// The magic, the version and the header's length.
-const PREAMBLE_BYTES: usize = 10;
-/// NumPy needs under 200 for an array of numbers with as many axes as a kernel takes.
-const MAX_HEADER_BYTES: u64 = 4096;
+/// All that version 1.0 can hold. Only records need more, and some writers pad to a page.
+const MAX_HEADER_BYTES: u32 = u16::MAX as u32;
+/// NumPy's own limit.
+const MAX_AXES: usize = 64;
+const DAMAGED: &str = "its header is damaged or cut short";
 const NOT_NUMBERS: &str = "it holds no plain array of real numbers, integers or booleans";
 
 /// A file whose header has been read.
@@ -28,15 +29,7 @@ pub struct Npy {
 
 impl Npy {
     pub(super) fn open(path: &Path, mut reader: BufReader<File>) -> Result<Npy, Error> {
-        // Parsing a header takes time exponential in its nesting, and only records nest.
-        let text = reader.buffer().iter().skip(PREAMBLE_BYTES).take(MAX_HEADER_BYTES as usize);
-        let brackets = text.filter(|byte| b"{}([".contains(byte));
-        let mut opened = brackets.take_while(|&&byte| byte != b'}');
-        if opened.nth(2).is_some() {
-            return Err(unreadable(path, NOT_NUMBERS));
-        }
-        let header = NpyHeader::from_reader(reader.by_ref().take(MAX_HEADER_BYTES))
-            .map_err(|_| unreadable(path, "its header is damaged or cut short"))?;
+        let header = read_header(&mut reader).map_err(|why| unreadable(path, why))?;
         let DType::Plain(element) = header.dtype() else {
             return Err(unreadable(path, NOT_NUMBERS));
         };
@@ -54,8 +47,16 @@ impl Npy {
         })
     }
 
-    pub(super) fn is_f64(&self) -> bool {
-        self.element == (TypeChar::Float, 8)
+    pub(super) fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    pub(super) fn float_bytes(&self) -> Option<u64> {
+        (self.element.0 == TypeChar::Float).then_some(self.element.1)
+    }
+
+    pub(super) fn is_integer(&self) -> bool {
+        matches!(self.element.0, TypeChar::Int | TypeChar::Uint)
     }
 
     pub(super) fn into_array<T: Element>(self) -> Result<Array<T>, Error> {
@@ -86,6 +87,41 @@ impl Npy {
         shape.reverse();
         Ok(Array { shape, values }.permuted(&reversed))
     }
+}
+
+/// Reads the header that `numpy.lib.format` describes. It is bounded and respelled here, since
+/// `npyz` allocates any length that a file claims, and knows only today's NumPy's spelling.
+fn read_header(reader: &mut impl Read) -> Result<NpyHeader, String> {
+    let mut start = [0; MAGIC.len() + 2];
+    reader.read_exact(&mut start).map_err(|_| DAMAGED)?;
+    let length_bytes = match start.strip_prefix(MAGIC) {
+        Some([1, 0]) => 2,
+        Some([2 | 3, 0]) => 4,
+        Some([major, minor]) => {
+            return Err(format!("its format has the unknown version {major}.{minor}"));
+        }
+        _ => return Err("it is neither an .npy file nor UTF-8 text".to_owned()),
+    };
+    let mut length = [0; 4];
+    reader.read_exact(&mut length[..length_bytes]).map_err(|_| DAMAGED)?;
+    let length = u32::from_le_bytes(length);
+    let mut text = vec![0; length.min(MAX_HEADER_BYTES) as usize];
+    reader.read_exact(&mut text).map_err(|_| DAMAGED)?;
+    let text = String::from_utf8_lossy(&text);
+    // Parsing takes time exponential in the nesting, and only records nest.
+    if length > MAX_HEADER_BYTES || text.matches(['{', '(', '[']).count() > 2 {
+        return Err(NOT_NUMBERS.to_owned());
+    }
+    if text.matches(',').count() > MAX_AXES + 3 {
+        return Err(format!("it has more than {MAX_AXES} axes"));
+    }
+    // Python 2 wrote a length as `3L`, and `=` is the byte order of the machine that reads.
+    let native = if cfg!(target_endian = "little") { "<" } else { ">" };
+    let text = text.trim().replace('L', "").replace('=', native);
+    let length = (text.len() as u32).to_le_bytes();
+    let respelled = [MAGIC, &[2, 0], &length, text.as_bytes()].concat();
+    NpyHeader::from_reader(&respelled[..])
+        .map_err(|why| format!("{DAMAGED}: {}", why.to_string().lines().next().unwrap_or_default()))
 }
 
 fn read_ints<S: npyz::Deserialize + Into<i128>, T: Element>(
@@ -127,4 +163,20 @@ pub fn write_npy<T: npyz::AutoSerialize>(array: &Array<T>, to: impl Write) -> io
     let mut writer = options.writer(to).begin_nd()?;
     array.values.iter().try_for_each(|value| writer.push(value))?;
     writer.finish()
+}
+
+/// Whether the file is an array of reals whose header is, byte for byte, what [`write_npy`] writes.
+/// NumPy spells any shape but a scalar's otherwise.
+pub fn is_as_written(path: &Path) -> bool {
+    fn header<T: npyz::AutoSerialize>(shape: &[u64]) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        drop(WriteOptions::<T>::new().default_dtype().shape(shape).writer(&mut bytes).begin_nd());
+        bytes
+    }
+    let mut start = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(1024).read_to_end(&mut start));
+    read.is_ok()
+        && read_header(&mut &start[..]).is_ok_and(|found| {
+            [header::<f32>, header::<f64>].iter().any(|own| start.starts_with(&own(found.shape())))
+        })
 }

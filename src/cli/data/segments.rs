@@ -1,14 +1,22 @@
-//! Tables of `video start end label`: frames count from 0, and `end` is not part of the segment.
+//! Tables of `video start end label`, whose frames count from 0.
 
 use ltlc_runtime::abi::MAX_SIZE;
 use rustc_hash::FxHashMap;
 
+use super::cell::is_number;
 use super::sheet::{Row, Sheet};
 use super::vocabulary::Vocabulary;
 use crate::Labels;
 use crate::diag::code;
 
 const NAMES: [&str; 4] = ["video", "start", "end", "label"];
+
+/// Whether the frame `end` is part of its segment.
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Ends {
+    Exclusive,
+    Inclusive,
+}
 
 /// Where a table's parts are.
 pub struct Columns {
@@ -32,9 +40,9 @@ impl Columns {
             let places = [video?, start?, end?, label?].map(|place| place + unnamed);
             Some(Columns { above: index + 1, places })
         };
-        let is_number = |cell: &str| sheet.number(cell).is_some();
         let is_segment = |row: &Row| match row.cells.iter().collect::<Vec<_>>()[..] {
             [video, start, end, label] if is_number(start) && is_number(end) => {
+                // Four columns that end in a class number could be logits, and need their header.
                 !is_number(label) || (!is_number(video) && vocabulary.has(label))
             }
             _ => false,
@@ -66,11 +74,12 @@ struct Segment {
     line: usize,
 }
 
-/// Each video's labels. Its rows may come in any order, but must cover each frame once.
+/// Each video's labels. Its rows may come in any order, leave gaps and overlap.
 pub fn read(
     sheet: &Sheet,
     columns: &Columns,
     vocabulary: &Vocabulary,
+    ends: Option<Ends>,
 ) -> Result<Vec<(String, Labels)>, String> {
     let mut videos: Vec<(&str, Vec<Segment>)> = Vec::new();
     let mut places = FxHashMap::default();
@@ -85,7 +94,55 @@ pub fn read(
     if videos.is_empty() {
         return Err("it has a header, but no segments".to_owned());
     }
-    videos.into_iter().map(|(name, rows)| Ok((name.to_owned(), join(name, rows)?))).collect()
+    for (_, segments) in &mut videos {
+        segments.sort_by_key(|segment| (segment.start, segment.end));
+    }
+    check_spellings(&videos)?;
+    if ends.is_none() {
+        check_ends(&videos)?;
+    }
+    let extra = usize::from(ends == Some(Ends::Inclusive));
+    let labels = |(name, segments): (&str, Vec<Segment>)| {
+        let segments = segments.iter().map(|one| (one.label, one.start..one.end + extra));
+        match Labels::from_segments(segments) {
+            labels if labels.frames() == 0 => Err(format!("{} has no frames", code(name))),
+            labels => Ok((name.to_owned(), labels)),
+        }
+    };
+    videos.into_iter().map(labels).collect()
+}
+
+/// Refuses a video that starts late, just where the line above ends another: one name is misspelt,
+/// or the frames do not count from 0.
+fn check_spellings(videos: &[(&str, Vec<Segment>)]) -> Result<(), String> {
+    let mut rows = Vec::new();
+    for (name, segments) in videos {
+        rows.extend(segments.iter().map(|segment| (segment, name, segments[0].start)));
+    }
+    rows.sort_by_key(|(segment, ..)| segment.line);
+    for [(above, other, _), (segment, name, start)] in rows.array_windows() {
+        if other != name && *start > 0 && [above.end, segment.start] == [*start; 2] {
+            return Err(format!(
+                "line {}: {} starts where {} ends\n  = hint: spell one video's name alike, or count \
+                 each video's frames from 0; if they do, put the rows in another order",
+                segment.line,
+                code(name),
+                code(other),
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Refuses a table whose segments are all one frame apart, as they are if each includes its `end`.
+fn check_ends(videos: &[(&str, Vec<Segment>)]) -> Result<(), String> {
+    let neighbours = || videos.iter().flat_map(|(_, segments)| segments.windows(2));
+    if neighbours().count() < 2 || neighbours().any(|pair| pair[1].start != pair[0].end + 1) {
+        return Ok(());
+    }
+    Err("each segment starts one frame after an `end`\n  = hint: pass `--ends inclusive` if a \
+         segment includes its `end`, or `--ends exclusive` if no atom holds there"
+        .to_owned())
 }
 
 fn segment<'a>(
@@ -102,18 +159,22 @@ fn segment<'a>(
     let frame = |part: usize| {
         let text = cell(part)?;
         frame_number(text).ok_or_else(|| {
-            let (name, text) = (NAMES[part], code(text));
+            let name = NAMES[part];
+            let text = code(text);
             format!("line {line}: the {name} {text} is not a frame number from 0 to {MAX_SIZE}")
         })
     };
-    let (start, end) = (frame(1)?, frame(2)?);
+    let start = frame(1)?;
+    let end = frame(2)?;
     if end < start {
         return Err(format!("line {line}: the segment ends at {end}, before its start, {start}"));
     }
     if sheet.separator == b' ' && row.cells.len() > sheet.rows[columns.above].cells.len() {
         return Err(format!("line {line} has too many columns; put a name with spaces in quotes"));
     }
-    Ok((cell(0)?, Segment { start, end, label: vocabulary.index(cell(3)?, line)?, line }))
+    let last = sheet.rows[sheet.rows.len() - 1].cell(columns.places[3]);
+    let label = vocabulary.index(cell(3)?, line, vocabulary.is_numbered(last))?;
+    Ok((cell(0)?, Segment { start, end, label, line }))
 }
 
 /// pandas writes `12.0` and R `1e+05`. `1.200` may mean 1200, so it passes for no number.
@@ -123,27 +184,4 @@ fn frame_number(text: &str) -> Option<usize> {
     let is_plain = !digits.contains('.') || digits.contains(['e', 'E']);
     let is_frame = number.fract() == 0.0 && (0.0..=MAX_SIZE as f64).contains(&number);
     (is_plain && is_frame).then_some(number as usize)
-}
-
-fn join(video: &str, mut segments: Vec<Segment>) -> Result<Labels, String> {
-    segments.sort_by_key(|segment| (segment.start, segment.end));
-    let mut labels = Labels::default();
-    for Segment { start, end, label, line } in segments {
-        let (covered, video) = (labels.frames(), code(video));
-        if covered == 0 && start > 0 {
-            return Err(format!(
-                "line {line}: the first segment of {video} starts at {start}\n  \
-                 = hint: frames count from 0, and all the rows of a video spell its name alike"
-            ));
-        } else if start != covered {
-            let (frame, has) =
-                if start < covered { (start, "two labels") } else { (covered, "no label") };
-            return Err(format!(
-                "line {line}: the segment starts at {start}, so frame {frame} of {video} has {has}\n  \
-                 = hint: a segment's `end` is the next one's `start`"
-            ));
-        }
-        labels.push(label, end - start);
-    }
-    if labels.frames() == 0 { Err(format!("{} has no frames", code(video))) } else { Ok(labels) }
 }
