@@ -21,7 +21,8 @@ pub struct Library {
 
 impl Library {
     /// Loads the file at `path`. A file that is not ltlc's, has another ABI version, or needs a
-    /// feature that this CPU lacks is an error.
+    /// feature that this CPU lacks is an error. After the file is compiled again, opening it gives
+    /// the new code, while kernels from before keep the old.
     ///
     /// # Safety
     /// Loading a library runs its code, so the file must be trusted, and must not be changed in
@@ -29,7 +30,12 @@ impl Library {
     pub unsafe fn open(path: impl AsRef<Path>) -> Result<Library, Error> {
         let name = format!("`{}`", path.as_ref().display());
         let unloadable = |cause: &dyn std::error::Error| {
-            let cause = cause.source().unwrap_or(cause);
+            let cause = cause.source().unwrap_or(cause).to_string();
+            // The loader quotes the path as it was spelt.
+            let cause = cause
+                .split_once(": ")
+                .filter(|_| cause.starts_with("/."))
+                .map_or(&*cause, |parts| parts.1);
             Error::new(ErrorKind::File, format!("cannot load {name}: {cause}"))
         };
         // The system would look for a bare name on its search path, not here.
@@ -37,6 +43,8 @@ impl Library {
         if let Ok(Some(flaw)) = elf_flaw(&path) {
             return Err(Error::new(ErrorKind::File, format!("{name} {flaw}")));
         }
+        #[cfg(unix)]
+        let path = spelt_for_its_file(&path).map_err(|error| unloadable(&error))?;
         // SAFETY: the caller trusts the file.
         let code = unsafe { libloading::Library::new(path) }.map_err(|error| unloadable(&error))?;
         // SAFETY: the address of a symbol is read as a pointer.
@@ -84,6 +92,18 @@ impl Library {
             Error::new(ErrorKind::File, format!("{} is damaged: it lacks `{symbol}`", self.name))
         })
     }
+}
+
+/// A spelling of an absolute path that no other file at that path shares. The system's loader
+/// gives back what it has loaded under the same spelling, without a look at the file. So the bits of
+/// the inode, which no other file has while this one is loaded, go in front as `/.` and `/./`.
+#[cfg(unix)]
+fn spelt_for_its_file(path: &Path) -> io::Result<std::path::PathBuf> {
+    let inode = std::os::unix::fs::MetadataExt::ino(&path.metadata()?);
+    let bits = format!("{inode:b}");
+    let mut spelling = std::ffi::OsString::from(bits.replace('0', "/.").replace('1', "/./"));
+    spelling.push(path);
+    Ok(spelling.into())
 }
 
 /// What the system reports badly of a 64-bit ELF file. It says that one for another architecture

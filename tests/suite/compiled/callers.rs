@@ -83,3 +83,20 @@ fn a_library_of_the_first_abi_still_loads() {
     assert_eq!(**result.gradients.get("weight").unwrap(), [9.0]);
     assert!(call(&[3, 4]).unwrap_err().to_string().contains("score[i]"));
 }
+
+#[test]
+fn a_path_that_was_compiled_again_opens_as_the_new_code() {
+    let Some(_) = tool("cc") else { return };
+    let folder = Folder::new();
+    let kernels = ["max", "min"].map(|reduction| {
+        folder.write("f.ltl", super::TINY.replace("max", reduction));
+        folder.ltlc("compile f.ltl -o libf.so").ok();
+        // SAFETY: the library has just been compiled, and is replaced, not changed in place.
+        unsafe { Library::open(folder.path("libf.so")) }.unwrap().kernel::<f32>("f").unwrap()
+    });
+    let values = kernels.map(|kernel| {
+        let call = kernel.call().input("x", View::new(&[2.0, 7.0], &[2]).unwrap());
+        call.value().unwrap().get("value").unwrap()[0]
+    });
+    assert_eq!(values, [7.0, 2.0]);
+}
