@@ -1,7 +1,8 @@
 //! Finds the tables whose adjoints are sums of very many terms, which `f32` would get wrong.
 //!
 //! They are those that a nest of loops only reads, at an index that two or more of its loops leave
-//! alone or reach only through data, as in `substitution[a[i], b[j]]`.
+//! alone or reach only through data, as in `substitution[a[i], b[j]]`. Where terms cancel,
+//! one such loop is enough.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -30,7 +31,7 @@ struct Nest<'f> {
     function: &'f Function,
     /// The loops whose counters each value follows, other than through data.
     moved_by: FxHashMap<Value, Loops>,
-    /// The tables with a load that two or more of its loops do not move.
+    /// The tables with a load that too many of its loops do not move.
     crowded: FxHashSet<Table>,
 }
 
@@ -48,7 +49,8 @@ impl Nest<'_> {
                 if !matches!(self.function[*table].kind, TableKind::Constant(_)) =>
             {
                 let idle_loops = depth.saturating_sub(loops.count_ones());
-                self.crowded.extend((idle_loops >= 2).then_some(*table));
+                let too_many = if self.function.slopes.cancels { 1 } else { 2 };
+                self.crowded.extend((idle_loops >= too_many).then_some(*table));
                 loops = 0;
             }
             _ => {}

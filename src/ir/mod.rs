@@ -98,11 +98,13 @@ pub struct Slopes {
     pub bounded: bool,
     /// Safer formats stand behind these, so a `Guard` may leave a hard case to them.
     pub guarded: bool,
+    /// A gradient may be far smaller than its terms, so that even a short sum of them needs `f64`.
+    pub cancels: bool,
 }
 
 impl Default for Slopes {
     fn default() -> Slopes {
-        Slopes { float: Float::F64, tame: false, bounded: false, guarded: false }
+        Slopes { float: Float::F64, tame: false, bounded: false, guarded: false, cancels: false }
     }
 }
 

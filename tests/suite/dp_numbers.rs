@@ -419,3 +419,69 @@ fn a_faint_candidate_keeps_its_curvature_at_a_low_temperature() {
     let got = call(&program.jit::<f32>("f").unwrap(), &inputs, tau).unwrap();
     got.assert_near::<f32>(&exact, Smoothing::Soft, "a weight of 1e-6");
 }
+
+/// With no transitions, a CRF's marginals are each frame's softmax.
+#[test]
+fn a_running_total_may_rise_or_fall_and_come_back() {
+    const T: usize = 16_000;
+    let kernel = example("crf", Smoothing::Soft).jit::<f32>("crf").unwrap();
+    let noise = Tensor::random(&[T, 3], &mut Rng::with_seed(8));
+    for (level, tau) in [(2500.0, 1.0), (-2500.0, 1.0), (30.0, 0.01)] {
+        let shifted = |(at, x): (usize, &f64)| {
+            f64::from((x * tau + if at < 3 * T / 2 { level } else { -level }) as f32)
+        };
+        let data = Vec::from_iter(noise.data.iter().enumerate().map(shifted));
+        let softmax = |frame: &[f64]| {
+            let weights = [0, 1, 2].map(|s| ((frame[s] - frame[0]) / tau).exp());
+            weights.map(|weight| weight / weights.iter().sum::<f64>())
+        };
+        let marginals = Vec::from_iter(data.chunks(3).flat_map(softmax));
+        let zeros = |shape: &[usize]| Tensor::random(shape, &mut Rng::with_seed(0)).map(|_| 0.0);
+        let inputs = [Tensor { shape: vec![T, 3], data }, zeros(&[3, 3]), zeros(&[3]), zeros(&[3])];
+        let got = call(&kernel, &inputs, tau).unwrap().gradient;
+        assert!(error_of(&got[..3 * T], &marginals, 1e-3) < 1e-3, "{level} at {tau}");
+    }
+}
+
+/// Holds the JIT against the interpreter, in both precisions.
+#[track_caller]
+fn assert_precise(source: &str, inputs: &[Tensor]) {
+    let program = Program::from_source(source).unwrap();
+    let [interpreter, double] = engines(&program);
+    let exact = call(&interpreter, inputs, 1.0).unwrap();
+    call(&double, inputs, 1.0).unwrap().assert_near::<f64>(&exact, Smoothing::Soft, source);
+    let single = call(&program.jit::<f32>("f").unwrap(), inputs, 1.0).unwrap();
+    single.assert_near::<f32>(&exact, Smoothing::Soft, source);
+}
+
+/// The labels have exactly the counts that zero scores expect, so the gradient is 0.
+#[test]
+fn the_gradient_of_a_fitted_crf_keeps_its_precision() {
+    let source = "dp f(y: int[T], shared trans: [S, S], shared bias: [S]) {
+      table v[T, S] = 0
+      for t in 1..T, s in 0..S { v[t, s] = bias[s] + max(v[t - 1, p] + trans[p, s] for p in 0..S) }
+      let gold = sum(trans[y[t - 1], y[t]] + bias[y[t]] for t in 1..T)
+      return max(v[T - 1, s] for s in 0..S) - gold }";
+    let every_pair = [0.0, 0.0, 1.0, 0.0, 2.0, 1.0, 1.0, 2.0, 2.0];
+    let labels = Tensor::vector(Vec::from_iter(every_pair.into_iter().cycle().take(2998)));
+    let trans = Tensor { shape: vec![3, 3], data: vec![0.0; 9] };
+    assert_precise(source, &[labels, trans, Tensor::vector([0.0; 3])]);
+}
+
+#[test]
+fn cells_that_are_added_together_keep_their_precision() {
+    let doubling = "v[i] = v[i - 1] + v[i - 2] + max(0, x[i])";
+    let within_a_maximum = "v[i] = max(v[i - 1] + v[i - 2], x[i])";
+    let nested = "u[i] = max(u[i - 1], x[i]) + 1e-9; v[i] = v[i - 1] + u[i]";
+    for (step, length, score) in [
+        (doubling, 30, -17.0),
+        (within_a_maximum, 30, -17.0),
+        (within_a_maximum, 80, -40.0),
+        (nested, 3000, -19.0),
+    ] {
+        let source = format!(
+            "dp f(x: [N]) {{ table u[N] = 0; table v[N] = 0; for i in 2..N {{ {step} }}; return v[N - 1] }}"
+        );
+        assert_precise(&source, &[Tensor::vector(vec![score; length])]);
+    }
+}

@@ -25,7 +25,7 @@ pub fn choose(function: &Function, flow: &Flow) -> Domains {
     }
     let domains = demanded(flow, &[]);
     // Where pairs are multiplied anyway, the terms of a sum may as well be pairs.
-    let splits_sums = multiplies(flow, &domains);
+    let splits_sums = products(flow, &domains) > 0;
     let follows = |link| matches!(link, Link::Copy { .. }) || splits_sums && is_sum(link);
     // A table that is only ever read to be exponentiated is better exponentiated as it is stored.
     let own = function.all_tables().filter(|&table| function[table].kind == TableKind::Assigned);
@@ -35,9 +35,9 @@ pub fn choose(function: &Function, flow: &Flow) -> Domains {
     demanded(flow, &Vec::from_iter(early))
 }
 
-/// Whether any sum is a product of pairs.
-pub fn multiplies(flow: &Flow, domains: &Domains) -> bool {
-    flow.links().any(|(_, link, to)| is_sum(link) && domains.contains_key(&to))
+/// How many sums are products of pairs.
+pub fn products(flow: &Flow, domains: &Domains) -> usize {
+    domains.keys().filter(|&&node| flow.sources(node).any(|(_, link)| is_sum(link))).count()
 }
 
 fn is_sum(link: Link) -> bool {

@@ -4,10 +4,11 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
 use petgraph::{Incoming, Outgoing};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ir::{
-    Binary, Constant, Float, Function, Max, Op, Smoothing, Stmt, Table, Unary, Value, Var,
+    Binary, Constant, Float, Function, Max, Op, Role, Smoothing, Stmt, Table, TableKind, Unary,
+    Value, Var,
 };
 
 /// One constant factor up to this leaves a rounding error about as small as it was.
@@ -56,6 +57,10 @@ impl Link {
         matches!(self, Link::Product | Link::Steep)
     }
 
+    fn negates(self) -> bool {
+        self.in_exp_domain() == Some(true)
+    }
+
     /// If the exp domain has this operation, whether it changes the sign.
     pub fn in_exp_domain(self) -> Option<bool> {
         match self {
@@ -81,6 +86,10 @@ pub struct Flow {
     inexact: Vec<Node>,
     /// A number for each node on a cycle, which it shares with the others on it.
     cycles: FxHashMap<Node, usize>,
+    /// The products with a negative constant.
+    negative_multiples: FxHashSet<Node>,
+    inputs: Vec<Node>,
+    outputs: Vec<Node>,
     pub reductions: Vec<Reduction>,
 }
 
@@ -98,11 +107,26 @@ impl Flow {
         let first_var = first_table + function.tables.len();
         let mut graph = DiGraph::new();
         (0..first_var + function.vars.len()).for_each(|_| _ = graph.add_node(()));
-        let (constants, inexact, cycles, reductions) = Default::default();
-        let mut flow =
-            Flow { graph, first_table, first_var, constants, inexact, cycles, reductions };
+        let ports = |wanted: Role| {
+            let is_wanted = |table: &Table| matches!(function[*table].kind, TableKind::Port { role, .. } if role == wanted);
+            let tables = function.all_tables().filter(is_wanted);
+            tables.map(|table| Node::new(first_table + table.index())).collect()
+        };
+        let mut flow = Flow {
+            graph,
+            first_table,
+            first_var,
+            constants: FxHashMap::default(),
+            inexact: Vec::new(),
+            cycles: FxHashMap::default(),
+            negative_multiples: FxHashSet::default(),
+            inputs: ports(Role::Input),
+            outputs: ports(Role::Output),
+            reductions: Vec::new(),
+        };
         function.stages.iter().for_each(|stage| flow.block(function, stage, Context::default()));
         flow.find_cycles();
+        flow.excuse_conditions();
         flow
     }
 
@@ -150,6 +174,56 @@ impl Flow {
         reached
     }
 
+    /// The nodes that such a link leads to.
+    pub fn targets(&self, matches: impl Fn(Link) -> bool) -> impl Iterator<Item = Node> {
+        self.links().filter(move |&(_, link, _)| matches(link)).map(|(.., to)| to)
+    }
+
+    /// For each node, whether it reaches an output with its own sign, and with the opposite one.
+    fn signs(&self) -> Vec<[bool; 2]> {
+        let mut signs = vec![[false; 2]; self.graph.node_count()];
+        let mut pending = Vec::from_iter(self.outputs.iter().map(|&output| (output, false)));
+        while let Some((node, negated)) = pending.pop() {
+            if !std::mem::replace(&mut signs[node.index()][usize::from(negated)], true) {
+                let negated = negated ^ self.negative_multiples.contains(&node);
+                let sources = self.sources(node);
+                pending.extend(sources.map(|(from, link)| (from, negated ^ link.negates())));
+            }
+        }
+        signs
+    }
+
+    /// Whether some input counts both for and against the outputs. One that is a term of a factor,
+    /// as in (x − y)², counts with the sign that it is written with.
+    pub fn has_input_of_both_signs(&self) -> bool {
+        let signs = self.signs();
+        self.inputs.iter().any(|input| signs[input.index()] == [true; 2])
+    }
+
+    /// Arithmetic on inputs that only conditions read has no derivative, and so magnifies nothing.
+    fn excuse_conditions(&mut self) {
+        let signs = self.signs();
+        let rounded = self.rounded();
+        for edge in self.graph.edge_indices() {
+            if let Some((from, to)) = self.graph.edge_endpoints(edge)
+                && matches!(self.graph[edge], Link::Scale | Link::Product | Link::Steep)
+                && signs[to.index()] == [false; 2]
+                && !rounded[from.index()]
+            {
+                self.graph[edge] = Link::Gentle;
+            }
+        }
+    }
+
+    /// Whether the link adds to a total that grows with the length of a loop.
+    pub fn accumulates(&self, from: Node, link: Link, to: Node) -> bool {
+        match link {
+            Link::Sum { long: true } => true,
+            Link::Add { .. } | Link::Sum { .. } | Link::Gentle => self.on_one_cycle(from, to),
+            _ => false,
+        }
+    }
+
     /// Whether a link that `matches` leads on to another such link.
     pub fn repeats(&self, matches: impl Fn(Node, Link) -> bool) -> bool {
         let links = || self.links().filter(|&(from, link, _)| matches(from, link));
@@ -172,6 +246,11 @@ impl Flow {
     /// Whether the node's numbers feed its later ones.
     pub fn recurs(&self, node: Node) -> bool {
         self.cycles.contains_key(&node)
+    }
+
+    /// A number that the node shares with the others on its cycle.
+    pub fn cycle(&self, node: Node) -> Option<usize> {
+        self.cycles.get(&node).copied()
     }
 
     pub fn on_one_cycle(&self, a: Node, b: Node) -> bool {
@@ -292,6 +371,11 @@ impl Flow {
             }
             _ => Link::Steep,
         };
+        if let Op::Binary(Binary::Mul | Binary::Div, a, b) = *op
+            && constant(a).or(constant(b)).is_some_and(|&factor| factor < 0.0)
+        {
+            self.negative_multiples.insert(node);
+        }
         for operand in op.operands().into_iter().filter(|&operand| function[operand].is_real()) {
             self.link(operand, node, link);
         }

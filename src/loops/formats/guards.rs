@@ -13,6 +13,9 @@ use crate::ir::{
 
 /// The largest exponent of a pair that `f32` can still round to a whole number.
 const MOST_EXPONENT: f64 = 4e6;
+/// `f32` adds whole exponents exactly up to 2²⁴. A path that rises by no more than this on its way
+/// to a result within `MOST_EXPONENT` stays inside that, with room for what its maxima gain.
+const MAX_RISE: f64 = 1e7;
 /// Between this and its reciprocal, τ times any constant in use is a normal `f32`.
 const MOST_TEMPERATURE: f64 = 1e20;
 /// A maximum errs in proportion to its own τ, and the weights of a colder one magnify that.
@@ -21,8 +24,9 @@ const MOST_TEMPERATURE_RATIO: f64 = 1e3;
 const FIXED_STEPS: f64 = 30.0;
 
 pub struct Guards {
-    /// Whether pairs are multiplied. None may then be infinite, since 0 · ∞ would go unnoticed.
-    pub multiplies: bool,
+    /// In how many places pairs are multiplied. If they are, none may be infinite, since 0 · ∞
+    /// would go unnoticed.
+    pub products: usize,
     pub ports: Float,
     pub precision: Float,
     /// How many roundings can add up in an output.
@@ -36,6 +40,8 @@ struct Inserter<'g> {
     underflows: bool,
     /// The least output, or 1, that the rounding errors are small beside.
     least_output: Value,
+    /// The largest exponent of a factor, if totals of them could outgrow `f32`.
+    max_factor: Option<Value>,
     constants: FxHashMap<Value, f64>,
 }
 
@@ -53,12 +59,27 @@ impl Guards {
         if temperatures.is_empty() {
             return;
         }
-        let underflows = self.multiplies && !leaves_in_a_loop(function);
+        let underflows = self.products > 0 && !leaves_in_a_loop(function);
         function.rewrite_stages(|b, stage| {
             let least_output = self.prologue(b, &temperatures);
+            let max_factor = self.max_factor(b);
             let constants = FxHashMap::default();
-            Inserter { guards: self, underflows, least_output, constants }.splice(b, stage);
+            Inserter { guards: self, underflows, least_output, max_factor, constants }
+                .splice(b, stage);
         });
+    }
+
+    /// A running total can rise and come back, or fall and come back, so a guard on the result says
+    /// nothing of it. Either way it must rise, and no path has more factors than each product gives
+    /// it at each step. So a bound on the factors bounds every total that matters, at no cost.
+    fn max_factor(&self, b: &mut Builder) -> Option<Value> {
+        (self.products > 0 && self.precision == Float::F32).then(|| {
+            let steps = b.extent(&self.steps);
+            let steps = b.convert(Type::REAL, steps);
+            let steps = b.with_real(Binary::Add, steps, 2.0);
+            let share = b.real_over(MAX_RISE / self.products as f64, steps);
+            b.with_real(Binary::Min, share, MOST_EXPONENT)
+        })
     }
 
     /// Guards what is known before any input is read, and returns `least_output`.
@@ -148,32 +169,38 @@ impl Inserter<'_> {
         if self.constants.get(&x).is_some_and(|&x| x == 0.0 || x == zero) {
             return;
         }
-        let bound = bound(b, b.ty(x), domain);
-        match (self.underflows, domain.negated) {
-            (true, false) => guard(b, Comparison::Lt, x, bound),
-            (true, true) => {
+        if !self.underflows {
+            let bound = bound(b, b.ty(x), domain, None);
+            within(b, x, bound, (self.guards.products > 0).then_some(zero));
+        }
+        if self.underflows || self.max_factor.is_some() {
+            let bound = bound(b, b.ty(x), domain, self.max_factor);
+            if domain.negated {
                 let least = b.unary(Unary::Neg, bound);
-                guard(b, Comparison::Lt, least, x)
+                guard(b, Comparison::Lt, least, x);
+            } else {
+                guard(b, Comparison::Lt, x, bound);
             }
-            (false, _) => within(b, x, bound, self.guards.multiplies.then_some(zero)),
         }
     }
 
     fn exit(&self, b: &mut Builder, x: Value, domain: Domain) {
-        let bound = bound(b, b.ty(x), domain);
+        let bound = bound(b, b.ty(x), domain, None);
         if self.underflows {
             let size = b.unary(Unary::Abs, x);
             guard(b, Comparison::Lt, size, bound);
-        } else if self.guards.multiplies {
+        } else if self.guards.products > 0 {
             within(b, x, bound, None);
         }
     }
 }
 
-/// The size of the real whose pair has the largest exponent.
-fn bound(b: &mut Builder, ty: Type, domain: Domain) -> Value {
+/// The size of the real whose pair has this exponent, or else the largest.
+fn bound(b: &mut Builder, ty: Type, domain: Domain, exponent: Option<Value>) -> Value {
+    let exponent = exponent.unwrap_or_else(|| b.real(MOST_EXPONENT));
+    let in_temperatures = b.with_real(Binary::Mul, exponent, LN_2);
     let tau = b.temperature(domain.temperature);
-    let bound = b.with_real(Binary::Mul, tau, MOST_EXPONENT * LN_2);
+    let bound = b.binary(Binary::Mul, tau, in_temperatures);
     b.convert(ty, bound)
 }
 

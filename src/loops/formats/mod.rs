@@ -6,11 +6,13 @@
 
 mod domains;
 mod flow;
+mod growth;
 mod guards;
 mod retype;
 mod rounding;
 
 use self::flow::{Flow, Node};
+use self::growth::Growth;
 use self::guards::Guards;
 use self::retype::Types;
 use self::rounding::Rounding;
@@ -34,9 +36,13 @@ pub struct Arithmetic {
 pub fn choose(function: &mut Function, ports: Float, tier: Tier) -> Arithmetic {
     let flow = Flow::of(function);
     let is_fast = tier == Tier::Fast;
-    let domains = if is_fast { domains::choose(function, &flow) } else { Default::default() };
-    let multiplies = domains::multiplies(&flow, &domains);
-    let rounding = Rounding::of(function, &flow, multiplies);
+    let growth = Growth::of(function, &flow);
+    // A pair cannot tell a tiny real from 0, and doubling makes much of the difference.
+    let has_pairs = is_fast && !growth.compounds;
+    let domains = if has_pairs { domains::choose(function, &flow) } else { Default::default() };
+    let products = domains::products(&flow, &domains);
+    let multiplies = products > 0;
+    let rounding = Rounding::of(function, &flow, growth, multiplies);
 
     let precision = if is_fast && rounding.allows_f32() { ports } else { Float::F64 };
     // A scan that only adds pairs has a result that does not grow with its rounding errors.
@@ -52,8 +58,9 @@ pub fn choose(function: &mut Function, ports: Float, tier: Tier) -> Arithmetic {
     function.slopes = Slopes {
         float: if rounding.steep { Float::F64 } else { precision },
         tame: is_fast && !rounding.magnified,
-        bounded: is_fast && !flow.links().any(|(_, link, _)| link.magnifies()),
+        bounded: is_fast && !growth.compounds && !flow.links().any(|(_, link, _)| link.magnifies()),
         guarded: is_fast,
+        cancels: growth.cancels,
     };
     let inverts = !multiplies;
     Types { flow: &flow, chosen: &chosen, plain: &plain, ports, precision, inverts }
@@ -62,7 +69,7 @@ pub fn choose(function: &mut Function, ports: Float, tier: Tier) -> Arithmetic {
     let steps = rounding.steps.unwrap_or(Extent::Const(0));
     let counted_sums = steps != Extent::Const(0);
     if is_fast {
-        Guards { multiplies, ports, precision, steps }.insert(function);
+        Guards { products, ports, precision, steps }.insert(function);
     }
     let keeps_small_gains = rounding.magnified;
     Arithmetic { precision, moderate_temperature: is_fast, counted_sums, keeps_small_gains }

@@ -1,6 +1,7 @@
 //! How far a kernel can magnify and pile up the rounding of its smooth maxima.
 
 use super::flow::{Flow, Link};
+use super::growth::Growth;
 use crate::analysis::Bounds;
 use crate::ir::{Binary, Extent, Function, Smoothing, Stmt};
 
@@ -13,37 +14,42 @@ pub struct Rounding {
     /// Some slope has no bound, or factors compound, so an adjoint that `f32` cannot hold may still
     /// matter.
     pub steep: bool,
-    /// How many roundings can add up on the way to an output. `None` if data decide that.
+    /// How many roundings can add up on the way to an output. `None` if no bound is known.
     pub steps: Option<Extent>,
+    /// A gradient may be far smaller than the weights that it is the difference of.
+    pub cancels: bool,
 }
 
 impl Rounding {
     /// `multiplies` is whether any sum is a product in the exp domain.
-    pub fn of(function: &Function, flow: &Flow, multiplies: bool) -> Rounding {
+    pub fn of(function: &Function, flow: &Flow, growth: Growth, multiplies: bool) -> Rounding {
         let rounded = flow.rounded();
         let after = || flow.links().filter(|(from, ..)| rounded[from.index()]);
         let piles_up = multiplies
             || flow.reductions.iter().any(|it| it.max.smoothing == Smoothing::Sparse)
-            || after().any(|(from, link, to)| match link {
-                Link::Sum { long: true } => true,
-                Link::Add { .. } | Link::Sum { .. } | Link::Gentle => flow.on_one_cycle(from, to),
-                _ => false,
-            });
+            || after().any(|(from, link, to)| flow.accumulates(from, link, to));
         Rounding {
-            magnified: after().any(|(_, link, _)| link.magnifies())
+            magnified: growth.compounds
+                || growth.nests
+                || after().any(|(_, link, _)| link.magnifies())
                 || flow.repeats(|from, link| link == Link::Scale && rounded[from.index()]),
-            steep: flow.repeats(|_, link| link == Link::Product)
+            steep: growth.compounds
+                || flow.repeats(|_, link| link == Link::Product)
                 || flow.links().any(|(from, link, to)| {
                     link == Link::Steep || link == Link::Scale && flow.on_one_cycle(from, to)
                 }),
-            steps: if piles_up { steps(function) } else { Some(Extent::Const(0)) },
+            steps: match piles_up {
+                true => steps(function).filter(|_| !growth.restarts),
+                false => Some(Extent::Const(0)),
+            },
+            cancels: growth.cancels,
         }
     }
 
     /// Whether smooth maxima may be worked out in `f32`, as far as is known before a call.
     pub fn allows_f32(&self) -> bool {
         let is_short = |steps: &Extent| !matches!(steps, Extent::Const(n) if *n > MOST_STEPS);
-        !self.magnified && self.steps.as_ref().is_some_and(is_short)
+        !self.magnified && !self.cancels && self.steps.as_ref().is_some_and(is_short)
     }
 }
 
