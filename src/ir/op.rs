@@ -59,7 +59,8 @@ pub enum Unary {
     Log,
     /// ln(1 + eˣ), without overflow.
     Softplus,
-    /// x itself, with slope 0 where it is infinite. Every output passes through it.
+    /// x itself, with slope 0 where it is infinite. Every output passes through it, or, as
+    /// `mean_loss` does, is made of terms that have.
     Output,
     /// 2ˣ for a whole x up to the format's largest exponent, and 0 for the one below its smallest.
     Pow2,

@@ -15,6 +15,8 @@ pub struct RuleSet {
     /// Above 0; infinite for the exact min and max.
     pub gamma: f64,
     pub scores: Scores,
+    /// Whether the source or the caller set `scores`. If neither did, distributions are refused.
+    pub scores_chosen: bool,
     /// Under `Compat::Dtl`, no `W`, `S`, `U` or `R` may be inside another temporal operator.
     pub compat: Compat,
 }
@@ -41,6 +43,7 @@ impl RuleSet {
             .extend(["score", "loss", "mean_loss"].map(|name| Port::new(name, vec![])));
         signature.atoms = self.atoms.clone();
         signature.rules = self.rules.iter().map(|rule| rule.name.clone()).collect();
+        signature.checks = self.input_checks();
         signature.smoothing = self.smoothing();
         signature.scores = self.scores;
         signature.compat = self.compat;

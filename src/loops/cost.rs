@@ -4,7 +4,9 @@ use ltlc_runtime::abi::LANES;
 
 use super::{Lanes, Shape, Variance};
 use crate::analysis::Bounds;
-use crate::ir::{Extent, For, Function, Op, Smoothing, Stmt, Table, TableKind, Type, Unary, Value};
+use crate::ir::{
+    Extent, For, Function, Op, Smoothing, Stmt, Table, TableKind, Type, Unary, Value, slice,
+};
 
 /// Sizes are not known yet, so each input is taken to have about this many cells.
 const TYPICAL_CELLS: f64 = 65536.0;
@@ -74,10 +76,12 @@ fn size_of_axis(extent: &Extent) -> Option<usize> {
 }
 
 impl Scheduled<'_> {
-    /// The cost of the whole function, for each item.
+    /// The cost of the whole function, for each item. What only serves checks seldom runs in full.
     pub fn total(&self) -> f64 {
         let items = if self.lanes == Lanes::Loops { 1.0 } else { WIDTH };
-        self.function.stages.iter().map(|stage| self.block(stage)).sum::<f64>() / items
+        let is_work = |stmt: &Stmt| matches!(stmt, Stmt::Store { .. } | Stmt::Claim { .. });
+        self.function.stages.iter().map(|stage| self.block(&slice(stage, is_work))).sum::<f64>()
+            / items
     }
 
     fn block(&self, block: &[Stmt]) -> f64 {

@@ -36,6 +36,7 @@ cases! {
     missing_operator: "rule a b\nrule G(a b)\nrule a)\n)\n}\nrule BD(a b)";
     open_bracket: "rule (a & b\nrule G(a -> F[0, 3 b)\nrule (a]\nrule BD(a, (b)";
     ambiguous_grouping: "a U b U c\na W b R c\na <-> b <-> c\na -> b <-> c\na <-> b -> c";
+    both_spellings_of_next: "def soon(p) = F(WX p)\ndp f(x: [X]) { return x[0] }\nG(a -> BD(b, X c))";
     bad_window: "F[3, 1] a\nF[-1, 2] a\nG[0.5, 2] a\nF[1] a\nF[inf, inf] a\nF[0, 99999999999999999999] a\nX[2] a";
     other_notations: "a => b\na <=> b\na and b\na or b\nnot a\n<> a\n[] a\n¬a\nGF a\nBD (a, b)\n// note";
     misspelt_keyword: "rul F a\natom a, b\ngama 2";

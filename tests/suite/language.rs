@@ -73,7 +73,8 @@ fn other_spellings() {
     assert_same(
         "",
         &[
-            ("~a && (WX b || FALSE) && TRUE", "!a & (X b | false) & true"),
+            ("~a && (WX b || FALSE) && TRUE", "!a & (WX b | false) & true"),
+            ("WX b | X[!] a", "X b | X[!] a"),
             ("F[0, inf] a", "F a"),
             ("G [ 1 ,2 ]a", "G[1, 2] a"),
             ("\"a\"", "a"),

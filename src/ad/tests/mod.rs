@@ -90,7 +90,9 @@ fn pooled_rules() -> String {
 #[test]
 fn pooled_rules_follow_finite_differences() {
     let (signature, function) = lower_all(&pooled_rules(), Smoothing::Soft).remove(0);
-    let sample = Sample::new(&signature, &mut Rng::with_seed(3), |rng| rng.f64() * 4.0 - 2.0);
+    // Long enough for the ten windows of the deep rule, which is else infinite.
+    let sample =
+        Sample::of_sizes(&signature, &[12], &mut Rng::with_seed(3), |rng| rng.f64() * 4.0 - 2.0);
     assert!(follows_differences(&kernel(&signature, &function), &sample, "pooled rules"));
 }
 

@@ -15,7 +15,7 @@ pub fn settings(
     items: &[Item],
     options: &Options,
     diagnostics: &mut Diagnostics,
-) -> (f64, Scores, Compat) {
+) -> (f64, Option<Scores>, Compat) {
     let (mut gamma, mut scores, mut compat) = (None, None, None);
     for item in items {
         let &Item::Setting(Setting { span, value }) = item else { continue };
@@ -38,7 +38,7 @@ pub fn settings(
     }
     (
         options.gamma.or(gamma.unzip().0).unwrap_or(1.0),
-        options.scores.or(scores.unzip().0).unwrap_or_default(),
+        options.scores.or(scores.unzip().0),
         options.compat.or(compat.unzip().0).unwrap_or_default(),
     )
 }

@@ -2,6 +2,7 @@
 
 mod expand;
 mod header;
+mod next;
 mod resolve;
 mod split;
 
@@ -29,6 +30,10 @@ pub fn check(
     let rows = header::rows(items, options, context, diagnostics);
     let mut resolver = Resolver::new(rows, items, diagnostics);
     check_names(items, &resolver, diagnostics);
+    // A pickled module must open, and keeps the meaning that it was trained with.
+    if !context.folder.is_stored() {
+        diagnostics.ok(next::check(items, context.source));
+    }
 
     let mut expander = Expander::new(compat, context.source.text().len());
     let (mut conjuncts, mut names) = (Vec::new(), FxHashMap::default());
@@ -65,7 +70,15 @@ pub fn check(
         Rows::Declared(atoms) => atoms.into_names(),
         Rows::Guessed(_) | Rows::Unknown => Vec::new(),
     };
-    Some(RuleSet { formulas: expander.formulas, rules, atoms, gamma, scores, compat })
+    Some(RuleSet {
+        formulas: expander.formulas,
+        rules,
+        atoms,
+        gamma,
+        scores: scores.unwrap_or_default(),
+        scores_chosen: scores.is_some(),
+        compat,
+    })
 }
 
 /// No two rules share a name, and neither do an atom and a `def` of the file.

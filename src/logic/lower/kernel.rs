@@ -28,12 +28,14 @@ pub fn lower(
     let mut function = Function { sizes: vec!["L".to_owned()], ..Function::default() };
     let mut b = Builder::new(&mut function);
     let classes = set.atoms.len() as i64;
-    let mut atoms =
+    let logits =
         port(&mut b, "logits", Role::Input, 0, vec![Extent::Const(classes), Extent::Size(0)]);
     let trace = Trace::new(&mut b, Max::of_call(set.smoothing()));
-    if set.scores == Scores::Softmax {
-        atoms = atoms::log_odds(&mut b, trace, atoms, classes);
-    }
+    set.check_logits(&mut b, trace, logits);
+    let atoms = match set.scores {
+        Scores::Softmax => atoms::log_odds(&mut b, trace, logits, classes),
+        _ => logits,
+    };
     let sheets = Sheets::new(&mut b, &groups, atoms);
     sheets.compute(&mut b, trace, &groups);
     let roots = sheets.runs(&mut b, &groups, &edges);

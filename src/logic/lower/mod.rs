@@ -4,6 +4,7 @@
 mod atoms;
 #[cfg(feature = "cli")]
 mod frames;
+mod input_checks;
 mod kernel;
 mod loops;
 mod outputs;

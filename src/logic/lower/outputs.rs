@@ -29,26 +29,27 @@ fn write_outputs(b: &mut Builder, scored: &Scored, count: i64) {
         let value = b.select(poisoned, nan, value);
         let value = b.unary(Unary::Output, value);
         b.store(table, index, value);
+        value
     };
 
     let zero = b.real(0.0);
     let losses = b.declare(Binary::Add, zero);
     scored.each_root(b, |b, index, rule| {
         let score = rule.only(b);
-        output(b, rules, &[index], score);
+        let score = output(b, rules, &[index], score);
         let loss = loss(b, score);
         b.update(losses, loss);
     });
-    let losses = b.read(losses);
-    let totals = [
-        ("score", score),
-        ("loss", loss(b, score)),
-        ("mean_loss", b.with_real(Binary::Div, losses, count as f64)),
-    ];
-    for (index, (name, value)) in (1..).zip(totals) {
+    for (index, (name, value)) in (1..).zip([("score", score), ("loss", loss(b, score))]) {
         let table = port(b, name, Role::Output, index, Vec::new());
         output(b, table, &[], value);
     }
+    // Each term has passed through `Output`, and the mean does not. So an infinite rule has no
+    // gradient, and the others keep theirs.
+    let losses = b.read(losses);
+    let mean = b.with_real(Binary::Div, losses, count as f64);
+    let table = port(b, "mean_loss", Role::Output, 3, Vec::new());
+    b.store(table, &[], mean);
 }
 
 /// ln(1 + e^(−score))

@@ -45,7 +45,7 @@ fn sweeps_keep_values_and_derivatives() {
         let program = Options::default().smoothing(smoothing).parse(source).unwrap();
         let compiled = program.jit(&signature.name).unwrap();
         for [rows, columns] in SHAPES {
-            let sample = Sample::of_sizes(&signature, &[rows, columns, 2], &mut rng, Rng::f64);
+            let sample = Sample::of_sizes(&signature, &[rows, columns, 3], &mut rng, Rng::f64);
             let expected = sample.results(&expected);
             for kernel in [&interpreted, &compiled] {
                 let is_same = end_alike(&sample.results(kernel), &expected);
@@ -61,7 +61,7 @@ fn the_rows_of_a_diagonal_can_run_backwards() {
         let (signature, plain) = lower(source);
         let mut function = swept(plain.clone()).unwrap();
         reverse_independent_loops(&mut function);
-        let sample = Sample::of_sizes(&signature, &[6, 7, 2], &mut Rng::with_seed(0), Rng::f64);
+        let sample = Sample::of_sizes(&signature, &[6, 7, 3], &mut Rng::with_seed(0), Rng::f64);
         let [expected, found] = [plain, function].map(|function| {
             sample
                 .outputs(&Program::interpret_core((signature.clone(), function)).unwrap())

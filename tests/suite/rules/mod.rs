@@ -3,6 +3,7 @@
 mod batch;
 pub mod formula;
 mod growth;
+mod misuse;
 mod precision;
 mod random;
 mod reference;

@@ -120,6 +120,12 @@ fn at_gamma_inf_a_score_is_positive_where_its_rule_holds() {
     assert!(verdicts.iter().all(|&count| count > 0), "{verdicts:?}");
 }
 
+/// What the derivatives of `mean_loss` are those of.
+fn finite_part_of_mean_loss(rules: &[f64]) -> f64 {
+    let losses = rules.iter().map(|score| Gamma(1.0).max([0.0, -score]));
+    losses.filter(|loss| loss.is_finite()).sum::<f64>() / rules.len() as f64
+}
+
 #[test]
 fn derivatives_agree_with_finite_differences() {
     const STEP: f64 = 1e-6;
@@ -131,8 +137,12 @@ fn derivatives_agree_with_finite_differences() {
     for seed in seeds(30) {
         let case = Case::of_any_kind(seed);
         let kernel = case.program().interpret::<f64>("rules").unwrap();
-        let [here, ahead, behind] =
-            [0.0, STEP, -STEP].map(|step| case.batch.moved(step).run(&kernel, &OUTPUTS, None));
+        let [here, ahead, behind] = [0.0, STEP, -STEP].map(|step| {
+            let mut results = case.batch.moved(step).run(&kernel, &OUTPUTS, None);
+            let items = results.outputs[0].chunks(case.rules.len());
+            results.outputs[3] = items.map(finite_part_of_mean_loss).collect();
+            results
+        });
         let of_outputs = slopes(&ahead.outputs.concat(), &behind.outputs.concat());
         let along = here.gradient.iter().zip(case.batch.direction()).map(|(slope, x)| slope * x);
         case.assert_near("the gradient", &[along.sum()], &[of_outputs.iter().sum()], 1e-6);
