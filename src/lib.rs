@@ -2,24 +2,31 @@
 
 mod ad;
 mod analysis;
+mod backend;
 #[cfg(feature = "candle")]
 pub mod candle;
 mod check;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
-mod codegen;
 pub mod cookbook;
 mod diag;
 mod driver;
+mod engine;
 mod interp;
 mod ir;
+mod launcher;
 mod limits;
 mod logic;
 mod loops;
+mod low;
+mod lower;
+mod once;
 mod opt;
 mod options;
 mod program;
+mod schedule;
+mod stack;
 mod syntax;
 mod tools;
 

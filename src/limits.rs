@@ -11,8 +11,8 @@ pub const LOOPED_MAXIMA: usize = 6;
 pub const LOOPS_IN_MAXIMA: usize = 32;
 /// Numbers, names and operators, in all the `dp`s of a file. Checking takes up to 1 kB for each.
 pub const DP_PARTS: usize = 1_000_000;
-/// In one stage, before Cranelift's passes, which take nearly 1 kB for each.
-pub const INSTRUCTIONS: usize = 4_000_000;
+/// In one stage of the low-level IR. Cranelift's passes take about 1 kB for each.
+const INSTRUCTIONS: usize = 4_000_000;
 /// Running sums and maxima in one nest. Cranelift's blocks have at most 65,535 parameters: each of
 /// these takes two, and the rest are for the cells that a loop keeps in registers.
 pub const TOTALS: usize = 30_000;
@@ -34,9 +34,14 @@ pub fn derivative_too_long() -> Diagnostic {
         .hint("it multiplies `sum`s or `if`s that nest very deeply; store inner results in a table")
 }
 
-pub fn code_too_long() -> Diagnostic {
-    Diagnostic::unplaced("the code for this kernel is over the limit of 4,000,000 instructions")
-        .hint("write what repeats as a loop over an input, or split the kernel")
+pub fn check_instructions(count: usize) -> Result<(), Diagnostic> {
+    if count <= INSTRUCTIONS {
+        return Ok(());
+    }
+    Err(Diagnostic::unplaced(
+        "the code for this kernel is over the limit of 4,000,000 instructions",
+    )
+    .hint("write what repeats as a loop over an input, or split the kernel"))
 }
 
 pub fn too_many_totals() -> Diagnostic {

@@ -1,8 +1,10 @@
 //! What a caller can choose over the head of a source file.
 
+use std::collections::BTreeSet;
+
 use ltlc_runtime::{Compat, KernelKind, Scores, Smoothing};
 
-use crate::diag::Diagnostic;
+use crate::diag::{Diagnostic, code, list};
 
 /// Overrides for the settings of a source file. [`Options::load`] and [`Options::parse`] apply
 /// them.
@@ -37,6 +39,9 @@ pub enum Skipped {
     One(&'static str),
     All,
 }
+
+/// What can be skipped besides the passes from Core to Core. `sharing` is that of subformulas.
+const OTHER_PASSES: [&str; 4] = ["sharing", "lanes", "wavefront", "formats"];
 
 impl Options {
     /// Names the rows of the rules' logits, in order. [`read_atoms`](crate::read_atoms) reads such
@@ -96,6 +101,20 @@ impl Options {
             Skipped::One(skipped) => skipped != pass,
             Skipped::All => false,
         }
+    }
+
+    /// An error if the pass to skip is none that exists, given those from Core to Core.
+    pub(crate) fn unknown_pass(
+        &self,
+        passes: impl Iterator<Item = &'static str>,
+    ) -> Option<Diagnostic> {
+        let Skipped::One(skipped) = self.skipped else { return None };
+        let known = BTreeSet::from_iter(passes.chain(OTHER_PASSES));
+        (!known.contains(skipped)).then(|| {
+            let names = Vec::from_iter(known.into_iter().map(code));
+            Diagnostic::unplaced(format!("there is no pass {}", code(skipped)))
+                .hint(format!("the passes are {}", list(&names, "and")))
+        })
     }
 
     /// An error for each number that is out of its range.

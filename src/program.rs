@@ -12,13 +12,8 @@ use crate::diag::{Diagnostic, Diagnostics, Source, code, list};
 use crate::ir::Function;
 use crate::logic::RuleSet;
 use crate::options::Options;
+use crate::stack::with_deep_stack;
 use crate::{limits, opt, syntax};
-
-/// The compiler recurses over the nesting of a program, which a caller's own stack may be too small
-/// for. Only the pages that it touches cost memory.
-pub(crate) fn with_deep_stack<T>(work: impl FnOnce() -> T) -> T {
-    stacker::grow(128 << 20, work)
-}
 
 /// A source file that has passed its checks. Cloning it is cheap.
 ///
@@ -99,6 +94,7 @@ impl Program {
             diagnostics.extend(options.unused(&kinds));
         }
         diagnostics.extend(options.out_of_range());
+        diagnostics.extend(options.unknown_pass(opt::optimisations().map(|pass| pass.name)));
         let warnings = diagnostics.finish(&source)?;
         let (options, files) = (options.clone(), folder.into_files());
         Ok(Program(Arc::new(Contents { signatures, kernels, warnings, options, source, files })))
@@ -160,7 +156,9 @@ impl Program {
     pub(crate) fn lower(&self, kernel: &str) -> Result<(Signature, Function), Error> {
         let index = self.position(kernel)?;
         let function = with_deep_stack(|| match &self.0.kernels[index] {
-            Checked::Rules(_) => self.rule_set().map(|set| set.lower(self.options().runs("cse"))),
+            Checked::Rules(_) => {
+                self.rule_set().map(|set| set.lower(self.options().runs("sharing")))
+            }
             Checked::Core(function) => Ok(function.clone()),
         })?;
         Ok((self.signatures()[index].clone(), function))

@@ -11,8 +11,8 @@ pub const VERSION: u32 = 1;
 pub const MAX_RANK: usize = 8;
 /// The largest size.
 pub const MAX_SIZE: i64 = i32::MAX as i64;
-/// A kernel may run this many items at once, so ranges are best cut at multiples of it.
-pub const LANES: usize = 4;
+/// The most items that a kernel runs at once.
+pub const MAX_LANES: usize = 16;
 
 /// An array of the kernel's float type, or of `i64` for an `int` input.
 #[repr(C)]
@@ -129,7 +129,7 @@ pub struct Memory {
     pub tape_bytes: u64,
     /// The least [`Args::scratch_bytes`].
     pub scratch_bytes: u64,
-    /// How many items of this range run at once: 1 or [`LANES`].
+    /// How many items of this range run at once: a power of two, up to [`MAX_LANES`].
     pub lanes: u64,
 }
 

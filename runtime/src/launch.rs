@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use crate::abi::{Entry, LANES, Role};
+use crate::abi::{Entry, MAX_LANES, Role};
 use crate::arguments::Arguments;
 use crate::binding::Binding;
 use crate::buffers::Lease;
 use crate::frame::{Failure, Frame, Region};
 use crate::plan::{ALIGNMENT, Demand, Job, Plan, aligned};
 use crate::tasks::{Sum, Tasks};
-use crate::{Array, Arrays, Error, Kernel, Real, threads};
+use crate::{Array, Arrays, Error, Kernel, Real, threads, with_default_float_modes};
 
 pub(crate) struct Launch<'a, T> {
     kernel: &'a Kernel<T>,
@@ -100,7 +100,18 @@ impl<'a, T: Real> Launch<'a, T> {
         }
     }
 
+    /// A kernel sets the float modes itself, but the sums of its results are made here.
     fn execute(
+        &self,
+        frame: Frame,
+        plan: &Plan,
+        demand: &Demand,
+        tape: Region,
+    ) -> Result<Results<T>, Error> {
+        with_default_float_modes(|| self.compute(frame, plan, demand, tape))
+    }
+
+    fn compute(
         &self,
         mut frame: Frame,
         plan: &Plan,
@@ -179,8 +190,8 @@ impl<'a, T: Real> Launch<'a, T> {
             // SAFETY: the scratch was just leased, and this frame writes no results.
             unsafe { frame.run(Entry::Value, items, Region::EMPTY, scratch) }
         };
-        while let Some(item) = failure.item.filter(|&item| item % LANES > 0) {
-            match rerun(item - item % LANES..item) {
+        while let Some(item) = failure.item.filter(|&item| item % MAX_LANES > 0) {
+            match rerun(item - item % MAX_LANES..item) {
                 Err(earlier) if earlier.item.is_some_and(|lower| lower < item) => failure = earlier,
                 _ => break,
             }

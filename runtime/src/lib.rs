@@ -24,6 +24,7 @@ mod call;
 mod choice;
 mod element;
 mod error;
+mod float_modes;
 mod frame;
 mod json;
 mod kernel;
@@ -45,6 +46,8 @@ pub use call::{Call, FirstOrder, Pass, SecondOrder, Tape};
 pub use choice::Choice;
 pub use element::Real;
 pub use error::{Error, ErrorKind};
+#[doc(hidden)]
+pub use float_modes::with_default_float_modes;
 #[doc(hidden)]
 pub use json::Json;
 pub use kernel::Kernel;

@@ -4,11 +4,11 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
-use crate::Real;
 use crate::abi::Role;
 use crate::frame::{Failure, Frame, Region};
 use crate::plan::{Demand, Job, Plan, aligned};
 use crate::threads::{self, Pace};
+use crate::{Real, with_default_float_modes};
 
 /// A derivative of a `shared` input. Each call of the kernel overwrites it with the sum over that
 /// call's items, so every call needs a copy of its own.
@@ -58,7 +58,8 @@ impl Tasks<'_> {
                 && task < plan.tasks
             {
                 // SAFETY: the counter gives out each task once, and `broadcast` each thread number.
-                if let Err(failure) = unsafe { self.run_task::<T>(task, thread) } {
+                let run = || unsafe { self.run_task::<T>(task, thread) };
+                if let Err(failure) = with_default_float_modes(run) {
                     next.store(plan.tasks, Relaxed);
                     let mut first = first_failure.lock().unwrap();
                     if first.as_ref().is_none_or(|(other, _)| task < *other) {

@@ -4,7 +4,7 @@ use ltlc_runtime::{Error, KernelKind, Signature};
 
 use crate::Program;
 use crate::ir::{Op, Stmt, contains};
-use crate::program::with_deep_stack;
+use crate::stack::with_deep_stack;
 
 impl Program {
     /// Fails if an override has no effect on this kernel, though it may have on another.

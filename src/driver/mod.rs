@@ -1,8 +1,11 @@
 //! The pipeline: a checked program in, kernels out.
 
 mod bindings;
+mod compile;
+mod emit;
 mod interpret;
-mod native;
+#[cfg(feature = "cli")]
+mod object;
 mod pipeline;
 #[cfg(test)]
 mod tests;

@@ -1,23 +1,30 @@
-//! The passes from lowered Core to a plan, in order.
+//! The steps from lowered Core to a plan, in order.
 
-use crate::ir::{Float, Function, verify};
-use crate::loops::{self, Order, Plan, Tier, Variant};
+use std::slice;
+
+use rustc_hash::FxHashSet;
+
+use crate::ir::{Float, Function, Phase, Stmt, verify, verify_phase, walk};
+use crate::loops;
+use crate::low::Machine;
 use crate::opt::{self, Pass};
+use crate::schedule::{self, Order, Plan, PrecisionMode, Variant};
 use crate::{Error, Options, ad, limits};
 
 pub struct Pipeline<'a> {
     pub options: &'a Options,
     pub ports: Float,
-    /// Is shown the function after each stage, with the stage's name.
+    pub machine: Machine,
+    /// Is shown the function after each step and each pass, with its name.
     pub observe: &'a mut dyn FnMut(&'static str, &Function),
 }
 
 impl Pipeline<'_> {
     /// What all the variants of a kernel start from.
     pub fn optimise(&mut self, mut function: Function) -> Function {
-        self.finish("core", &function);
+        self.finish("core", Phase::Exact, &function);
         self.passes(&mut function, opt::optimisations());
-        self.finish("opt", &function);
+        self.finish("opt", Phase::Exact, &function);
         function
     }
 
@@ -27,17 +34,17 @@ impl Pipeline<'_> {
             if self.options.runs("wavefront") && loops::skew(&mut function) {
                 self.passes(&mut function, opt::SIMPLIFY);
             }
-            loops::mark_lanes(&mut function);
+            schedule::mark_lanes(&mut function, self.machine);
         }
-        self.finish("lanes", &function);
+        self.finish("lanes", Phase::Exact, &function);
         function
     }
 
     /// `function` is scheduled if the variant's lanes run along loops.
     pub fn plan(&mut self, mut function: Function, variant: Variant) -> Result<Plan, Error> {
-        let tier = if self.options.runs("formats") { variant.tier } else { Tier::Safe };
-        let arithmetic = loops::choose_formats(&mut function, self.ports, tier);
-        self.finish("formats", &function);
+        let mode = if self.options.runs("formats") { variant.mode } else { PrecisionMode::Safe };
+        let arithmetic = loops::choose_formats(&mut function, self.ports, mode);
+        self.finish("formats", Phase::Formatted, &function);
         self.passes(&mut function, opt::SIMPLIFY);
 
         let most = limits::derivative_statements(function.size());
@@ -50,14 +57,17 @@ impl Pipeline<'_> {
             return Err(limits::derivative_too_long().into());
         }
         self.passes(&mut function, opt::SIMPLIFY);
-        self.finish("ad", &function);
+        self.finish("ad", Phase::Differentiated, &function);
 
         check_length(&function)?;
         loops::expand(&mut function, arithmetic);
         check_length(&function)?;
         self.passes(&mut function, opt::SIMPLIFY);
-        self.finish("loops", &function);
-        Ok(Plan::new(variant, function))
+        self.finish("loops", Phase::Expanded, &function);
+        if function.stages.iter().flatten().any(|nest| totals(&function, nest) > limits::TOTALS) {
+            return Err(limits::too_many_totals().into());
+        }
+        Ok(Plan::new(variant, self.machine.width, function))
     }
 
     fn passes(&mut self, function: &mut Function, passes: impl IntoIterator<Item = &'static Pass>) {
@@ -67,17 +77,29 @@ impl Pipeline<'_> {
         }
     }
 
-    fn finish(&mut self, stage: &'static str, function: &Function) {
-        debug_assert_eq!(verify(function), Ok(()), "after `{stage}`:\n{function}");
-        (self.observe)(stage, function);
+    fn finish(&mut self, step: &'static str, phase: Phase, function: &Function) {
+        debug_assert_eq!(
+            verify(function).and(verify_phase(function, phase)),
+            Ok(()),
+            "after `{step}`:\n{function}"
+        );
+        (self.observe)(step, function);
     }
 }
 
 /// Refuses code that is far too long before it has grown further. Even with its constants and its
-/// dead code, a function has about one statement for each instruction.
+/// dead code, a function has at most two statements for each instruction that lowering will count.
 fn check_length(function: &Function) -> Result<(), Error> {
-    match function.size() > 2 * limits::INSTRUCTIONS {
-        true => Err(limits::code_too_long().into()),
-        false => Ok(()),
-    }
+    Ok(limits::check_instructions(function.size() / 2)?)
+}
+
+/// How many variables a statement updates. An integer can take twice the registers of a real.
+fn totals(function: &Function, nest: &Stmt) -> usize {
+    let mut updated = FxHashSet::default();
+    walk(slice::from_ref(nest), &mut |stmt| {
+        if let Stmt::Update(var, _) = *stmt {
+            updated.insert(var);
+        }
+    });
+    updated.into_iter().map(|var| if function[var].ty.is_real() { 1 } else { 2 }).sum()
 }

@@ -1,11 +1,13 @@
 //! What the schedule and the formats choose. A poor choice gives right results, only slowly.
 
+use crate::backend::cranelift::MACHINE;
 use crate::ir::Float;
 use crate::{Program, cookbook};
 
 fn prefers_items(source: &str) -> bool {
     let program = Program::from_source(source).unwrap();
-    program.source(&program.signatures()[0].name, Float::F32).unwrap().prefers_items
+    let planner = program.planner(&program.signatures()[0].name, Float::F32, MACHINE).unwrap();
+    planner.least_items.is_some()
 }
 
 #[test]

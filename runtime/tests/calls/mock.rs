@@ -7,8 +7,10 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
-use ltlc_runtime::abi::{Args, Entry, LANES, Memory, Role, Status};
+use ltlc_runtime::abi::{Args, Entry, Memory, Role, Status};
 use ltlc_runtime::{Axis, Backend, Check, Error, Kernel, KernelKind, Port, Signature};
+
+const LANES: usize = 4;
 
 #[derive(Default)]
 pub struct Mock {

@@ -11,7 +11,7 @@ use ltlc_runtime::abi::{Entry, Fault, Status};
 use ltlc_runtime::{Error, ErrorKind, KernelKind, Manifest, Port, Signature};
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 
-use crate::codegen::Target;
+use crate::backend::cranelift::Target;
 
 const TEMPLATE: &str = include_str!("header.h.jinja");
 const OPENING: &str = "/* Written by ltlc ";

@@ -7,7 +7,7 @@ use std::ffi::OsStr;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use ltlc_runtime::{Json, Manifest};
+use ltlc_runtime::Json;
 use serde_json::json;
 use target_lexicon::BinaryFormat;
 
@@ -15,8 +15,7 @@ use super::files::{Files, spare_inputs};
 use super::source::Source;
 use super::terminal::{misuse, print, print_json};
 use crate::Error;
-use crate::codegen::{self, Cpu, Target};
-use crate::ir::Float;
+use crate::backend::cranelift::{Cpu, Target};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -64,20 +63,8 @@ pub fn main(args: Args) -> Result<(), Error> {
             "would replace {header}, which ltlc did not write; choose another name"
         ));
     }
-    let mut sources = Vec::new();
-    for kernel in args.source.chosen(program.signatures())? {
-        for float in [Float::F32, Float::F64] {
-            sources.push(program.source(&kernel.name, float)?);
-        }
-    }
-    let kernels = sources.iter().filter(|source| source.float == Float::F32);
-    let manifest = Manifest::new(
-        &prefix(library),
-        &target.triple.to_string(),
-        target.features.iter().map(|feature| feature.name.to_owned()).collect(),
-        kernels.map(|source| source.signature.clone()).collect(),
-    );
-    let mut code = codegen::object(&sources, &manifest, &target)?;
+    let kernels = args.source.chosen(program.signatures())?;
+    let (mut code, manifest) = program.object(&kernels, &prefix(library), &target)?;
     if links {
         code = link::link(&code, library.file_name().unwrap_or_default())?;
     }

@@ -16,8 +16,8 @@ use self::growth::Growth;
 use self::guards::Guards;
 use self::retype::Types;
 use self::rounding::Rounding;
-use super::Tier;
 use crate::ir::{Domain, Extent, Float, Function, Slopes, Type};
+use crate::schedule::PrecisionMode;
 
 /// How the operations that remain are to be worked out.
 #[derive(Clone, Copy, Debug)]
@@ -33,9 +33,9 @@ pub struct Arithmetic {
 }
 
 /// Types a function of one stage, whose ports hold `ports`.
-pub fn choose(function: &mut Function, ports: Float, tier: Tier) -> Arithmetic {
+pub fn choose(function: &mut Function, ports: Float, mode: PrecisionMode) -> Arithmetic {
     let flow = Flow::of(function);
-    let is_fast = tier == Tier::Fast;
+    let is_fast = mode == PrecisionMode::Fast;
     let growth = Growth::of(function, &flow);
     // A pair cannot tell a tiny real from 0, and doubling makes much of the difference.
     let has_pairs = is_fast && !growth.compounds;

@@ -126,6 +126,16 @@ fn the_jit_matches_the_interpreter_in_f32() {
     for_cases(36, Case::valid, Case::engines_agree::<f32>);
 }
 
+#[test]
+fn the_low_level_ir_matches_the_interpreter_at_every_width() {
+    for_cases(12, Case::valid, |case| {
+        [1, 4, 8, 16].into_iter().try_for_each(|width| match case.seed % 2 {
+            0 => case.agrees_with_interpreter(|program| program.interpret_low::<f32>("f", width)),
+            _ => case.agrees_with_interpreter(|program| program.interpret_low::<f64>("f", width)),
+        })
+    });
+}
+
 /// The error must name a cell at which the program does break a check, and say which.
 fn names_a_fault(case: &Case, error: &Error) -> Verdict {
     let text = error.to_string();
@@ -165,6 +175,9 @@ fn a_broken_check_is_always_an_error() {
         let job = JOBS[(seed / 9 % 3) as usize];
         let interpreted = batch.run(dp, &program.interpret::<f64>("f")?, job);
         names_a_fault(case, &interpreted.err().ok_or("the interpreter gave a result")?)?;
+        let width = [1, 4, 8, 16][(seed / 27 % 4) as usize];
+        let lowered = batch.run(dp, &program.interpret_low::<f32>("f", width)?, job);
+        names_a_fault(case, &lowered.err().ok_or("the low-level IR gave a result")?)?;
         let compiled = batch.run(dp, &program.jit::<f32>("f")?, job);
         names_a_fault(case, &compiled.err().ok_or("the JIT gave a result")?)
     });

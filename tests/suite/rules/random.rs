@@ -2,7 +2,7 @@
 //! finite differences, and the JIT against the interpreter.
 
 use fastrand::Rng;
-use ltlc::{Options, Program, Real};
+use ltlc::{Kernel, Options, Program, Real};
 
 use super::batch::{Batch, OUTPUTS, Results};
 use super::formula::{ATOMS, Formula, Untils, source};
@@ -65,7 +65,10 @@ impl Case {
     }
 
     fn assert_jit_gives<T: Real>(&self, program: &Program, exact: &Results) {
-        let kernel = program.jit::<T>("rules").unwrap();
+        self.assert_gives(program.jit::<T>("rules").unwrap(), exact);
+    }
+
+    fn assert_gives<T: Real>(&self, kernel: Kernel<T>, exact: &Results) {
         let mut got = self.batch.run(&kernel, &OUTPUTS, None);
         let mut errors = got.errors::<T>(exact);
         got.outputs = self.batch.value(&kernel);
@@ -162,6 +165,18 @@ fn the_jit_agrees_with_the_interpreter() {
         if seed % 3 == 0 {
             let unoptimised = Options::default().without_passes();
             case.assert_jit_gives::<f32>(&unoptimised.parse(&case.source).unwrap(), &exact);
+        }
+    }
+}
+
+#[test]
+fn the_low_level_ir_agrees_with_the_interpreter_at_every_width() {
+    for seed in seeds(6) {
+        let case = Case::of_any_kind(seed);
+        let program = case.program();
+        let exact = case.batch.run(&program.interpret::<f64>("rules").unwrap(), &OUTPUTS, None);
+        for width in [1, 4, 8, 16] {
+            case.assert_gives(program.interpret_low::<f32>("rules", width).unwrap(), &exact);
         }
     }
 }

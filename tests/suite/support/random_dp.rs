@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use fastrand::Rng;
-use ltlc::{Error, Options, Program, Real, Smoothing};
+use ltlc::{Error, Kernel, Options, Program, Real, Smoothing};
 
 pub use self::batch::{Batch, JOBS, Job, integers};
 pub use self::generator::tree::{Dp, Holds};
@@ -76,10 +76,18 @@ impl Case {
 
     /// Holds every kind of call to the JIT against the interpreter.
     pub fn engines_agree<T: Real>(&self) -> Verdict {
-        let (Case { dp, batch, .. }, program) = (self, self.program()?);
+        self.agrees_with_interpreter(|program| program.jit::<T>("f"))
+    }
+
+    pub fn agrees_with_interpreter<T: Real>(
+        &self,
+        compile: impl Fn(&Program) -> Result<Kernel<T>, Error>,
+    ) -> Verdict {
+        let Case { dp, batch, .. } = self;
+        let program = self.program()?;
         let expected = batch.run(dp, &program.interpret::<f64>("f")?, Job::SecondOrder)?;
         let (of_values, of_derivatives) = error_bounds::<T>(self.smoothing());
-        let kernel = program.jit::<T>("f")?;
+        let kernel = compile(&program)?;
         for job in JOBS {
             for (name, got) in batch.run(dp, &kernel, job)? {
                 let bound = if name == "value" { of_values } else { of_derivatives };

@@ -1,0 +1,70 @@
+//! The IR of a kernel as text, for `--emit`.
+
+use std::fmt::{Display, Write};
+
+use ltlc_runtime::{Error, Real};
+
+use super::pipeline::Pipeline;
+use crate::Program;
+use crate::backend::cranelift;
+use crate::diag::{Diagnostic, code, list};
+use crate::ir::{self, Float};
+use crate::low;
+use crate::lower::{self, lower};
+use crate::schedule::{Lanes, Order, PrecisionMode, Variant, Varying};
+use crate::stack::with_deep_stack;
+
+impl Program {
+    /// For people to read: the IR of the gradient for one item, after a step or the first run of a
+    /// pass. `batch` and `second` are the step `loops` for a batch, and for its second order.
+    #[doc(hidden)]
+    pub fn emit<T: Real>(&self, kernel: &str, step: &str) -> Result<String, Error> {
+        let lowered = self.lower(kernel)?.1;
+        let mut text = String::new();
+        let mut print = |ir: &dyn Display| write!(text, "{ir}").expect("a string takes any text");
+        let mut names = Vec::new();
+        with_deep_stack(|| {
+            let observe = &mut |name: &'static str, function: &ir::Function| {
+                if !names.contains(&name) {
+                    names.push(name);
+                    (name == step).then(|| print(function));
+                }
+            };
+            let mut pipeline = Pipeline {
+                options: self.options(),
+                ports: Float::of::<T>(),
+                machine: cranelift::MACHINE,
+                observe,
+            };
+            let batch = pipeline.optimise(lowered);
+            let items = Lanes::Items(Varying::NONE);
+            let (function, order, lanes) = match step {
+                "batch" => (batch, Order::Gradient, items),
+                "second" => (batch, Order::Second, items),
+                _ => (pipeline.schedule(batch), Order::Gradient, Lanes::Loops),
+            };
+            let plan =
+                pipeline.plan(function, Variant { order, mode: PrecisionMode::Fast, lanes })?;
+            if lanes == items {
+                print(&plan.function);
+            }
+            if lower::step_names().any(|name| name == step) {
+                for (stage, pass) in ["forward", "backward"].into_iter().enumerate() {
+                    let observe = &mut |name, function: &low::Function| {
+                        _ = (name == step).then(|| print(function))
+                    };
+                    lower(format!("{kernel}.{pass}"), &plan, stage, observe)?;
+                }
+            }
+            Ok::<_, Error>(())
+        })?;
+        if !text.is_empty() {
+            return Ok(text);
+        }
+        let names = names.into_iter().chain(["batch", "second"]).chain(lower::step_names());
+        let error = Diagnostic::unplaced(format!("there is no stage {}", code(step)));
+        Err(error
+            .hint(format!("the stages are {}", list(&Vec::from_iter(names.map(code)), "and")))
+            .into())
+    }
+}

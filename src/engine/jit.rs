@@ -1,0 +1,129 @@
+//! A kernel compiled into this process, one variant at a time, as calls need them.
+//!
+//! A size query costs a variant's plans, and only running a stage costs a back end's time. Warm
+//! calls take no lock.
+
+use std::sync::Arc;
+
+use ltlc_runtime::abi::{Args, Entry, Memory, Status};
+use ltlc_runtime::{Backend, Error};
+
+use super::host::{Description, Host};
+use super::stages::{NO_CODE, Stages};
+use crate::backend::Loader;
+use crate::launcher::{Choice, Links, Task, describe_kernel, describe_plan};
+use crate::low::Word;
+use crate::once::Once;
+use crate::schedule::{Lanes, Order, Planner, PrecisionMode, Variant, Varying};
+
+pub struct Jit {
+    pub(super) host: &'static Host,
+    pub(super) planner: Planner,
+    pub(super) kernel: Description,
+    loader: Arc<dyn Loader>,
+    /// A list that only grows, so that it can be searched while another thread adds to it.
+    variants: Once<Node>,
+}
+
+struct Node {
+    variant: Variant,
+    planned: Once<Result<Planned, Error>>,
+    next: Once<Node>,
+}
+
+struct Planned {
+    description: Description,
+    /// The description points to it.
+    stages: Arc<Stages>,
+}
+
+impl Jit {
+    /// The loader must take the width that the planner plans for.
+    pub fn new(planner: Planner, loader: Arc<dyn Loader>) -> Result<Jit, Error> {
+        let host = Host::get()?;
+        let kernel = host.place(|module| describe_kernel(module, &planner))?;
+        Ok(Jit { host, planner, kernel, loader, variants: Once::new() })
+    }
+
+    fn planned(&self, variant: Variant) -> Result<&Planned, Error> {
+        let new = || Node { variant, planned: Once::new(), next: Once::new() };
+        let mut node = self.variants.get_or_init(new);
+        while node.variant != variant {
+            node = node.next.get_or_init(new);
+        }
+        node.planned.get_or_init(|| self.plan(variant)).as_ref().map_err(Error::clone)
+    }
+
+    fn plan(&self, variant: Variant) -> Result<Planned, Error> {
+        let plan = (self.planner.plan)(variant)?;
+        // It would be its own fallback, and wait for itself.
+        assert!(!plan.is_guarded || variant.mode == PrecisionMode::Fast, "a safe plan has a guard");
+        let safe = plan.is_guarded.then(|| self.planned(variant.safe())).transpose()?;
+        let name = self.planner.signature.name.clone();
+        let stages = Arc::new(Stages::new(name, plan, self.loader.clone()));
+        let links = Links {
+            stages: &Stages::thunks(),
+            context: Some(Word::Int(Arc::as_ptr(&stages).expose_provenance() as i64)),
+            safe: safe.map(|safe| Word::Int(safe.description.address as i64)),
+        };
+        let description =
+            self.host.place(|module| describe_plan(module, &self.planner, &stages.plan, links))?;
+        Ok(Planned { description, stages })
+    }
+
+    /// The variant for these arguments, and what varies within their range.
+    ///
+    /// # Safety
+    /// As for [`Backend::query`].
+    pub(super) unsafe fn choose(
+        &self,
+        order: Order,
+        args: &Args,
+    ) -> Result<(Variant, u64), Status> {
+        let mut choice = Choice::default();
+        // SAFETY: the description is this kernel's, and the caller vouches for the arguments.
+        let status = unsafe { (self.host.choose)(self.kernel.address, args, &mut choice) };
+        if status != 0 {
+            return Err(Status(status as i32));
+        }
+        let Choice { items, varying } = choice;
+        let lanes = if items == 0 { Lanes::Loops } else { Lanes::Items(Varying(varying)) };
+        Ok((Variant { order, mode: PrecisionMode::Fast, lanes }, varying))
+    }
+}
+
+impl Backend for Jit {
+    unsafe fn query(&self, entry: Entry, args: &Args, needs: &mut Memory) -> Result<Status, Error> {
+        // SAFETY: the caller vouches for the arguments, and the plan is the one for their range.
+        Ok(unsafe {
+            match self.choose(Task::of(entry).order, args) {
+                Ok((variant, varying)) => {
+                    let plan = self.planned(variant)?.description.address;
+                    Status((self.host.query)(plan, args, varying, needs) as i32)
+                }
+                Err(status) => status,
+            }
+        })
+    }
+
+    unsafe fn run(&self, entry: Entry, args: &Args) -> Result<Status, Error> {
+        let Task { order, stage, derivatives } = Task::of(entry);
+        // SAFETY: the caller vouches for the arguments.
+        let (variant, varying) = match unsafe { self.choose(order, args) } {
+            Ok(chosen) => chosen,
+            Err(status) => return Ok(status),
+        };
+        let planned = self.planned(variant)?;
+        let plan = planned.description.address;
+        // SAFETY: as above, and the plan is the one for their range. All that its description
+        // points to lives as long as `self`.
+        let status = unsafe {
+            (self.host.run)(self.kernel.address, plan, args, varying, stage, derivatives)
+        };
+        if status == NO_CODE {
+            planned.stages.code()?;
+            self.planned(variant.safe())?.stages.code()?;
+        }
+        Ok(Status(status as i32))
+    }
+}

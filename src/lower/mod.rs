@@ -1,0 +1,60 @@
+//! From a plan to the low-level IR, one stage at a time.
+//!
+//! A stage becomes `fn(frame) -> status`. It finds its buffers and sizes in the [`frame`], calls
+//! nothing, and returns 0, `Status::CHECK_FAILED` or [`frame::GUARD_FAILED`].
+
+mod affine;
+mod buffers;
+mod coalesce;
+mod commoning;
+mod flatten;
+pub mod frame;
+mod vectorise;
+mod version;
+
+use crate::low::{Function, Phase, remove_dead_code, verify};
+use crate::schedule::Plan;
+use crate::{Error, limits};
+
+struct Pass {
+    name: &'static str,
+    run: fn(Function) -> Function,
+    /// What may remain after it.
+    phase: Phase,
+}
+
+/// They follow `vectorise`, in this order.
+const PASSES: [Pass; 5] = [
+    Pass { name: "version", run: version::run, phase: Phase::Versioned },
+    Pass { name: "coalesce", run: coalesce::run, phase: Phase::Versioned },
+    Pass { name: "commoning", run: commoning::run, phase: Phase::Versioned },
+    Pass { name: "address", run: flatten::run, phase: Phase::Flat },
+    Pass { name: "low", run: remove_dead_code, phase: Phase::Flat },
+];
+
+/// The steps that `lower` shows its observer.
+pub fn step_names() -> impl Iterator<Item = &'static str> {
+    ["vectorise"].into_iter().chain(PASSES.iter().map(|pass| pass.name))
+}
+
+/// `observe` is shown the function after each step, with the step's name.
+pub fn lower(
+    name: String,
+    plan: &Plan,
+    stage: usize,
+    observe: &mut dyn FnMut(&'static str, &Function),
+) -> Result<Function, Error> {
+    let mut finish = |step, phase, function: Function| {
+        debug_assert_eq!(verify(&function, phase), Ok(()), "after `{step}`:\n{function}");
+        observe(step, &function);
+        function
+    };
+    let function = remove_dead_code(vectorise::run(name, plan, stage));
+    let function = finish("vectorise", Phase::Vectorised, function);
+    limits::check_instructions(function.instructions())?;
+    let function = PASSES
+        .iter()
+        .fold(function, |function, pass| finish(pass.name, pass.phase, (pass.run)(function)));
+    limits::check_instructions(function.instructions())?;
+    Ok(function)
+}

@@ -1,0 +1,15 @@
+//! Every choice of how a kernel runs on a [`Machine`](crate::low::Machine): what the lanes run along, and where each
+//! table is stored. The choices are data, a [`Plan`], and what follows only carries them out.
+
+mod cost;
+mod divergence;
+mod lanes;
+mod plan;
+mod planner;
+mod variant;
+
+pub use divergence::{Divergence, LaneStride};
+pub use lanes::{least_items, mark as mark_lanes};
+pub use plan::{Plan, StorageClass};
+pub use planner::Planner;
+pub use variant::{Lanes, Order, PrecisionMode, Variant, Varying};

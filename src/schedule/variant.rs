@@ -1,0 +1,67 @@
+//! The choices that select a kernel's code for one call.
+
+/// They are those beyond the kernel's signature and its float type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Variant {
+    pub order: Order,
+    pub mode: PrecisionMode,
+    pub lanes: Lanes,
+}
+
+impl Variant {
+    /// The variant that runs an item again when a guard of this one fails.
+    pub fn safe(self) -> Variant {
+        Variant { mode: PrecisionMode::Safe, lanes: Lanes::Loops, ..self }
+    }
+}
+
+/// How many times the kernel is differentiated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Order {
+    /// One stage: the outputs.
+    Value,
+    /// Two stages, forward and backward, with a tape between them.
+    Gradient,
+    /// One stage: outputs, gradients, and the derivatives of both along a direction.
+    Second,
+}
+
+/// The number formats.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum PrecisionMode {
+    /// The exp domain wherever it pays, behind guards.
+    Fast,
+    /// Plain `f64`, for an item on which a guard failed. It runs items one at a time.
+    Safe,
+}
+
+/// What the vector lanes run along.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Lanes {
+    /// One item at a time, with lanes along the loops that are marked so.
+    Loops,
+    /// A group of items, one in each lane.
+    Items(Varying),
+}
+
+/// Which of the sizes and `int` scalars may differ between the items of a group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Varying(pub u64);
+
+impl Varying {
+    pub const NONE: Varying = Varying(0);
+
+    /// The bit of a size. Sizes take the low half, and the last bit serves all that remain.
+    pub fn size_bit(size: usize) -> u64 {
+        1 << size.min(31)
+    }
+
+    /// The bit of the `int` scalar that is input number `input`. These take the high half.
+    pub fn scalar_bit(input: usize) -> u64 {
+        Varying::size_bit(input) << 32
+    }
+
+    pub fn has(self, bit: u64) -> bool {
+        self.0 & bit != 0
+    }
+}
