@@ -44,8 +44,9 @@ macro_rules! examples {
 /// Every example, in order of name.
 pub fn all() -> &'static [Example] {
     examples! {
-        banded_dtw cky coffee crf ctc dag dtw eisner eisner_one_root knapsack nested rnnt route
-        semi_markov smith_waterman structured_attention value_iteration viterbi
+        banded_dtw cky coffee crf crf_likelihood ctc ctc_any_blank dag dtw eisner eisner_one_root
+        knapsack monotonic_alignment nested rnnt route semi_markov series_dtw smith_waterman
+        structured_attention value_iteration viterbi
     }
 }
 

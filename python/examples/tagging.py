@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, one_hot
 from wnut import TAGS, Sentence
 
-from ltlc.torch import Layer
+from ltlc.torch import CRF, Layer
 
 
 @dataclass(frozen=True)
@@ -70,43 +70,53 @@ class Tagger(nn.Module):
         return self.marginals(batch).argmax(-1)
 
 
+class FlatCRF(CRF):
+    """Starts with no preference among the tags."""
+
+    def reset_parameters(self) -> None:
+        for scores in self.parameters():
+            nn.init.zeros_(scores)
+
+
 class ChainTagger(Tagger):
-    """Also scores each pair of neighbouring tags."""
+    """Also scores each pair of neighbouring tags. A layer gives the marginals of the CRF."""
 
     def __init__(self, smoothing: Literal["soft", "sparse"]) -> None:
         super().__init__()
         self.smoothing = smoothing
+        self.crf = FlatCRF(len(TAGS), batch_first=True)
         self.chain = Layer.example("crf", smoothing=smoothing)
-        self.viterbi = Layer.example("crf", smoothing="hard")
-        self.trans = nn.Parameter(torch.zeros(len(TAGS), len(TAGS)))
-        self.first = nn.Parameter(torch.zeros(len(TAGS)))
-        self.last = nn.Parameter(torch.zeros(len(TAGS)))
+        # The CRF's own program, under the sparse maximum.
+        self.margin = Layer.example("crf_likelihood", smoothing="sparse")
+
+    def emissions(self, batch: Batch) -> Tensor:
+        return batch.padded(self.emit(batch.features))
 
     def scores(self, batch: Batch) -> Tensors:
-        emit = batch.padded(self.emit(batch.features))
-        return {"emit": emit, "trans": self.trans, "first": self.first, "last": self.last}
+        return {
+            "emit": self.emissions(batch),
+            "trans": self.crf.transitions,
+            "first": self.crf.start_transitions,
+            "last": self.crf.end_transitions,
+        }
 
     def marginals(self, batch: Batch) -> Tensor:
         return self.chain.path(self.scores(batch), lengths={"T": batch.lengths})[batch.real]
 
     def decode(self, batch: Batch) -> Tensor:
-        path = self.viterbi.path(self.scores(batch), lengths={"T": batch.lengths})
-        return path[batch.real].argmax(-1)
+        sentences = self.crf.decode(self.emissions(batch), batch.real)
+        return torch.tensor([tag for tags in sentences for tag in tags])
 
     def loss(self, batch: Batch, relaxed: bool) -> Tensor:
         return self.relaxed_loss(batch) if relaxed else self.surrogate_loss(batch)
 
     def surrogate_loss(self, batch: Batch) -> Tensor:
         """The smoothed best score, less that of the true path."""
-        scores, tags = self.scores(batch), batch.padded(batch.tags)
-        true = (
-            scores["emit"].gather(2, tags[..., None]).sum()
-            + self.trans[tags[:, :-1], tags[:, 1:]][batch.real[:, 1:]].sum()
-            + self.first[tags[:, 0]].sum()
-            + self.last[tags.gather(1, batch.lengths[:, None] - 1)].sum()
-        )
-        best: Tensor = self.chain(scores, lengths={"T": batch.lengths}).value.sum()
-        return best - true
+        tags = batch.padded(batch.tags)
+        if self.smoothing == "soft":
+            return -self.crf(self.emissions(batch), tags, batch.real)
+        lengths = {"T": batch.lengths}
+        return -self.margin(self.scores(batch) | {"tags": tags}, lengths=lengths).value.sum()
 
     def relaxed_loss(self, batch: Batch) -> Tensor:
         """A loss on the marginals, whose own gradient is a Hessian-vector product."""
@@ -134,10 +144,9 @@ def train(
     torch.manual_seed(seed)
     setting = SETTINGS[name]
     tagger = untrained(setting)
-    groups = [
-        {"params": tagger.emit.parameters(), "lr": 1e-3},
-        {"params": tagger.parameters(recurse=False), "lr": 1e-2},
-    ]
+    groups = [{"params": tagger.emit.parameters(), "lr": 1e-3}]
+    if isinstance(tagger, ChainTagger):
+        groups.append({"params": tagger.crf.parameters(), "lr": 1e-2})
     optimiser = torch.optim.Adam(groups, fused=True)
     history = []
     for epoch in range(epochs):
@@ -189,7 +198,7 @@ def main() -> None:
     sentences, dev, test = (wnut.load(args.data / file, cache, args.limit) for file in wnut.FILES)
 
     def trained(name: str, seed: int) -> Tagger:
-        path = cache / f"{name.replace(' ', '-')}-epochs-{args.epochs}-seed-{seed}.pt"
+        path = cache / f"tagger-{name.replace(' ', '-')}-epochs-{args.epochs}-seed-{seed}.pt"
         tagger = untrained(SETTINGS[name])
         tagger.load_state_dict(kept(path, partial(train, name, seed, args.epochs, sentences, dev)))
         return tagger

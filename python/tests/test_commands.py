@@ -124,9 +124,11 @@ def test_two_processes_give_the_gradients_of_one(run: Run, tmp_path: Path) -> No
     assert_close(torch.load(tmp_path / "two.pt"), gradients, rtol=1e-4, atol=1e-5)
 
 
-@lines_with("timing.py")
-def test_timing_prints_its_comparisons(run: Run) -> None:
-    assert "against" in run()
+@lines_with("benches/losses.py")
+def test_the_benchmark_prints_the_rows_of_the_manual(run: Run) -> None:
+    manual = (pages.ROOT / "docs" / "losses.md").read_text("utf-8")
+    rows = run("--seconds 0").splitlines()
+    assert rows and [row for row in rows if row.rsplit("|", 4)[0] not in manual] == []
 
 
 @lines_with("pip install")

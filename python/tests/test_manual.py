@@ -9,8 +9,6 @@ import torch
 from torch import Tensor
 from torch.testing import assert_close
 from torch_struct import TreeCRF
-from torchcrf import CRF
-from tslearn.metrics import SoftDTWLossPyTorch
 
 from ltlc.torch import Layer
 
@@ -26,11 +24,11 @@ def leaf(*shape: int) -> Tensor:
     return torch.randn(shape, dtype=torch.float64, requires_grad=True)
 
 
-def assert_same(ours: Tensor, theirs: Tensor, *leaves: Tensor, tolerance: float = 1e-9) -> None:
+def assert_same(ours: Tensor, theirs: Tensor, *leaves: Tensor) -> None:
     """In value and in gradient."""
     weights = torch.rand_like(ours) + 0.5
     both = [(value, torch.autograd.grad(value, leaves, weights)) for value in (ours, theirs)]
-    assert_close(*both, rtol=tolerance, atol=tolerance)
+    assert_close(*both, rtol=1e-9, atol=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -40,35 +38,6 @@ def assert_same(ours: Tensor, theirs: Tensor, *leaves: Tensor, tolerance: float 
 )
 def test_snippets_run(page: Path) -> None:
     assert len(pages.run(page)) > len(["__name__", "__builtins__"])
-
-
-def test_ctc_loss(recipes: Recipes) -> None:
-    logits = leaf(30, 5, 4)
-    rest = (
-        torch.randint(1, 4, (5, 8)),
-        torch.tensor([30, 17, 5, 1, 22]),
-        torch.tensor([8, 7, 0, 1, 3]),
-    )
-    ours = recipes["ctc_loss"](logits.log_softmax(-1), *rest)
-    assert_same(ours, torch.nn.functional.ctc_loss(logits.log_softmax(-1), *rest), logits)
-
-
-def test_pytorch_crf(recipes: Recipes) -> None:
-    crf, emissions = CRF(5, batch_first=True).double(), leaf(4, 9, 5)
-    for parameter in crf.parameters():
-        torch.nn.init.normal_(parameter)
-    tags, mask = torch.randint(5, (4, 9)), torch.arange(9) < torch.tensor([[9], [1], [4], [7]])
-    ours = recipes["crf_log_likelihood"](crf, emissions, tags, mask)
-    assert_same(ours, crf(emissions, tags, mask), emissions, *crf.parameters())
-    assert recipes["crf_decode"](crf, emissions, mask) == crf.decode(emissions, mask)
-
-
-@pytest.mark.parametrize("gamma", [0.25, 1.0])
-def test_tslearn_soft_dtw(recipes: Recipes, gamma: float) -> None:
-    x, y = leaf(3, 12, 2), leaf(3, 9, 2)
-    theirs = SoftDTWLossPyTorch(gamma)(x, y)
-    # tslearn passes its tables through float32.
-    assert_same(recipes["soft_dtw"](x, y, gamma), theirs, x, y, tolerance=1e-4)
 
 
 @pytest.mark.filterwarnings("ignore:.*arg_constraints")

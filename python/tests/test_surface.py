@@ -55,7 +55,7 @@ def class_members(name: str, kind: type) -> Iterator[str]:
 
 
 def surface() -> Iterator[str]:
-    for module in ltlc, ltlc.torch:
+    for module in ltlc, ltlc.torch, ltlc.torch.functional:
         for name in module.__all__:
             value, path = getattr(module, name), f"{module.__name__}.{name}"
             yield from (
@@ -69,7 +69,7 @@ def test_the_public_surface_is_as_recorded() -> None:
 
 @pytest.mark.parametrize("module", [ltlc, ltlc.torch])
 def test_the_examples_in_docstrings(module: ModuleType) -> None:
-    failed, attempted = doctest.testmod(module, extraglobs={"ltlc": ltlc})
+    failed, attempted = doctest.testmod(module, extraglobs={"ltlc": ltlc, "torch": torch})
     assert failed == 0 < attempted
 
 

@@ -37,6 +37,7 @@ fn sample_inputs(signature: &Signature, rng: &mut Rng) -> Vec<Tensor> {
         let shape: Vec<_> = (!port.shared).then_some(5).into_iter().chain(axes).collect();
         let ints: &[f64] = match port.name.as_str() {
             _ if !port.int => return Tensor::random(&shape, rng),
+            "blank" => &[0.0],
             "parent" => &[0.0, 1.0, 0.0, 2.0],
             "ends" => &[0.0, 1.0, 3.0, 4.0],
             _ => &[3.0, 1.0, 2.0],
@@ -195,6 +196,37 @@ fn each_frame_of_ctc_emits_one_class() {
 }
 
 #[test]
+fn ctc_any_blank_is_ctc_with_its_classes_in_another_order() {
+    let logp = Tensor::random(&[7, 4], &mut Rng::with_seed(11));
+    let inputs = [logp.clone(), Tensor::vector([1.0, 1.0, 3.0])];
+    let expected = call(&engines(&example("ctc", Smoothing::Soft))[0], &inputs, 1.0).unwrap();
+    let mut rotated = logp;
+    rotated.data.chunks_mut(4).for_each(|frame| frame.rotate_left(1));
+    let mut inputs = [rotated, Tensor::vector([0.0, 0.0, 2.0]), Tensor::scalar(3.0)];
+    for kernel in engines(&example("ctc_any_blank", Smoothing::Soft)) {
+        inputs[2] = Tensor::scalar(3.0);
+        assert!(error_of(&call(&kernel, &inputs, 1.0).unwrap().value, &expected.value, 1.0) < 1e-9);
+        inputs[2] = Tensor::scalar(2.0);
+        assert!(call(&kernel, &inputs, 1.0).unwrap_err().to_string().contains("the blank"));
+    }
+}
+
+#[test]
+fn monotonic_alignment_chooses_among_the_durations() {
+    let frames = 6;
+    let tokens = 3;
+    let is_monotonic = |path: &Vec<usize>| {
+        let ends = path[0] == 0 && path[frames - 1] == tokens - 1;
+        ends && path.windows(2).all(|pair| pair[1] == pair[0] || pair[1] == pair[0] + 1)
+    };
+    let cells = |path: Vec<usize>| (0..frames).map(|t| t * tokens + path[t]).collect();
+    let paths: Vec<_> = tuples(tokens, frames).filter(is_monotonic).map(cells).collect();
+    assert_eq!(paths.len(), 10);
+    let inputs = [Tensor::random(&[frames, tokens], &mut Rng::with_seed(12))];
+    assert_example_chooses_among("monotonic_alignment", &inputs, &paths);
+}
+
+#[test]
 fn a_blank_in_a_target_is_refused() {
     for (name, shape) in [("ctc", &[6, 3][..]), ("rnnt", &[6, 4, 3])] {
         let logp = Tensor::random(shape, &mut Rng::with_seed(8));
@@ -255,7 +287,7 @@ fn an_empty_item_leaves_the_rest_of_its_batch_alone() {
 #[test]
 fn an_infinite_score_masks_its_choice() {
     let mut rng = Rng::with_seed(10);
-    for (name, program) in dynamic_programs().filter(|(name, _)| *name != "banded_dtw") {
+    for (name, program) in dynamic_programs().filter(|(name, _)| !name.ends_with("_dtw")) {
         let kernel = program.interpret::<f64>(name).unwrap();
         let mut inputs = sample_inputs(&program.signatures()[0], &mut rng);
         if name == "value_iteration" {

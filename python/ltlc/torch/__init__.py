@@ -1,12 +1,14 @@
-"""`Rules` and `Layer` as PyTorch modules, which are differentiable twice.
+"""`Rules` and `Layer` as PyTorch modules, which are differentiable twice, and drop-in losses.
 
 Kernels run on the CPU, in float32 or float64. Other tensors are converted for the call, and their
 gradients come back as they came.
 """
 
+from . import functional as functional
+from ._losses.crf import CRF
 from ._modules import Layer, Rules
 
-__all__ = ["Layer", "Rules"]
+__all__ = ["CRF", "Layer", "Rules"]
 
 # Tracebacks and pickles then use the public names, which outlast the private modules.
-Layer.__module__ = Rules.__module__ = __name__
+CRF.__module__ = Layer.__module__ = Rules.__module__ = __name__

@@ -58,10 +58,12 @@ fn compare(signature: &Signature, mut function: Function, rng: &mut Rng) -> usiz
 
 fn compare_all(source: &str) {
     let mut rng = Rng::with_seed(0);
-    let kernels = SMOOTHINGS.into_iter().flat_map(|smoothing| lower_all(source, smoothing));
-    let passed: usize =
-        kernels.map(|(signature, function)| compare(&signature, function, &mut rng)).sum();
-    assert!(passed > 0, "this never ran to its end:\n{source}");
+    let mut passed = || -> usize {
+        let kernels = SMOOTHINGS.into_iter().flat_map(|smoothing| lower_all(source, smoothing));
+        kernels.map(|(signature, function)| compare(&signature, function, &mut rng)).sum()
+    };
+    // A program's own checks may refuse most random arguments.
+    assert!((0..10).any(|_| passed() > 0), "this never ran to its end:\n{source}");
 }
 
 #[test]
