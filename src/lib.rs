@@ -6,13 +6,12 @@ mod backend;
 #[cfg(feature = "candle")]
 pub mod candle;
 mod check;
-#[cfg(feature = "cli")]
-#[doc(hidden)]
-pub mod cli;
 pub mod cookbook;
 mod diag;
 mod driver;
 mod engine;
+#[doc(hidden)]
+pub mod internals;
 mod interp;
 mod ir;
 mod launcher;

@@ -2,6 +2,7 @@
 
 use crate::diag::{Diagnostic, Span};
 
+/// A source, or a list of atoms or of videos.
 pub const SOURCE_MIB: usize = 64;
 pub const DEPTH: usize = 1_000;
 /// Maxima of reals with a `for`, one inside another. Each goes over its candidates several times,

@@ -117,7 +117,6 @@ impl Program {
     }
 
     /// The paths that the source names after `from`, as it writes them.
-    #[cfg(feature = "cli")]
     pub(crate) fn named_files(&self) -> impl Iterator<Item = &String> {
         self.0.files.keys()
     }
@@ -146,7 +145,6 @@ impl Program {
     }
 
     /// The nodes and edges of the kernel of this name, if it is a graph.
-    #[cfg(feature = "cli")]
     pub(crate) fn network(&self, kernel: &str) -> Option<check::graph::Network> {
         let folder = Folder::of_files(self.0.files.clone());
         with_deep_stack(|| check::graph::Network::read(&self.0.source, &folder, kernel))

@@ -40,6 +40,6 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let sum: usize = bytes.iter().map(|&byte| usize::from(byte)).sum();
     let folder = format!("{}/", FOLDER.path().display());
     let words = COMMANDS[sum % COMMANDS.len()].split(' ').map(|word| word.replace('@', &folder));
-    let status = ltlc::cli::main(["ltlc".to_owned()].into_iter().chain(words).map(Into::into));
+    let status = ltlc_cli::main(["ltlc".to_owned()].into_iter().chain(words).map(Into::into));
     assert!(status <= 2);
 });

@@ -30,6 +30,6 @@ mod _native {
     /// Runs the `ltlc` command.
     #[pyfunction]
     fn command(py: Python, args: Vec<OsString>) -> u8 {
-        py.detach(|| ltlc::cli::main(args))
+        py.detach(|| ltlc_cli::main(args))
     }
 }

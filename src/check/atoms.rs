@@ -7,6 +7,7 @@ use crate::syntax::spell_atom;
 
 /// Distinct names, in the order of their rows.
 #[derive(Debug, Default)]
+#[doc(hidden)]
 pub struct Atoms {
     names: Vec<String>,
     rows: FxHashMap<String, u32>,

@@ -12,7 +12,6 @@ pub use atoms_file::read_atoms;
 pub use folder::{Files, Folder};
 use ltlc_runtime::{Axis, Signature, Smoothing};
 use rustc_hash::FxHashMap;
-#[cfg(feature = "cli")]
 pub use {atoms::Atoms, atoms_file::is_header_of_names};
 
 use crate::diag::{Diagnostic, Diagnostics, Source, Span, code};

@@ -34,6 +34,7 @@ impl Span {
 
 /// A text with no byte-order mark, whose lines end in `\n`.
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct Source {
     name: String,
     text: String,
@@ -118,6 +119,7 @@ impl Source {
     }
 }
 
+#[doc(hidden)]
 pub fn unreadable(path: &Path, why: impl Display) -> Error {
     Error::new(ErrorKind::File, format!("cannot read {}: {why}", path.display()))
 }

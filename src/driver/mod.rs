@@ -4,7 +4,6 @@ mod bindings;
 mod compile;
 mod emit;
 mod interpret;
-#[cfg(feature = "cli")]
 mod object;
 mod pipeline;
 #[cfg(test)]

@@ -2,7 +2,6 @@
 
 mod host;
 mod jit;
-#[cfg(feature = "cli")]
 mod library;
 mod stages;
 #[cfg(test)]
@@ -10,5 +9,4 @@ mod tests;
 
 pub use host::Host;
 pub use jit::Jit;
-#[cfg(feature = "cli")]
 pub use library::library;

@@ -14,7 +14,6 @@ use crate::lower::frame::{self, Frame};
 use crate::schedule::{Plan, Planner, StorageClass, Varying};
 
 /// The sizes and scalars that can differ between items.
-#[cfg(feature = "cli")]
 pub fn possible_variation(signature: &Signature) -> Varying {
     let sizes = (0..signature.sizes.len()).filter(|&size| !signature.is_shared_size(size));
     let inputs = signature.inputs.iter().enumerate().filter(|(_, input)| !input.shared);

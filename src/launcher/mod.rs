@@ -8,7 +8,6 @@
 mod arguments;
 mod buffers;
 mod describe;
-#[cfg(feature = "cli")]
 mod exports;
 mod extents;
 mod image;
@@ -20,10 +19,8 @@ mod task;
 mod writer;
 
 pub use arguments::Choice;
-#[cfg(feature = "cli")]
 pub use describe::possible_variation;
 pub use describe::{Links, describe_kernel, describe_plan};
-#[cfg(feature = "cli")]
 pub use exports::{Dispatch, entry_point, size_query};
 pub use routine::{Routine, Routines};
 pub use task::Task;

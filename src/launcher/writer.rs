@@ -104,7 +104,6 @@ impl Writer {
         address
     }
 
-    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only object files have data"))]
     pub fn address(&self, symbol: Symbol) -> Int<'_> {
         self.op(|b| b.op(Type::INT, Op::Address(symbol)))
     }

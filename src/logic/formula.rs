@@ -105,7 +105,6 @@ impl Formulas {
     }
 
     /// How deeply the formula's operators nest: 0 for an atom.
-    #[cfg(feature = "cli")]
     pub fn depth(&self, formula: Formula) -> usize {
         self.depths[formula.index()] as usize
     }

@@ -9,7 +9,6 @@ mod kind;
 mod lower;
 mod meaning;
 mod plan;
-#[cfg(feature = "cli")]
 mod print;
 mod rule_set;
 mod step;

@@ -25,7 +25,6 @@ pub struct RuleSet {
 pub struct Rule {
     pub name: String,
     /// Its formula as it is written, on one line.
-    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only `ltlc explain` shows it"))]
     pub text: String,
     pub formula: Formula,
 }

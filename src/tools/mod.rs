@@ -5,7 +5,6 @@ mod labels;
 mod mine;
 mod mined;
 mod signal;
-#[cfg(feature = "cli")]
 pub(crate) mod subformulas;
 mod truths;
 mod verify;

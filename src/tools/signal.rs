@@ -78,8 +78,10 @@ impl Signal {
         past_the_end: bool,
         step: impl Fn(bool, bool, bool) -> bool,
     ) -> Signal {
-        let (mut p_left, mut q_left) = (&p.changes[..], &q.changes[..]);
-        let (mut p_now, mut q_now) = (p.at(u32::MAX), q.at(u32::MAX));
+        let mut p_left = &p.changes[..];
+        let mut q_left = &q.changes[..];
+        let mut p_now = p.at(u32::MAX);
+        let mut q_now = q.at(u32::MAX);
         let mut truth = step(p_now, q_now, past_the_end);
         let mut changes = Vec::new();
         while let Some(&frame) = p_left.last().max(q_left.last()) {

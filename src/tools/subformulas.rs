@@ -6,11 +6,22 @@ use crate::logic::{Formula, RuleSet};
 use crate::program::Program;
 
 /// A larger tree is cut off at the depth where it gets this many nodes.
-const MOST_NODES: usize = 40;
+const MAX_NODES: usize = 40;
 
 /// How deeply a node's text shows its operands.
 const TEXT_DEPTH: usize = 6;
 
+/// A rule, taken apart.
+pub struct RuleTree {
+    /// The formula as it is written.
+    pub text: String,
+    /// Each before its operands.
+    pub nodes: Vec<Subformula>,
+    /// Whether its deepest nodes are left out.
+    pub is_cut: bool,
+}
+
+/// A node of a rule.
 pub struct Subformula {
     /// 0 for the rule itself.
     pub depth: usize,
@@ -20,12 +31,13 @@ pub struct Subformula {
     pub scores: Vec<f64>,
 }
 
-/// The nodes of each of these rules, each before its operands, scored on `[N, L]` logits.
-pub fn subformulas(
-    set: &RuleSet,
+/// These rules, with their nodes scored on `[N, L]` logits.
+pub fn rule_trees(
+    program: &Program,
     rules: &[usize],
     logits: View<'_, f64>,
-) -> Result<Vec<Vec<Subformula>>, Error> {
+) -> Result<Vec<RuleTree>, Error> {
+    let set = program.rule_set()?;
     let trees = Vec::from_iter(rules.iter().map(|&rule| tree(set, set.rules[rule].formula)));
     let (formulas, depths): (Vec<_>, Vec<_>) = trees.iter().flatten().copied().unzip();
     let (signature, function, everywhere) = set.lower_scores(&formulas);
@@ -39,7 +51,15 @@ pub fn subformulas(
         scores: if everywhere[index] { row } else { &row[..1] }.to_vec(),
     };
     let mut nodes = rows.enumerate().map(node);
-    Ok(trees.iter().map(|tree| nodes.by_ref().take(tree.len()).collect()).collect())
+    let scored = |(&index, tree): (&usize, &Vec<(Formula, usize)>)| {
+        let rule = &set.rules[index];
+        RuleTree {
+            text: rule.text.clone(),
+            nodes: nodes.by_ref().take(tree.len()).collect(),
+            is_cut: tree.iter().all(|&(_, depth)| depth < set.formulas.depth(rule.formula)),
+        }
+    };
+    Ok(rules.iter().zip(&trees).map(scored).collect())
 }
 
 /// Each node and its depth, before its operands.
@@ -51,7 +71,7 @@ fn tree(set: &RuleSet, root: Formula) -> Vec<(Formula, usize)> {
             std::iter::once((formula, own)).chain(operands.map(move |operand| (operand, own + 1)))
         };
         let deeper: Vec<_> = nodes.iter().flat_map(with_operands).collect();
-        if deeper.len() > MOST_NODES {
+        if deeper.len() > MAX_NODES {
             break;
         }
         nodes = deeper;
@@ -67,9 +87,9 @@ mod tests {
     fn outline(source: &str) -> Vec<String> {
         let program = Program::from_source(&format!("atoms a, b; gamma inf; {source}")).unwrap();
         let logits = View::new(&[1.0, -2.0, 3.0, -4.0, 5.0, -6.0], &[2, 3]).unwrap();
-        let trees = subformulas(program.rule_set().unwrap(), &[1, 0], logits).unwrap();
+        let trees = rule_trees(&program, &[1, 0], logits).unwrap();
         let line = |Subformula { depth, text, scores }| format!("{:depth$}{text} {scores:?}", "");
-        trees.into_iter().flatten().map(line).collect()
+        trees.into_iter().flat_map(|tree| tree.nodes).map(line).collect()
     }
 
     #[test]
@@ -94,6 +114,6 @@ mod tests {
     #[test]
     fn a_huge_tree_is_cut_off() {
         let source = format!("def d(p) = p <-> X p; b; {}a{}", "d(".repeat(60), ")".repeat(60));
-        assert!((MOST_NODES / 2..=MOST_NODES + 1).contains(&outline(&source).len()));
+        assert!((MAX_NODES / 2..=MAX_NODES + 1).contains(&outline(&source).len()));
     }
 }

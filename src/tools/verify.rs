@@ -45,7 +45,8 @@ impl Program {
     /// largest. A NaN that a verdict could depend on is an error.
     pub fn verify_logits<T: Real>(&self, logits: View<'_, T>) -> Result<Vec<Violation>, Error> {
         let set = self.rule_set()?;
-        let (atoms, shape) = (set.atoms.len(), logits.shape());
+        let atoms = set.atoms.len();
+        let shape = logits.shape();
         let frames = match *shape {
             [rows, frames] if rows == atoms => trace_length(frames)?,
             _ => return Err(misuse(format!("`logits` has shape {shape:?}, not [{atoms}, L]"))),

@@ -10,7 +10,6 @@ mod error;
 mod float_modes;
 mod jit;
 mod memory;
-#[cfg(feature = "cli")]
 mod object;
 mod ops;
 mod pins;
@@ -22,9 +21,7 @@ mod translate;
 pub use code::Code;
 pub use error::failed;
 pub use jit::{Cranelift, Loaded};
-#[cfg(feature = "cli")]
 pub use object::object;
-#[cfg(feature = "cli")]
 pub use target::{Cpu, Target};
 
 use crate::low::Machine;

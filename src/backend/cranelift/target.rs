@@ -9,20 +9,19 @@ use super::error::failed;
 
 /// How much of the instruction set the code may use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
-#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command chooses"))]
+#[doc(hidden)]
 pub enum Cpu {
     /// What every CPU of the architecture has.
     Baseline,
     /// What this CPU has.
     Native,
     /// AVX2, FMA and their contemporaries.
-    #[cfg_attr(feature = "cli", value(name = "x86-64-v3"))]
     X86V3,
 }
 
 /// An optional part of x86-64. On AArch64, kernels need nothing optional.
 #[derive(Debug, PartialEq, Eq)]
+#[doc(hidden)]
 pub struct Feature {
     /// As in the manifest.
     pub name: &'static str,
@@ -66,6 +65,7 @@ const FEATURES: [Feature; 14] = {
 };
 
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct Target {
     pub triple: Triple,
     pub features: Vec<&'static Feature>,

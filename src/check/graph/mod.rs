@@ -4,13 +4,11 @@
 //! topological order, and the edges into each.
 
 mod edge_list;
-#[cfg(feature = "cli")]
 mod network;
 mod order;
 
 use ltlc_runtime::{Axis, KernelKind, Port, Signature};
 
-#[cfg(feature = "cli")]
 pub use self::network::Network;
 use self::order::{Edges, Order};
 use super::dp::output;

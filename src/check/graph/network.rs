@@ -7,6 +7,7 @@ use crate::check::Folder;
 use crate::diag::{Diagnostics, Source};
 use crate::syntax::{self, Item};
 
+#[doc(hidden)]
 pub struct Network {
     pub nodes: Vec<String>,
     /// The parent and the child of each edge.

@@ -2,7 +2,6 @@
 //! the outputs.
 
 mod atoms;
-#[cfg(feature = "cli")]
 mod frames;
 mod input_checks;
 mod kernel;

@@ -19,7 +19,7 @@ pub use seeds::seeds;
 
 /// A path in the checkout.
 pub fn checkout(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
 }
 
 /// A path under `../shared`, where real data and the conformance cases lie, or `None` if the test

@@ -1,0 +1,46 @@
+//! What the `ltlc` command needs beyond the public API. Any version may change it.
+
+use ltlc_runtime::{Error, Manifest, Signature};
+
+pub use crate::backend::cranelift::{Cpu, Target};
+pub use crate::check::graph::Network;
+pub use crate::check::{Atoms, is_header_of_names};
+pub use crate::diag::{Source as TextFile, closest, code, list, unreadable};
+pub use crate::limits::SOURCE_MIB;
+pub use crate::tools::subformulas::{RuleTree, Subformula, rule_trees};
+use crate::{MinedRule, MinedRules, Program};
+
+/// Fails if an override serves none of these kernels.
+pub fn check_options(program: &Program, kernels: &[Signature]) -> Result<(), Error> {
+    program.check_options(kernels)
+}
+
+/// The atoms of the rules, or the error for a program that has no rules or does not know them.
+pub fn atoms(program: &Program) -> Result<&[String], Error> {
+    Ok(&program.rule_set()?.atoms)
+}
+
+/// The paths that the source names after `from`, as it writes them.
+pub fn named_files(program: &Program) -> impl Iterator<Item = &String> {
+    program.named_files()
+}
+
+/// The nodes and edges of the kernel of this name, if it is a graph.
+pub fn network(program: &Program, kernel: &str) -> Option<Network> {
+    program.network(kernel)
+}
+
+/// A mined rule as source text.
+pub fn formula(mined: &MinedRules, rule: &MinedRule) -> String {
+    mined.formula(rule)
+}
+
+/// An object file of these kernels, whose symbols start with `prefix`, and its manifest.
+pub fn object(
+    program: &Program,
+    kernels: &[Signature],
+    prefix: &str,
+    target: &Target,
+) -> Result<(Vec<u8>, Manifest), Error> {
+    program.object(kernels, prefix, target)
+}
