@@ -7,6 +7,7 @@ pub use crate::check::graph::Network;
 pub use crate::check::{Atoms, is_header_of_names};
 pub use crate::diag::{Source as TextFile, closest, code, list, unreadable};
 pub use crate::limits::SOURCE_MIB;
+pub use crate::logic::refuse_distributions;
 pub use crate::tools::subformulas::{RuleTree, Subformula, rule_trees};
 use crate::{MinedRule, MinedRules, Program};
 

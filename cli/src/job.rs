@@ -160,9 +160,6 @@ impl<'a> Opened<'a> {
             .iter()
             .map(|argument| inputs::lengths(argument, &args.tables))
             .collect::<Result<_, _>>()?;
-        if let (KernelKind::Rules, [Values::Real(array)]) = (signature.kind, &inputs[..]) {
-            logits::warn_of_probabilities(array, lengths.first().map(|(_, lengths)| &lengths[..]));
-        }
         let start = Instant::now();
         let kernel = args.engine.kernel(&code, &signature.name)?;
         let loading = self.loading + start.elapsed();

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use ltlc::internals::code;
-use ltlc::{Error, Scores, Signature};
+use ltlc::internals::{code, refuse_distributions};
+use ltlc::{Error, Scores, Signature, View};
 use rustc_hash::FxHashMap;
 
 use super::data::{Array, ArrayFile, Element, Table, could_be_classes};
-use super::terminal::{counted, misuse, warn};
+use super::terminal::{counted, misuse};
 
 /// How a file differs from the kernel's layout.
 #[derive(Clone, Debug)]
@@ -53,21 +53,32 @@ pub fn read<T: Element>(
         let is_softmax = rules.scores == Scores::Softmax;
         let columns = table.column_names();
         if let Some(places) = find_atoms(atoms, &columns).map_err(refuse)? {
-            if is_softmax
-                && let Some(other) = others(&columns, &places).find(|&at| table.has_scores(at))
-            {
-                let mut places = places;
-                places.sort_unstable();
-                let fix = format!("pass {}", table.flag_for(&places));
-                return Err(refuse(competitor("column", columns[other], &fix)));
+            let extra =
+                Vec::from_iter(others(&columns, &places).filter(|&at| table.has_scores(at)));
+            if let Some(&other) = extra.first() {
+                if is_softmax {
+                    let mut places = places;
+                    places.sort_unstable();
+                    let fix = format!("pass {}", table.flag_for(&places));
+                    return Err(refuse(competitor("column", columns[other], &fix)));
+                }
+                // Without the other classes, the kernel could not tell a distribution from logits.
+                if let Ok(all) = table.columns::<f64>(&[&places[..], &extra].concat()) {
+                    let all = all.transposed();
+                    refuse_distributions(rules, &View::new(&all.values, &all.shape)?)?;
+                }
             }
             let layout = Layout { time_major: true, atoms: Some(inverse(&places)) };
             return Ok((table.columns(&places)?.transposed(), layout));
         }
         let rows = table.row_names();
         if let Some(places) = find_atoms(atoms, &rows).map_err(refuse)? {
-            if is_softmax && let Some(other) = others(&rows, &places).next() {
-                return Err(refuse(competitor("row", rows[other], "delete it")));
+            if let Some(other) = others(&rows, &places).next() {
+                if is_softmax {
+                    return Err(refuse(competitor("row", rows[other], "delete it")));
+                }
+                let all = table.to_array::<f64>()?;
+                refuse_distributions(rules, &View::new(&all.values, &all.shape)?)?;
             }
             let layout = Layout { time_major: false, atoms: Some(inverse(&places)) };
             return Ok((table.to_array()?.rows(&places), layout));
@@ -175,20 +186,5 @@ fn check_shape(shape: &[usize], atoms: usize, time_major: bool) -> Result<(), St
         Err(wrong + "\n = hint: it has a row for each atom already; leave out `--time-major`")
     } else {
         Err(wrong + "\n = hint: if it has a row for each frame, pass `--time-major`")
-    }
-}
-
-/// Warns if every entry, padding aside, lies in [0, 1].
-pub fn warn_of_probabilities<T: Copy + Into<f64>>(logits: &Array<T>, lengths: Option<&[usize]>) {
-    let &[.., atoms, frames @ (1..)] = &logits.shape[..] else { return };
-    let mut entries = logits.values.chunks(frames).enumerate().flat_map(|(index, row)| {
-        let length = lengths.and_then(|lengths| lengths.get(index / atoms));
-        row.iter().take(*length.unwrap_or(&frames))
-    });
-    if !logits.values.is_empty() && entries.all(|&entry| (0.0..=1.0).contains(&entry.into())) {
-        warn(
-            "the logits all lie in [0, 1], so they look like probabilities\n = hint: an atom holds \
-             where its logit is above 0; pass ln(p / (1 - p)), or ln(p) with `--scores softmax`",
-        );
     }
 }

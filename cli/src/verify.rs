@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
-use ltlc::{Error, KernelKind, Program, Scores, View, Violation, internals};
+use ltlc::{Error, KernelKind, Program, View, Violation, internals};
 use serde::Serialize;
 
 use super::data::{Array, ArrayFile, TableFlags};
@@ -100,9 +100,6 @@ impl Batch<'_> {
         }
         if self.logits.values.is_empty() {
             return Err(misuse(format!("{path} has no frames")));
-        }
-        if program.signatures()[0].scores == Scores::Logits {
-            logits::warn_of_probabilities(&self.logits, lengths);
         }
         let verdict = |item: usize| {
             let index = if batch.is_empty() { String::new() } else { format!("[{item}]") };

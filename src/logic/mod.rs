@@ -14,4 +14,5 @@ mod rule_set;
 mod step;
 
 pub use formula::{Formula, Formulas, Infix, Node, Prefix, Window};
+pub use lower::refuse_distributions;
 pub use rule_set::{Rule, RuleSet};

@@ -6,6 +6,7 @@ use super::signal::Signal;
 use super::truths::Truths;
 use super::witness::Witness;
 use super::{Labels, misuse};
+use crate::logic::refuse_distributions;
 use crate::program::Program;
 
 /// A rule that a trace breaks.
@@ -42,7 +43,8 @@ impl Program {
     /// The rules that one item's `[N, L]` logits break, in source order.
     ///
     /// An atom holds where its logit is above 0 or, under `scores softmax`, is the frame's first
-    /// largest. A NaN that a verdict could depend on is an error.
+    /// largest. A NaN that a verdict could depend on is an error. So are probabilities and
+    /// log-probabilities where nothing chose `scores`, unless they are all 0 or 1.
     pub fn verify_logits<T: Real>(&self, logits: View<'_, T>) -> Result<Vec<Violation>, Error> {
         let set = self.rule_set()?;
         let atoms = set.atoms.len();
@@ -66,6 +68,10 @@ impl Program {
             };
             return self.verify_labels(&(0..frames).map(likeliest).collect::<Result<_, _>>()?);
         }
+        refuse_distributions(&self.signatures()[0], &logits)?;
+        if !set.scores_chosen {
+            refuse_probabilities(&logits, atoms, frames as usize)?;
+        }
         let above_zero = |row| {
             let mut signal = Signal::constant(false);
             for frame in 0..frames {
@@ -77,6 +83,27 @@ impl Program {
         };
         Truths::new(set, frames, above_zero).map(violations)
     }
+}
+
+/// Refuses the sigmoid of logits, on which every atom would hold. A few logits may lie in [0, 1] by
+/// chance.
+fn refuse_probabilities<T: Real>(
+    logits: &View<T>,
+    atoms: usize,
+    frames: usize,
+) -> Result<(), Error> {
+    const MIN_ENTRIES: usize = 100;
+    let entry = |index: usize| logits.get(&[index / frames, index % frames]).map(|x| x.to_f64());
+    let entries = || (0..atoms * frames).filter_map(entry);
+    if atoms * frames < MIN_ENTRIES
+        || !entries().all(|x| (0.0..=1.0).contains(&x))
+        || entries().all(|x| x.fract() == 0.0)
+    {
+        return Ok(());
+    }
+    let message = "the logits all lie in [0, 1], so they are probabilities, and every atom would \
+                   hold\n  = hint: pass ln(p / (1 - p)); if they are logits, choose `scores logits`";
+    Err(misuse(message.to_owned()))
 }
 
 fn trace_length(frames: usize) -> Result<u32, Error> {

@@ -99,6 +99,26 @@ fn logits_are_read_as_run_reads_them() {
 }
 
 #[test]
+fn probabilities_are_not_taken_for_logits() {
+    let folder = kitchen();
+    let shares = [0.01, 0.02, 0.99, 0.99, 0.98, 0.01f64];
+    folder.write_npy("shares.npy", &[2, 3], &shares);
+    folder.write_npy("logs.npy", &[2, 3], &shares.map(f64::ln));
+    folder.write("background.csv", "cup,pour,rest\n0.1,0.7,0.2\n0.6,0.1,0.3\n");
+    for file in ["shares.npy", "logs.npy", "background.csv"] {
+        let [verified, run] = ["verify", "run"]
+            .map(|command| folder.ltlc(&format!("{command} rules.ltl {file}")).error());
+        assert!(run.contains("`scores softmax`"), "{run}");
+        assert_eq!(verified.lines().last(), run.lines().last());
+        folder.ltlc(&format!("verify rules.ltl {file} --scores logits")).exits(0);
+    }
+    folder.write_npy("sigmoids.npy", &[2, 50], &[0.2; 100]);
+    assert!(folder.ltlc("verify rules.ltl sigmoids.npy").error().contains("all lie in [0, 1]"));
+    folder.write("truths.csv", "cup,pour\n0,1\n1,0\n");
+    assert_eq!(folder.ltlc("verify rules.ltl truths.csv").exits(1).stderr, "");
+}
+
+#[test]
 fn what_cannot_be_verified_says_why() {
     let folder = kitchen();
     folder.write_npy("columns.npy", &[3, 2], &[2f32; 6]);

@@ -2,7 +2,7 @@
 //!
 //! They are part of the kernel, so every interface and every compiled library has them.
 
-use ltlc_runtime::{Check, Scores};
+use ltlc_runtime::{Check, Error, ErrorKind, Real, Scores, Signature, View};
 
 use super::loops::upwards;
 use super::recurrences::Trace;
@@ -83,6 +83,32 @@ impl RuleSet {
             logits.refuse_faint(b, self.scores, site);
         }
     }
+}
+
+/// The kernel's test for distributions, if it has one, on `[N, L]` scores that no kernel will see.
+/// Scores of only 0 and 1 pass, as truth values.
+pub fn refuse_distributions<T: Real>(rules: &Signature, scores: &View<T>) -> Result<(), Error> {
+    let is_tested = |check: &Check| check.message == Misuse::Probabilities.message();
+    let &[classes, frames @ (1..)] = scores.shape() else { return Ok(()) };
+    let frame =
+        |frame| (0..classes).filter_map(move |row| Some(scores.get(&[row, frame])?.to_f64()));
+    let entries = || (0..frames).flat_map(frame);
+    if !rules.checks.iter().any(is_tested) || entries().all(|x| x == 0.0 || x == 1.0) {
+        return Ok(());
+    }
+    let tolerance =
+        |most: f64| SHORT_TOLERANCES.get(frames - 1).map_or(most, |short| short.min(most));
+    let sum_to_one = |term: fn(f64) -> f64, most| {
+        (0..frames).all(|at| (frame(at).map(term).sum::<f64>() - 1.0).abs() <= tolerance(most))
+    };
+    let misuse = if entries().all(|x| x >= 0.0) && sum_to_one(|x| x, PROBABILITY_TOLERANCE) {
+        Misuse::Probabilities
+    } else if sum_to_one(f64::exp, LOG_TOLERANCE) {
+        Misuse::LogProbabilities
+    } else {
+        return Ok(());
+    };
+    Err(Error::new(ErrorKind::Check, misuse.message()))
 }
 
 #[derive(Clone, Copy)]

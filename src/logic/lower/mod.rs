@@ -10,3 +10,5 @@ mod outputs;
 mod recurrences;
 mod rows;
 mod sheets;
+
+pub use input_checks::refuse_distributions;
