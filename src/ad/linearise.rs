@@ -4,14 +4,18 @@ use std::mem::take;
 
 use rustc_hash::FxHashMap;
 
-use super::moments::{Moments, Tangents, guard_temperature, on_support};
 use super::slopes::{add, partials};
 use super::twins::{self, tangent_type};
 use super::weights::{Balance, iteration};
 use crate::ir::{
-    Binary, Block, Builder, Function, If, Max, Merge, Op, Reduce, Renamer, Smoothing, Stmt, Table,
-    Temperature, Value, Var, retain,
+    Binary, Block, Builder, Comparison, Float, Function, If, Max, Merge, Op, Reduce, Renamer, Stmt,
+    Table, Temperature, Type, Value, Var, retain, walk,
 };
+use crate::reduction::{Moments, Tangents};
+
+/// Down to these temperatures, one rounding of a mean over τ is inside the precision clause.
+const LEAST_TAU_IN_F32: f64 = 1e-3;
+const LEAST_TAU_IN_F64: f64 = 1e-5;
 
 /// `product` multiplies a tangent by a slope or a weight.
 pub fn run(function: &mut Function, product: Binary) {
@@ -32,6 +36,24 @@ pub fn run(function: &mut Function, product: Binary) {
         lineariser.block(stage, None);
         lineariser.b.finish()
     });
+}
+
+/// Leaves to the safer formats a τ so small that it would magnify the rounding of a mean.
+fn guard_temperature(b: &mut Builder, stage: &[Stmt]) {
+    let mut least = None;
+    walk(stage, &mut |stmt| match stmt {
+        Stmt::Reduce(reduce) if reduce.max.temperature == Temperature::Call => {
+            let is_single = b.ty(reduce.level.top) == Type::Real(Float::F32);
+            let own: f64 = if is_single { LEAST_TAU_IN_F32 } else { LEAST_TAU_IN_F64 };
+            least = Some(own.max(least.unwrap_or(own)));
+        }
+        _ => {}
+    });
+    if let Some(least) = least {
+        let (least, tau) = (b.real(least), b.temperature(Temperature::Call));
+        let holds = b.compare(Comparison::Le, least, tau);
+        b.push(Stmt::Guard(holds));
+    }
 }
 
 /// The tangents. That of a value which is not listed is zero.
@@ -127,9 +149,7 @@ impl Lineariser<'_> {
         match *op {
             Op::Load(table, ref index) => Some(self.b.load(*self.tables.get(&table)?, index)),
             Op::Read(var) => Some(self.b.read(*self.vars.get(&var)?)),
-            Op::Weight { max, candidate, level } if max.smoothing != Smoothing::Hard => {
-                Some(self.weight(value, max, candidate, level.top))
-            }
+            Op::Weight { max, candidate, level } => self.weight(value, max, candidate, level.top),
             _ => {
                 let (operands, ty, mut sum) = (op.operands(), tangent_type(self.b.ty(value)), None);
                 for (position, slope) in partials(&mut self.b, value, op) {
@@ -143,23 +163,23 @@ impl Lineariser<'_> {
         }
     }
 
-    /// ẇ is (ẋ − l̇)/τ, times w if the maximum is soft, or on the support if it is sparse.
-    fn weight(&mut self, weight: Value, max: Max, candidate: Value, top: Value) -> Value {
-        let (own, level) = (self.tangent(candidate), self.tangent(top));
-        let (ty, b) = (self.b.ty(weight), &mut self.b);
-        let level = b.convert(b.ty(own), level);
-        let gap = b.binary(Binary::Sub, own, level);
-        let mut gap = b.convert(ty, gap);
-        if max.temperature == Temperature::Call {
+    fn weight(&mut self, weight: Value, max: Max, candidate: Value, top: Value) -> Option<Value> {
+        let own = self.tangent(candidate);
+        let level = self.tangent(top);
+        let ty = self.b.ty(weight);
+        let gap = |b: &mut Builder| {
+            let level = b.convert(b.ty(own), level);
+            let gap = b.binary(Binary::Sub, own, level);
+            let gap = b.convert(ty, gap);
+            if max.temperature == Temperature::One {
+                return gap;
+            }
             let tau = b.temperature(max.temperature);
             let sharpness = b.real_over(1.0, tau);
             let sharpness = b.convert(ty, sharpness);
-            gap = b.binary(Binary::Mul, gap, sharpness);
-        }
-        match max.smoothing {
-            Smoothing::Sparse => on_support(b, weight, gap),
-            _ => b.binary(self.product, weight, gap),
-        }
+            b.binary(Binary::Mul, gap, sharpness)
+        };
+        max.kind().weight_tangent(&mut self.b, self.product, weight, &gap)
     }
 
     fn branch(&mut self, mut branch: If, taker: Option<Taker>) {
@@ -190,7 +210,7 @@ impl Lineariser<'_> {
             None => Some(self.loop_moments(balance, reduce.body)),
         };
         let Some(moments) = moments else { return };
-        let Tangents { result, level } = moments.tangents(&mut self.b, reduce.max);
+        let Tangents { result, level } = reduce.max.kind().tangents(&mut self.b, moments);
         self.set(reduce.result, result);
         level.into_iter().for_each(|level| self.set(reduce.level.top, level));
     }

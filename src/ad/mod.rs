@@ -2,16 +2,14 @@
 //!
 //! The gradient is the transpose of the function's linearisation, and the second order is the
 //! linearisation of the gradient. Both take each operation's derivative from `slopes` and each
-//! reduction's from `weights`. They differentiate everything, and leave it to dead-code elimination
+//! reduction's from its kind. They differentiate everything, and leave it to dead-code elimination
 //! to find what matters. Number formats and schedules carry over.
 //!
 //! A variable that a loop updates may be read inside that loop only for checks and integers.
 
 mod adjoint_tables;
-mod hard;
 mod linearise;
 mod long_sums;
-mod moments;
 mod replay;
 mod slopes;
 mod tape;
@@ -21,7 +19,7 @@ mod transpose;
 mod twins;
 mod weights;
 
-use crate::ir::{Binary, Function};
+use crate::ir::{Binary, Block, Builder, Function, Stmt};
 use crate::opt::DCE;
 
 /// Adds a backward stage, from cotangents to gradients. The forward stage saves what that needs.
@@ -38,8 +36,18 @@ pub fn second_order(function: &mut Function) {
 }
 
 fn add_backward(function: &mut Function, skips_zeros: bool) {
-    hard::nest(function);
+    function.rewrite_stages(prepare_reductions);
     let tape = tape::record(function);
     transpose::run(function, &tape, skips_zeros);
     DCE.apply(function);
+}
+
+fn prepare_reductions(b: &mut Builder, block: Block) {
+    for mut stmt in block {
+        b.rewrite_blocks(&mut stmt, prepare_reductions);
+        match stmt {
+            Stmt::Reduce(reduce) => reduce.max.kind().prepare(b, reduce),
+            _ => b.push(stmt),
+        }
+    }
 }

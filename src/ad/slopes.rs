@@ -1,6 +1,7 @@
 //! The derivative of each operation, stated once for both directions.
 
 use crate::ir::{Binary, Builder, Comparison, Op, Type, Unary, Value};
+use crate::numerics::maths::multiply;
 
 /// A partial derivative: a linear map of one real.
 #[derive(Clone, Copy)]
@@ -32,13 +33,6 @@ impl Slope {
         };
         b.convert(ty, image)
     }
-}
-
-/// A product in the wider of its factors' formats.
-pub fn multiply(b: &mut Builder, product: Binary, x: Value, y: Value) -> Value {
-    let ty = if b.ty(x) == Type::REAL { Type::REAL } else { b.ty(y) };
-    let (x, y) = (b.convert(ty, x), b.convert(ty, y));
-    b.binary(product, x, y)
 }
 
 /// `sum + term`, where no sum stands for zero.

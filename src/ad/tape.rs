@@ -12,8 +12,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::weights::Balance;
 use crate::analysis::Bounds;
 use crate::ir::{
-    Binary, Block, Builder, Extent, For, Function, If, Op, Smoothing, Stmt, Table, TableKind,
-    Unary, Value, contains,
+    Binary, Block, Builder, Extent, For, Function, If, Op, Stmt, Table, TableKind, Unary, Value,
+    contains,
 };
 
 /// Backward works out a branch's results again at each level around it. Saving them this often keeps
@@ -196,8 +196,8 @@ impl Recorder<'_> {
     fn save(&mut self, stmt: Stmt, place: &Place) -> Block {
         let (results, mut stores) = (stmt.results(), Block::new());
         let flat = match &stmt {
-            // A hard maximum has only its winner to save, which is less than its weights.
-            Stmt::Reduce(reduce) if reduce.max.smoothing != Smoothing::Hard => {
+            // A reduction that selects has only its winner to save, which is less than its weights.
+            Stmt::Reduce(reduce) if !reduce.max.properties().selects => {
                 let balance = Balance { max: reduce.max, level: reduce.level };
                 reduce.flat_candidates().map(|candidates| (balance, candidates))
             }

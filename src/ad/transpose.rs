@@ -12,8 +12,8 @@ use super::slopes::{Slope, add, partials};
 use super::tape::Tape;
 use super::weights::{Balance, iteration};
 use crate::ir::{
-    Binary, Block, Builder, Comparison, For, Function, If, Level, Merge, Op, Reduce, Renamer,
-    Smoothing, Stmt, Type, Value, Var,
+    Binary, Block, Builder, Comparison, For, Function, If, Level, Merge, Op, Reduce, Renamer, Stmt,
+    Type, Value, Var,
 };
 
 /// `skips_zeros` lets the stage pass over work whose adjoint is 0. That suits a stage which is not
@@ -242,10 +242,10 @@ impl Transposer<'_> {
             return;
         }
         let taker = Some(taker(&mut self.b, 0));
-        if reduce.max.smoothing == Smoothing::Soft || !self.skips_zeros {
+        if !reduce.max.properties().has_zero_weights || !self.skips_zeros {
             return self.block(&reduce.body, taker);
         }
-        // Most hard and sparse weights are 0, and so most cells lie on no path that counts.
+        // Most weights are 0, and so most cells lie on no path that counts.
         let zero = self.b.real_as(self.b.ty(adjoint), 0.0);
         let counts = self.b.compare(Comparison::Ne, adjoint, zero);
         let body = self.nested(|this| this.block(&reduce.body, taker));

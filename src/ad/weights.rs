@@ -1,6 +1,6 @@
 //! A reduction's slope along each of its candidates.
 
-use crate::ir::{Binary, Builder, For, Level, Max, Op, Smoothing, Value};
+use crate::ir::{Binary, Builder, For, Level, Max, Op, Value};
 
 /// A reduction that has run, and so can weigh its candidates.
 #[derive(Clone, Copy)]
@@ -10,23 +10,18 @@ pub struct Balance {
 }
 
 impl Balance {
-    /// `position` is an integer: how many offers came before the candidate's. Only a hard maximum
-    /// looks at it.
+    /// `position` is an integer: how many offers came before the candidate's. Only a reduction that
+    /// selects looks at it.
     pub fn weigh(self, b: &mut Builder, candidate: Value, position: Value) -> Value {
-        let Balance { max, mut level } = self;
+        let Balance { max, level } = self;
         let ty = b.function.slope_type(b.ty(candidate));
-        if max.smoothing != Smoothing::Hard {
-            return b.op(ty, Op::Weight { max, candidate, level });
-        }
-        // It is always 0, so it need not be saved.
-        level.rest = b.real_as(b.ty(level.rest), 0.0);
-        let candidate = b.convert(b.ty(level.top), position);
+        let (candidate, level) = max.kind().weight_operands(b, candidate, position, level);
         b.op(ty, Op::Weight { max, candidate, level })
     }
 }
 
-/// How many iterations came before this one. After `hard::nest`, that is the position of the
-/// candidate which the iteration offers to a hard maximum.
+/// How many iterations came before this one. In a prepared reduction that selects, that is the
+/// position of the candidate which the iteration offers.
 pub fn iteration(b: &mut Builder, range: &For) -> Value {
     if range.reversed {
         let last = b.with_int(Binary::Sub, range.end, 1);

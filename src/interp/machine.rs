@@ -1,7 +1,6 @@
 //! Runs a function's statements on one item. Every value is 64 bits: an integer, 0 or 1 for a
 //! condition, or an `f64`.
 
-use super::maximum::{maximum, weight};
 use super::memory::Memory;
 use super::{Outcome, Stop};
 use crate::ir::{
@@ -154,7 +153,7 @@ impl Machine<'_, '_> {
         let first = self.offers.len();
         self.block(&reduce.body)?;
         let tau = self.temperature(reduce.max);
-        let found = maximum(reduce.max.smoothing, tau, &mut self.offers[first..]);
+        let found = reduce.max.kind().evaluate(tau, &mut self.offers[first..]);
         self.offers.truncate(first);
         self.set(reduce.result, found.result.to_bits());
         self.set(reduce.level.top, found.top.to_bits());
@@ -190,8 +189,7 @@ impl Machine<'_, '_> {
             },
             Op::Weight { max, candidate, level } => {
                 let (top, rest) = (self.real(level.top), self.real(level.rest));
-                weight(max.smoothing, self.temperature(max), self.real(candidate), top, rest)
-                    .to_bits()
+                max.kind().weight(self.temperature(max), self.real(candidate), top, rest).to_bits()
             }
         }
     }

@@ -7,7 +7,6 @@
 mod backend;
 mod call;
 mod machine;
-mod maximum;
 mod memory;
 #[cfg(test)]
 pub mod samples;

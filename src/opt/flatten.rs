@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::values::{Definitions, use_counts};
 use crate::ir::{
-    Binary, Block, Builder, Constant, For, Function, If, Max, Merge, Reduce, Renamer, Smoothing,
-    Stmt, Value, contains, size_within,
+    Binary, Block, Builder, Constant, For, Function, If, Max, Merge, Reduce, Renamer, Stmt, Value,
+    contains, size_within,
 };
 
 const MOST_TRIPS: i64 = 4;
@@ -119,7 +119,7 @@ fn merge_nested(block: &mut Block, definitions: &Definitions, uses: &[u32]) {
             }
         }
         reduce.body = candidates.iter().copied().map(Stmt::Offer).collect();
-        if reduce.max.smoothing != Smoothing::Sparse && uses[reduce.result.index()] == 1 {
+        if reduce.max.properties().associative && uses[reduce.result.index()] == 1 {
             mergeable.insert(reduce.result, (reduce.max, candidates));
         }
     }

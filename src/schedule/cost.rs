@@ -2,9 +2,7 @@
 
 use super::{Divergence, LaneStride, Lanes};
 use crate::analysis::Bounds;
-use crate::ir::{
-    Extent, For, Function, Op, Smoothing, Stmt, Table, TableKind, Type, Unary, Value, slice,
-};
+use crate::ir::{Extent, For, Function, Op, Stmt, Table, TableKind, Type, Unary, Value, slice};
 use crate::low::Machine;
 
 /// Sizes are not known yet, so each input is taken to have about this many cells.
@@ -120,7 +118,7 @@ impl Scheduled<'_> {
                 self.width()
             }
             Stmt::Let(_, Op::Unary(Unary::Exp | Unary::Log | Unary::Softplus, _)) => EXPONENTIAL,
-            Stmt::Reduce(ref reduce) if reduce.max.smoothing != Smoothing::Hard => {
+            Stmt::Reduce(ref reduce) if !reduce.max.properties().selects => {
                 inner + 2.0 * EXPONENTIAL
             }
             Stmt::Offer(_) => EXPONENTIAL,

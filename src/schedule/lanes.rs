@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cost::{Estimator, Scheduled};
 use super::{Lanes, Varying};
-use crate::ir::{Function, Smoothing, Stmt, Value, contains, walk_mut};
+use crate::ir::{Function, Stmt, Value, contains, walk_mut};
 use crate::low::Machine;
 
 /// How many loops of a nest are tried, from the outermost that may have lanes.
@@ -63,7 +63,7 @@ fn rank(block: &[Stmt], outer: usize, in_hard: bool, ranks: &mut FxHashMap<Value
         let mut outer = outer;
         let mut in_hard = in_hard;
         match stmt {
-            Stmt::Reduce(reduce) => in_hard = reduce.max.smoothing == Smoothing::Hard,
+            Stmt::Reduce(reduce) => in_hard = reduce.max.properties().selects,
             Stmt::For(range)
                 if range.independent
                     && !(in_hard && stmt.offers())

@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 
 use super::flow::{Flow, Link, Node};
-use crate::ir::{Function, Max, Smoothing, TableKind, Temperature};
+use crate::ir::{Function, Max, TableKind, Temperature};
 
 /// How many operations may lie between a table and a use that wants it in the exp domain.
 const REACH: u32 = 4;
@@ -48,8 +48,9 @@ fn is_sum(link: Link) -> bool {
 fn demanded(flow: &Flow, early: &[(Node, Temperature)]) -> Domains {
     let mut domains = Domains::default();
     for temperature in [Temperature::Call, Temperature::One] {
-        let soft = Max { smoothing: Smoothing::Soft, temperature };
-        let reductions = || flow.reductions.iter().filter(|reduction| reduction.max == soft);
+        let is_sum =
+            |max: Max| max.temperature == temperature && max.properties().sums_exponentials;
+        let reductions = || flow.reductions.iter().filter(|reduction| is_sum(reduction.max));
         let tables = early.iter().filter(|table| table.1 == temperature).map(|table| table.0);
         let seeds = reductions().map(|reduction| reduction.result).chain(tables);
         let exponential = flow.downstream(seeds, |link| link.in_exp_domain().is_some());

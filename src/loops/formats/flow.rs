@@ -7,8 +7,7 @@ use petgraph::{Incoming, Outgoing};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ir::{
-    Binary, Constant, Float, Function, Max, Op, Role, Smoothing, Stmt, Table, TableKind, Unary,
-    Value, Var,
+    Binary, Constant, Float, Function, Max, Op, Role, Stmt, Table, TableKind, Unary, Value, Var,
 };
 
 /// One constant factor up to this leaves a rounding error about as small as it was.
@@ -310,11 +309,11 @@ impl Flow {
                 }
                 Stmt::Reduce(ref reduce) => {
                     let (result, top) = (self.value(reduce.result), self.value(reduce.level.top));
-                    let is_hard = reduce.max.smoothing == Smoothing::Hard;
+                    let selects = reduce.max.properties().selects;
                     context.offers =
-                        Some((if is_hard { Link::Pick } else { Link::Smooth }, result, top));
+                        Some((if selects { Link::Pick } else { Link::Smooth }, result, top));
                     self.reductions.push(Reduction { max: reduce.max, result, top });
-                    self.inexact.extend((!is_hard).then_some(result));
+                    self.inexact.extend((!selects).then_some(result));
                 }
                 Stmt::Offer(candidate) if let Some((link, result, top)) = outer.offers => {
                     self.link(candidate, result, link);

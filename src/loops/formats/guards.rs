@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::rounding::MOST_STEPS;
 use crate::ir::{
-    Binary, Block, Builder, Comparison, Constant, Domain, Extent, Float, Function, Op, Smoothing,
-    Stmt, Temperature, Type, Unary, Value, contains,
+    Binary, Block, Builder, Comparison, Constant, Domain, Extent, Float, Function, Op, Stmt,
+    Temperature, Type, Unary, Value, contains,
 };
 
 /// The largest exponent of a pair that `f32` can still round to a whole number.
@@ -49,7 +49,7 @@ impl Guards {
     pub fn insert(&self, function: &mut Function) {
         let mut temperatures = Vec::new();
         function.walk(|stmt| match stmt {
-            Stmt::Reduce(it) if it.max.smoothing != Smoothing::Hard => {
+            Stmt::Reduce(it) if !it.max.properties().selects => {
                 temperatures.push(it.max.temperature)
             }
             _ => {}

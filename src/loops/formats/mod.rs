@@ -17,20 +17,8 @@ use self::guards::Guards;
 use self::retype::Types;
 use self::rounding::Rounding;
 use crate::ir::{Domain, Extent, Float, Function, Slopes, Type};
+use crate::numerics::Arithmetic;
 use crate::schedule::PrecisionMode;
-
-/// How the operations that remain are to be worked out.
-#[derive(Clone, Copy, Debug)]
-pub struct Arithmetic {
-    /// The format of the exponentials and logarithms inside a smooth maximum.
-    pub precision: Float,
-    /// Whether a guard keeps τ moderate, so that 1/τ can stand in for a division.
-    pub moderate_temperature: bool,
-    /// Whether a guard counts the terms of each bounded sum, so that `precision` can hold it.
-    pub counted_sums: bool,
-    /// Whether a soft maximum must keep what is too small to show beside its top's share of 1.
-    pub keeps_small_gains: bool,
-}
 
 /// Types a function of one stage, whose ports hold `ports`.
 pub fn choose(function: &mut Function, ports: Float, mode: PrecisionMode) -> Arithmetic {

@@ -2,8 +2,7 @@
 
 use super::flow::{Flow, Node};
 use crate::ir::{
-    Binary, Block, Builder, Float, Function, If, Op, Reduce, Smoothing, Stmt, TableKind, Type,
-    Unary, Value,
+    Binary, Block, Builder, Float, Function, If, Op, Reduce, Stmt, TableKind, Type, Unary, Value,
 };
 
 pub struct Types<'a> {
@@ -108,10 +107,10 @@ impl Types<'_> {
 
     fn reduce(&self, b: &mut Builder, reduce: &mut Reduce) {
         let (offered, is_flat) = (self.of(reduce.level.top), reduce.flat_candidates().is_some());
-        let top = match reduce.max.smoothing {
-            Smoothing::Hard if is_flat => b.function.slope_type(offered),
-            Smoothing::Hard => Type::REAL,
-            _ => offered,
+        let top = match reduce.max.properties().selects {
+            true if is_flat => b.function.slope_type(offered),
+            true => Type::REAL,
+            false => offered,
         };
         let rest = if let Type::Exp(domain) = offered { domain.float } else { self.precision };
         b.function[reduce.result] = self.of(reduce.result);

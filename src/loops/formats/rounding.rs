@@ -3,7 +3,7 @@
 use super::flow::{Flow, Link};
 use super::growth::Growth;
 use crate::analysis::Bounds;
-use crate::ir::{Binary, Extent, Function, Smoothing, Stmt};
+use crate::ir::{Binary, Extent, Function, Stmt};
 
 /// The most roundings in a row that leave `f32` weights inside the precision clause.
 pub const MOST_STEPS: i64 = 1 << 15;
@@ -26,7 +26,7 @@ impl Rounding {
         let rounded = flow.rounded();
         let after = || flow.links().filter(|(from, ..)| rounded[from.index()]);
         let piles_up = multiplies
-            || flow.reductions.iter().any(|it| it.max.smoothing == Smoothing::Sparse)
+            || flow.reductions.iter().any(|it| !it.max.properties().associative)
             || after().any(|(from, link, to)| flow.accumulates(from, link, to));
         Rounding {
             magnified: growth.compounds

@@ -25,7 +25,7 @@ use self::nest::{Nest, Part};
 use self::sweep::Sweep;
 use self::write::Writer;
 use crate::analysis::{Forms, Linear, Solver, Touch};
-use crate::ir::{Function, Smoothing, Stmt, Table, TableKind};
+use crate::ir::{Function, Stmt, Table, TableKind};
 
 /// The most columns that a diagonal may move by from one row to the next.
 const STEEPEST: i64 = 4;
@@ -65,7 +65,7 @@ pub fn skew(function: &mut Function) -> bool {
 /// The statement, or those of its reduction if the order of the candidates does not matter.
 fn reorderable(stmt: &Stmt) -> &[Stmt] {
     match stmt {
-        Stmt::Reduce(reduce) if reduce.max.smoothing != Smoothing::Hard => &reduce.body,
+        Stmt::Reduce(reduce) if !reduce.max.properties().selects => &reduce.body,
         _ => std::slice::from_ref(stmt),
     }
 }

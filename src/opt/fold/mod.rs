@@ -11,8 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::values::{Aliases, Definitions, grown, use_counts};
 use crate::ir::{
-    Binary, Block, Builder, Constant, Function, If, Op, Reduce, Smoothing, Stmt, Type, Unary,
-    Value, Var,
+    Binary, Block, Builder, Constant, Function, If, Op, Reduce, Stmt, Type, Unary, Value, Var,
 };
 
 pub fn run(function: &mut Function) {
@@ -212,7 +211,7 @@ impl Folder<'_> {
         }
     }
 
-    /// The maximum of nothing is −∞, and that of one candidate is the candidate, unless it is sparse.
+    /// The maximum of nothing is −∞, and that of one candidate is the candidate, if it is associative.
     fn reduce(&mut self, mut reduce: Reduce) {
         reduce.body = self.block(reduce.body);
         let ty = self.b.ty(reduce.result);
@@ -221,7 +220,7 @@ impl Folder<'_> {
         let only = match (offering.next(), offering.next()) {
             _ if has_weights => return self.b.push(Stmt::Reduce(reduce)),
             (None, _) => self.constant(ty, Constant::real(f64::NEG_INFINITY)),
-            (Some(&Stmt::Offer(only)), None) if reduce.max.smoothing != Smoothing::Sparse => only,
+            (Some(&Stmt::Offer(only)), None) if reduce.max.properties().associative => only,
             _ => return self.b.push(Stmt::Reduce(reduce)),
         };
         self.b.extend(reduce.body.into_iter().filter(|stmt| !matches!(stmt, Stmt::Offer(_))));

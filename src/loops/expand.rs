@@ -1,23 +1,20 @@
 //! Expansion: typed Core goes in, and what comes out has only the loops and arithmetic that a
-//! processor has. Reductions become sweeps, a real in the exp domain becomes two floats,
-//! exponentials and logarithms become polynomials, and claims become a table of states.
-
-mod candidates;
-mod cut;
-mod maths;
-mod maxima;
-mod pair;
-mod replay;
+//! processor has.
+//!
+//! Each reduction becomes the sweeps that its kind writes. A real in the exp domain becomes two
+//! floats, exponentials and logarithms become polynomials, and claims become a table of states. A
+//! sweep may expand the body of its reduction once more, so every name is made anew each time. That
+//! is sound because such a body stores nothing, and only its first run keeps its checks and guards.
 
 use rustc_hash::FxHashMap;
 
-use self::pair::Pair;
-use super::formats::Arithmetic;
 use crate::analysis::Bounds;
 use crate::ir::{
     Access, Binary, Block, Builder, Comparison, Constant, Domain, For, Function, If, Merge, Op,
     Stmt, Table, TableInfo, TableKind, Type, Unary, Value, Var,
 };
+use crate::numerics::{Arithmetic, Number, Pair, exact_parts, maths};
+use crate::reduction::{Expanded, Expansion, Sink, Weighing};
 
 /// What has happened to a claimed cell. It starts at 0.
 const READ: i64 = 1;
@@ -40,43 +37,6 @@ pub fn run(function: &mut Function, arithmetic: Arithmetic) {
     });
 }
 
-/// What a value has become.
-#[derive(Clone, Copy)]
-enum Number {
-    Plain(Value),
-    Pair(Pair),
-}
-
-impl Number {
-    fn plain(self) -> Value {
-        match self {
-            Number::Plain(value) => value,
-            Number::Pair(_) => unreachable!("the verifier allows no pair here"),
-        }
-    }
-
-    fn pair(self) -> Pair {
-        match self {
-            Number::Pair(pair) => pair,
-            Number::Plain(_) => unreachable!("the verifier allows only a pair here"),
-        }
-    }
-
-    /// One of two numbers, where `choose` picks between two plain values.
-    fn either(self, other: Number, mut choose: impl FnMut(Value, Value) -> Value) -> Number {
-        let Number::Pair(x) = self else {
-            return Number::Plain(choose(self.plain(), other.plain()));
-        };
-        let y = other.pair();
-        let (mantissa, exponent) = (choose(x.mantissa, y.mantissa), choose(x.exponent, y.exponent));
-        Number::Pair(Pair { mantissa, exponent, spread: x.spread.max(y.spread) })
-    }
-}
-
-/// What takes the candidates of the innermost reduction.
-type Sink<'a> = &'a mut dyn FnMut(&mut Builder, Number);
-
-/// A block may be expanded several times, so every name that it defines is new each time.
 struct Expander {
     arithmetic: Arithmetic,
     bounds: Bounds,
@@ -88,6 +48,31 @@ struct Expander {
     /// What the stage must start with, for its tables of states.
     fills: Block,
     in_lanes: bool,
+}
+
+impl Expansion for Expander {
+    fn arithmetic(&self) -> Arithmetic {
+        self.arithmetic
+    }
+
+    fn bounds(&self) -> &Bounds {
+        &self.bounds
+    }
+
+    fn in_lanes(&self) -> bool {
+        self.in_lanes
+    }
+
+    fn candidate(&self, b: &mut Builder, value: Value) -> Number {
+        match self.number(value) {
+            Number::Pair(pair) => Number::Pair(pair.usable(b)),
+            plain => plain,
+        }
+    }
+
+    fn splice(&mut self, b: &mut Builder, block: &[Stmt], sink: Sink) {
+        block.iter().for_each(|stmt| self.stmt(b, stmt, sink));
+    }
 }
 
 impl Expander {
@@ -104,19 +89,8 @@ impl Expander {
         index.iter().map(|&value| self.plain(value)).collect()
     }
 
-    fn offered(&self, b: &mut Builder, candidate: Value) -> Number {
-        match self.number(candidate) {
-            Number::Pair(pair) => Number::Pair(pair.usable(b)),
-            plain => plain,
-        }
-    }
-
     fn block(&mut self, b: &mut Builder, block: &[Stmt], sink: Sink) -> Block {
         b.block(|b| self.splice(b, block, sink)).0
-    }
-
-    fn splice(&mut self, b: &mut Builder, block: &[Stmt], sink: Sink) {
-        block.iter().for_each(|stmt| self.stmt(b, stmt, sink));
     }
 
     fn stmt(&mut self, b: &mut Builder, stmt: &Stmt, sink: Sink) {
@@ -152,11 +126,12 @@ impl Expander {
             }
             Stmt::If(ref branch) => self.branch(b, branch, sink),
             Stmt::Reduce(ref reduce) => {
-                let numbers = self.reduce(b, reduce);
+                let Expanded { result, top, rest } = reduce.max.kind().expand(b, self, reduce);
+                let numbers = [result, top, Number::Plain(rest)];
                 self.numbers.extend(stmt.results().into_iter().zip(numbers));
             }
             Stmt::Offer(candidate) => {
-                let candidate = self.offered(b, candidate);
+                let candidate = self.candidate(b, candidate);
                 sink(b, candidate)
             }
             Stmt::Claim { table, ref index, access } => {
@@ -195,7 +170,15 @@ impl Expander {
             Op::Unary(Unary::Log, x) => maths::log(b, self.plain(x)),
             Op::Unary(Unary::Softplus, x) => maths::softplus(b, self.plain(x), precision),
             Op::Binary(Binary::Scale, x, y) => maths::scale(b, self.plain(x), self.plain(y)),
-            Op::Weight { max, candidate, level } => self.weight(b, max, candidate, level),
+            Op::Weight { max, candidate, level } => {
+                let weighing = Weighing {
+                    temperature: max.temperature,
+                    candidate: self.candidate(b, candidate),
+                    top: self.number(level.top),
+                    rest: self.plain(level.rest),
+                };
+                max.kind().expand_weight(b, self.arithmetic, weighing)
+            }
             Op::Convert(x) if let Type::Exp(domain) = b.ty(x) => {
                 self.number(x).pair().to_real(b, domain, precision)
             }
@@ -245,7 +228,7 @@ impl Expander {
 
     /// A pair that depends on the temperature is stored cell by cell.
     fn fill(&mut self, b: &mut Builder, table: Table, x: f64, domain: Domain) {
-        if let Some(parts) = pair::exact_parts(x, domain) {
+        if let Some(parts) = exact_parts(x, domain) {
             let halves = self.halves(b, table);
             return halves.into_iter().zip(parts).for_each(|(half, x)| b.push(Stmt::Fill(half, x)));
         }

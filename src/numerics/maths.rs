@@ -3,7 +3,7 @@
 use std::f64::consts::{LN_2, LOG2_E, SQRT_2};
 
 use crate::ir::Binary::{Add, And, Div, Max, Min, Mul, Sub};
-use crate::ir::{Builder, Comparison, Float, Type, Unary, Value};
+use crate::ir::{Binary, Builder, Comparison, Float, Type, Unary, Value};
 
 /// 2ˣ on [−½, ½], by Chebyshev interpolation, to 5e-9. It is exactly 1 at 0.
 const EXP2_F32: &[f64] = &[
@@ -172,4 +172,11 @@ pub fn scale(b: &mut Builder, x: Value, y: Value) -> Value {
 pub fn indicator(b: &mut Builder, ty: Type, holds: Value) -> Value {
     let [one, zero] = [1.0, 0.0].map(|x| b.real_as(ty, x));
     b.select(holds, one, zero)
+}
+
+/// A product in the wider of its factors' formats.
+pub fn multiply(b: &mut Builder, product: Binary, x: Value, y: Value) -> Value {
+    let ty = if b.ty(x) == Type::REAL { Type::REAL } else { b.ty(y) };
+    let (x, y) = (b.convert(ty, x), b.convert(ty, y));
+    b.binary(product, x, y)
 }

@@ -1,11 +1,15 @@
 //! Sweeps over the candidates of a reduction: from registers, from a buffer, or worked out again.
+//!
+//! A smooth maximum reads its candidates at least twice. Cheap ones are worked out again, and costly
+//! ones are kept in a buffer. Either is sound, since the body of a reduction stores nothing.
 
-use super::replay::{self, Loops, map_offers, offers_alone};
-use super::{Expander, Number};
+use super::Expansion;
+use super::offers::{self, Loops, map_offers, offers_alone};
 use crate::ir::{
-    Binary, Block, Builder, Extent, Float, Op, Reduce, Smoothing, Stmt, TableKind, Type, Unary,
-    Value, contains,
+    Binary, Block, Builder, Extent, Float, Op, Reduce, Stmt, TableKind, Type, Unary, Value,
+    contains,
 };
+use crate::numerics::Number;
 
 /// A sum of up to this many terms loses nothing that matters in `f32`.
 const SHORT_SUM: i64 = 128;
@@ -43,14 +47,17 @@ fn has_looped_reduction(body: &[Stmt]) -> bool {
     contains(body, |stmt| matches!(stmt, Stmt::Reduce(inner) if inner.flat_candidates().is_none()))
 }
 
-impl Expander {
-    pub(super) fn candidates(&mut self, b: &mut Builder, reduce: &Reduce) -> Candidates {
+impl dyn Expansion + '_ {
+    /// `sweeps_often` asks for a buffer even if the candidates are cheap.
+    pub(super) fn candidates(
+        &mut self,
+        b: &mut Builder,
+        reduce: &Reduce,
+        sweeps_often: bool,
+    ) -> Candidates {
         match reduce.flat_candidates() {
-            Some(all) => Candidates::Flat(all.iter().map(|&it| self.offered(b, it)).collect()),
-            None => {
-                let is_sparse = reduce.max.smoothing == Smoothing::Sparse;
-                self.looped(b, reduce.body.clone(), is_sparse || is_costly(&reduce.body))
-            }
+            Some(all) => Candidates::Flat(all.iter().map(|&it| self.candidate(b, it)).collect()),
+            None => self.looped(b, reduce.body.clone(), sweeps_often || is_costly(&reduce.body)),
         }
     }
 
@@ -58,7 +65,7 @@ impl Expander {
     /// A nest of loops could need a buffer larger than any table, so it gets one only where the
     /// work would otherwise double with each level of reductions.
     fn looped(&mut self, b: &mut Builder, body: Block, buffers: bool) -> Candidates {
-        let nests = replay::nests(&body);
+        let nests = offers::nests(&body);
         let is_modest = nests.iter().all(|nest| nest.len() <= 1) || has_looped_reduction(&body);
         let Some(shapes) = self.shapes(&nests).filter(|_| buffers && is_modest) else {
             return Candidates::Looped { later: offers_alone(&body), next: body };
@@ -68,7 +75,8 @@ impl Expander {
                 loops.iter().map(|&(counter, start)| b.binary(Binary::Sub, counter, start)),
             )
         };
-        let (kind, mut tables) = (TableKind::Buffer { per_lane: self.in_lanes }, Vec::new());
+        let kind = TableKind::Buffer { per_lane: self.in_lanes() };
+        let mut tables = Vec::new();
         let next = map_offers(b, &body, &[], &mut |b, candidate, loops| {
             let shape = shapes[tables.len()].clone();
             let table = b.function.new_table("candidates", kind.clone(), b.ty(candidate), shape);
@@ -87,7 +95,7 @@ impl Expander {
     }
 
     fn shapes(&self, nests: &[Vec<Value>]) -> Option<Vec<Vec<Extent>>> {
-        let shape = |nest: &Vec<Value>| nest.iter().map(|&it| self.bounds.room(it)).collect();
+        let shape = |nest: &Vec<Value>| nest.iter().map(|&it| self.bounds().room(it)).collect();
         nests.iter().map(shape).collect()
     }
 
@@ -117,10 +125,10 @@ impl Expander {
         let Candidates::Looped { next, .. } = candidates else { return float };
         let is_short = |shape: &Vec<Extent>| match shape[..] {
             [] | [Extent::Const(..=SHORT_SUM)] => true,
-            [_] => self.arithmetic.counted_sums,
+            [_] => self.arithmetic().counted_sums,
             _ => false,
         };
-        let shapes = self.shapes(&replay::nests(next));
+        let shapes = self.shapes(&offers::nests(next));
         if shapes.is_some_and(|shapes| shapes.iter().all(is_short)) { float } else { Float::F64 }
     }
 

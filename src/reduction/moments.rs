@@ -1,22 +1,16 @@
-//! The tangents of a reduction, from totals over the tangents ẋ and weights w of its candidates.
+//! Totals over the tangents ẋ and the weights w of a reduction's candidates, from which each kind
+//! makes its own tangents.
 //!
 //! The search for the level is never differentiated. The tangent of `top` stands for that of the
-//! whole level: the weighted mean of ẋ if the maximum is soft, and its plain mean over the support
-//! if it is sparse.
+//! whole level. Every total is written, and dead-code elimination drops those that a kind ignores.
 
-use super::slopes::multiply;
-use crate::ir::{
-    Binary, Builder, Comparison, Float, Max, Smoothing, Stmt, Temperature, Type, Unary, Value, Var,
-    walk,
-};
+use crate::ir::{Binary, Builder, Comparison, Type, Unary, Value, Var};
+use crate::numerics::maths::multiply;
 
 /// A smaller weight is lost in the rounding of a mean, unless its tangent is far the largest.
 const LEAST_WEIGHT: f64 = 1e-18;
 /// The most that rounding can move a mean, in proportion to it.
 const MOST_ROUNDING: f64 = 1e-11;
-/// Down to these temperatures, one rounding of a mean over τ is inside the precision clause.
-const LEAST_TAU_IN_F32: f64 = 1e-3;
-const LEAST_TAU_IN_F64: f64 = 1e-5;
 
 /// In order: Σ w·ẋ and Σ w; Σ ẋ and Σ 1 where w > 0; the least and the greatest ẋ where w is above
 /// `LEAST_WEIGHT`.
@@ -28,7 +22,7 @@ const COMBINE: [Binary; 6] =
 
 pub struct Tangents {
     pub result: Value,
-    /// The level of a hard maximum has none.
+    /// `None` if the level does not move with the candidates.
     pub level: Option<Value>,
 }
 
@@ -37,7 +31,8 @@ impl Moments<Value> {
     pub fn of(b: &mut Builder, product: Binary, weight: Value, tangent: Value) -> Self {
         let weighted = multiply(b, product, weight, tangent);
         let ty = b.ty(weighted);
-        let (tangent, one) = (b.convert(ty, tangent), b.real_as(ty, 1.0));
+        let tangent = b.convert(ty, tangent);
+        let one = b.real_as(ty, 1.0);
         let total = b.convert(ty, weight);
         let [plain, support] = [tangent, one].map(|x| on_support(b, weight, x));
         let [least, greatest] = [Binary::Min, Binary::Max]
@@ -49,23 +44,27 @@ impl Moments<Value> {
         Moments(std::array::from_fn(|n| b.binary(COMBINE[n], self.0[n], other.0[n])))
     }
 
-    pub fn tangents(self, b: &mut Builder, max: Max) -> Tangents {
-        let Moments([weighted, weights, plain, support, ..]) = self;
-        if max.smoothing == Smoothing::Hard {
-            return Tangents { result: weighted, level: None };
-        }
-        // Rounded weights sum to 1 + ε, which would scale the tangent at every step of a path.
-        // 2 − Σ w is as good as 1 / Σ w, and is finite where the weights are all 0.
+    /// Σ w·ẋ, for weights that are exact.
+    pub(super) fn weighted_sum(self) -> Value {
+        self.0[0]
+    }
+
+    /// Rounded weights sum to 1 + ε, which would scale the tangent at every step of a path. 2 − Σ w
+    /// is as good as 1 / Σ w, and is finite where the weights are all 0.
+    pub(super) fn weighted_mean(self, b: &mut Builder) -> Value {
+        let Moments([weighted, weights, ..]) = self;
         let two = b.real_as(b.ty(weights), 2.0);
         let correction = b.binary(Binary::Sub, two, weights);
         let mean = b.binary(Binary::Mul, weighted, correction);
-        let result = self.exact_if_agreed(b, mean);
-        if max.smoothing != Smoothing::Sparse {
-            return Tangents { result, level: Some(result) };
-        }
+        self.exact_if_agreed(b, mean)
+    }
+
+    /// The plain mean of ẋ over the candidates that have any weight.
+    pub(super) fn mean_on_support(self, b: &mut Builder) -> Value {
+        let Moments([_, _, plain, support, ..]) = self;
         let support = b.with_real(Binary::Max, support, 1.0);
-        let level = b.binary(Binary::Div, plain, support);
-        Tangents { result, level: Some(self.exact_if_agreed(b, level)) }
+        let mean = b.binary(Binary::Div, plain, support);
+        self.exact_if_agreed(b, mean)
     }
 
     /// A mean of equal tangents must be exactly what they are, as in max(x, x): the tangent of a
@@ -105,31 +104,14 @@ impl Moments<Var> {
     }
 }
 
-/// Leaves to the safer formats a τ so small that it would magnify the rounding of a mean.
-pub fn guard_temperature(b: &mut Builder, stage: &[Stmt]) {
-    let mut least = None;
-    walk(stage, &mut |stmt| match stmt {
-        Stmt::Reduce(reduce) if reduce.max.temperature == Temperature::Call => {
-            let is_single = b.ty(reduce.level.top) == Type::Real(Float::F32);
-            let own: f64 = if is_single { LEAST_TAU_IN_F32 } else { LEAST_TAU_IN_F64 };
-            least = Some(own.max(least.unwrap_or(own)));
-        }
-        _ => {}
-    });
-    if let Some(least) = least {
-        let (least, tau) = (b.real(least), b.temperature(Temperature::Call));
-        let holds = b.compare(Comparison::Le, least, tau);
-        b.push(Stmt::Guard(holds));
-    }
-}
-
 /// `x` where the weight is above 0, and else 0.
 pub fn on_support(b: &mut Builder, weight: Value, x: Value) -> Value {
     if_above(b, weight, 0.0, x, 0.0)
 }
 
 fn if_above(b: &mut Builder, weight: Value, bound: f64, x: Value, otherwise: f64) -> Value {
-    let (bound, otherwise) = (b.real_as(b.ty(weight), bound), b.real_as(b.ty(x), otherwise));
+    let bound = b.real_as(b.ty(weight), bound);
+    let otherwise = b.real_as(b.ty(x), otherwise);
     let counts = b.compare(Comparison::Lt, bound, weight);
     b.select(counts, x, otherwise)
 }

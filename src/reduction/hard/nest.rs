@@ -1,34 +1,18 @@
-//! Nests hard maxima until each is flat, or is one loop that offers once an iteration.
+//! Takes a hard maximum apart into nested ones, each of which is flat, or is one loop that offers once an iteration.
 //!
 //! A hard weight compares a candidate's position with the winner's. In these two forms a position
 //! needs no count of the offers before it, so backward loops may run in any order. The first
 //! largest candidate still wins.
 
-use crate::ir::{
-    Block, Builder, For, Function, If, Level, Max, Merge, Op, Reduce, Smoothing, Stmt, Type, Value,
-};
+use crate::ir::{Block, Builder, For, If, Level, Max, Merge, Op, Reduce, Stmt, Type, Value};
 
-pub fn nest(function: &mut Function) {
-    function.rewrite_stages(visit);
-}
-
-fn visit(b: &mut Builder, block: Block) {
-    for mut stmt in block {
-        b.rewrite_blocks(&mut stmt, visit);
-        match stmt {
-            Stmt::Reduce(reduce)
-                if reduce.max.smoothing == Smoothing::Hard
-                    && reduce.flat_candidates().is_none()
-                    && let Some(candidate) = first_candidate(&reduce.body) =>
-            {
-                let Level { top, rest } = reduce.level;
-                let types = Types { candidate: b.ty(candidate), top: b.ty(top), rest: b.ty(rest) };
-                let largest = types.largest(b, reduce.body);
-                b.push(Stmt::Let(reduce.result, Op::Convert(largest)));
-            }
-            _ => b.push(stmt),
-        }
-    }
+pub fn write(b: &mut Builder, reduce: Reduce) {
+    let candidate = first_candidate(&reduce.body).filter(|_| reduce.flat_candidates().is_none());
+    let Some(candidate) = candidate else { return b.push(Stmt::Reduce(reduce)) };
+    let Level { top, rest } = reduce.level;
+    let types = Types { candidate: b.ty(candidate), top: b.ty(top), rest: b.ty(rest) };
+    let largest = types.largest(b, reduce.body);
+    b.push(Stmt::Let(reduce.result, Op::Convert(largest)));
 }
 
 fn first_candidate(block: &[Stmt]) -> Option<Value> {

@@ -1,0 +1,105 @@
+//! The plain maximum, in which the first largest candidate has all the weight.
+//!
+//! Its level is the winner's position, or −1 if the result is not finite. Equal candidates differ
+//! only in their positions, so a weight compares those.
+
+mod nest;
+
+use super::plain::{taint, unless_tainted};
+use super::{
+    Evaluated, Expanded, Expansion, Moments, Properties, Reduction, Tangents, Weighing, largest,
+};
+use crate::ir::Binary::{Add, Max};
+use crate::ir::{Binary, Builder, Comparison, Level, Reduce, Type, Value};
+use crate::numerics::maths::indicator;
+use crate::numerics::{Arithmetic, Number};
+
+pub struct Hard;
+
+impl Reduction for Hard {
+    fn properties(&self) -> Properties {
+        Properties {
+            associative: true,
+            selects: true,
+            has_zero_weights: true,
+            sums_exponentials: false,
+        }
+    }
+
+    fn evaluate(&self, _: f64, candidates: &mut [f64]) -> Evaluated {
+        let (winner, result) = largest(candidates);
+        Evaluated { result, top: if result.is_finite() { winner as f64 } else { -1.0 }, rest: 0.0 }
+    }
+
+    fn weight(&self, _: f64, position: f64, winner: f64, _: f64) -> f64 {
+        f64::from(position == winner)
+    }
+
+    fn prepare(&self, b: &mut Builder, reduce: Reduce) {
+        nest::write(b, reduce);
+    }
+
+    fn weight_operands(
+        &self,
+        b: &mut Builder,
+        _: Value,
+        position: Value,
+        level: Level,
+    ) -> (Value, Level) {
+        // It is always 0, so it need not be saved.
+        let rest = b.real_as(b.ty(level.rest), 0.0);
+        (b.convert(b.ty(level.top), position), Level { rest, ..level })
+    }
+
+    fn tangents(&self, _: &mut Builder, moments: Moments<Value>) -> Tangents {
+        Tangents { result: moments.weighted_sum(), level: None }
+    }
+
+    fn weight_tangent(
+        &self,
+        _: &mut Builder,
+        _: Binary,
+        _: Value,
+        _: &dyn Fn(&mut Builder) -> Value,
+    ) -> Option<Value> {
+        None
+    }
+
+    /// One sweep in order.
+    fn expand(&self, b: &mut Builder, expansion: &mut dyn Expansion, reduce: &Reduce) -> Expanded {
+        let ty = b.ty(reduce.result);
+        let positions = b.ty(reduce.level.top);
+        let [none, start, step] = [-1.0, 0.0, 1.0].map(|x| b.real_as(positions, x));
+        let [lowest, clean, infinity] =
+            [f64::NEG_INFINITY, 0.0, f64::INFINITY].map(|x| b.real_as(ty, x));
+        let best = b.declare(Max, lowest);
+        let taints = b.declare(Add, clean);
+        let winner = b.declare(Max, none);
+        let count = b.declare(Add, start);
+        expansion.splice(b, &reduce.body, &mut |b, candidate| {
+            let x = candidate.plain();
+            let best_so_far = b.read(best);
+            let position = b.read(count);
+            let leads = b.compare(Comparison::Lt, best_so_far, x);
+            let leader = b.select(leads, position, none);
+            let taint = taint(b, x);
+            b.update(best, x);
+            b.update(taints, taint);
+            b.update(winner, leader);
+            b.update(count, step);
+        });
+        let [best, taints, winner] = [best, taints, winner].map(|var| b.read(var));
+        let result = unless_tainted(b, taints, best);
+        let is_finite = b.compare(Comparison::Lt, result, infinity);
+        Expanded {
+            result: Number::Plain(result),
+            top: Number::Plain(b.select(is_finite, winner, none)),
+            rest: b.real_as(b.ty(reduce.level.rest), 0.0),
+        }
+    }
+
+    fn expand_weight(&self, b: &mut Builder, _: Arithmetic, of: Weighing) -> Value {
+        let has_won = b.compare(Comparison::Eq, of.candidate.plain(), of.top.plain());
+        indicator(b, Type::Real(b.function.slopes.float), has_won)
+    }
+}
