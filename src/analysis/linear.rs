@@ -1,4 +1,4 @@
-//! Linear forms over integer symbols, in exact arithmetic.
+//! Affine expressions in exact arithmetic, over any kind of variable.
 
 use std::ops::{Add, Mul, Neg, Sub};
 
@@ -11,20 +11,37 @@ pub struct Symbol {
     pub copy: u32,
 }
 
+/// An affine expression of the analyses' symbols.
+pub type Linear = Affine<Symbol>;
+
 /// Σ coefficient · symbol + constant.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Linear {
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Affine<S> {
     /// Sorted by symbol, with no coefficient of zero.
-    terms: Vec<(Symbol, i128)>,
+    terms: Vec<(S, i128)>,
     pub constant: i128,
 }
 
-impl Linear {
-    pub fn terms(&self) -> &[(Symbol, i128)] {
+impl<S: Copy + Ord> Affine<S> {
+    pub fn symbol(symbol: S) -> Affine<S> {
+        Affine { terms: vec![(symbol, 1)], constant: 0 }
+    }
+
+    /// The symbol, if it is that one plus a constant.
+    pub fn base(&self) -> Option<S> {
+        if let [(symbol, 1)] = self.terms[..] { Some(symbol) } else { None }
+    }
+
+    /// The constant, if it is `symbol` plus one of 64 bits.
+    pub fn offset_from(&self, symbol: S) -> Option<i64> {
+        self.constant.try_into().ok().filter(|_| self.base() == Some(symbol))
+    }
+
+    pub fn terms(&self) -> &[(S, i128)] {
         &self.terms
     }
 
-    pub fn symbols(&self) -> impl DoubleEndedIterator<Item = Symbol> + '_ {
+    pub fn symbols(&self) -> impl DoubleEndedIterator<Item = S> + '_ {
         self.terms.iter().map(|&(symbol, _)| symbol)
     }
 
@@ -32,24 +49,24 @@ impl Linear {
         self.terms.is_empty().then_some(self.constant)
     }
 
-    pub fn coefficient(&self, symbol: Symbol) -> i128 {
+    pub fn coefficient(&self, symbol: S) -> i128 {
         self.terms.iter().find(|term| term.0 == symbol).map_or(0, |term| term.1)
     }
 
-    pub fn without(&self, symbol: Symbol) -> Linear {
+    pub fn without(&self, symbol: S) -> Affine<S> {
         let terms = self.terms.iter().copied().filter(|term| term.0 != symbol).collect();
-        Linear { terms, constant: self.constant }
+        Affine { terms, constant: self.constant }
     }
 
     /// The form in other symbols. No two may get the same name.
-    pub fn renamed(&self, rename: &impl Fn(Symbol) -> Symbol) -> Linear {
+    pub fn renamed(&self, rename: &impl Fn(S) -> S) -> Affine<S> {
         let mut terms: Vec<_> = self.terms.iter().map(|&(symbol, c)| (rename(symbol), c)).collect();
         terms.sort_unstable();
-        Linear { terms, constant: self.constant }
+        Affine { terms, constant: self.constant }
     }
 
     /// The form with the smallest coefficients that is negative at the same integers.
-    pub fn rounded(mut self) -> Linear {
+    pub fn rounded(mut self) -> Affine<S> {
         let divisor = self.terms.iter().fold(0, |so_far, term| gcd(so_far, term.1.abs()));
         if divisor > 1 {
             self.terms.iter_mut().for_each(|term| term.1 /= divisor);
@@ -71,21 +88,27 @@ fn gcd(a: i128, b: i128) -> i128 {
     if b == 0 { a } else { gcd(b, a % b) }
 }
 
+impl<S> Default for Affine<S> {
+    fn default() -> Affine<S> {
+        Affine { terms: Vec::new(), constant: 0 }
+    }
+}
+
 impl From<Symbol> for Linear {
     fn from(symbol: Symbol) -> Linear {
-        Linear { terms: vec![(symbol, 1)], constant: 0 }
+        Affine::symbol(symbol)
     }
 }
 
-impl From<i128> for Linear {
-    fn from(constant: i128) -> Linear {
-        Linear { terms: Vec::new(), constant }
+impl<S: Copy + Ord> From<i128> for Affine<S> {
+    fn from(constant: i128) -> Affine<S> {
+        Affine { terms: Vec::new(), constant }
     }
 }
 
-impl Add<&Linear> for Linear {
-    type Output = Linear;
-    fn add(mut self, other: &Linear) -> Linear {
+impl<S: Copy + Ord> Add<&Affine<S>> for Affine<S> {
+    type Output = Affine<S>;
+    fn add(mut self, other: &Affine<S>) -> Affine<S> {
         for &(symbol, coefficient) in &other.terms {
             match self.terms.binary_search_by_key(&symbol, |term| term.0) {
                 Ok(at) => self.terms[at].1 += coefficient,
@@ -97,39 +120,39 @@ impl Add<&Linear> for Linear {
     }
 }
 
-impl Add<i128> for Linear {
-    type Output = Linear;
-    fn add(self, offset: i128) -> Linear {
-        Linear { constant: self.constant + offset, ..self }
+impl<S: Copy + Ord> Add<i128> for Affine<S> {
+    type Output = Affine<S>;
+    fn add(self, offset: i128) -> Affine<S> {
+        Affine { constant: self.constant + offset, ..self }
     }
 }
 
-impl Sub<&Linear> for Linear {
-    type Output = Linear;
-    fn sub(self, other: &Linear) -> Linear {
+impl<S: Copy + Ord> Sub<&Affine<S>> for Affine<S> {
+    type Output = Affine<S>;
+    fn sub(self, other: &Affine<S>) -> Affine<S> {
         self + &-other
     }
 }
 
-impl Sub for &Linear {
-    type Output = Linear;
-    fn sub(self, other: &Linear) -> Linear {
+impl<S: Copy + Ord> Sub for &Affine<S> {
+    type Output = Affine<S>;
+    fn sub(self, other: &Affine<S>) -> Affine<S> {
         -other + self
     }
 }
 
-impl Mul<i128> for &Linear {
-    type Output = Linear;
-    fn mul(self, factor: i128) -> Linear {
+impl<S: Copy + Ord> Mul<i128> for &Affine<S> {
+    type Output = Affine<S>;
+    fn mul(self, factor: i128) -> Affine<S> {
         let terms = self.terms.iter().filter(|_| factor != 0);
         let terms = terms.map(|&(symbol, coefficient)| (symbol, coefficient * factor)).collect();
-        Linear { terms, constant: self.constant * factor }
+        Affine { terms, constant: self.constant * factor }
     }
 }
 
-impl Neg for &Linear {
-    type Output = Linear;
-    fn neg(self) -> Linear {
+impl<S: Copy + Ord> Neg for &Affine<S> {
+    type Output = Affine<S>;
+    fn neg(self) -> Affine<S> {
         self * -1
     }
 }

@@ -18,7 +18,7 @@ pub use bounds::Bounds;
 pub use dependence::{Touch, TouchKind, Twin};
 pub use forms::Forms;
 pub use formula::Formula;
-pub use linear::{Interval, Linear, Symbol};
+pub use linear::{Affine, Interval, Linear, Symbol};
 pub use place::{Loop, Place, Visit, survey, survey_checks};
 pub use solver::{Assume, Solver, System};
 pub use symbols::{Meaning, Symbols};

@@ -43,6 +43,16 @@ macro_rules! entity {
             }
         }
 
+        impl cranelift_entity::EntityRef for $name {
+            fn new(index: usize) -> $name {
+                $name(index as u32)
+            }
+
+            fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+
         impl Index<$name> for Function {
             type Output = $info;
             fn index(&self, entity: $name) -> &$info {

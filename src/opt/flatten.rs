@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::values::{Definitions, use_counts};
+use super::values::{Definitions, UseCounts, use_counts};
 use crate::ir::{
     Binary, Block, Builder, Constant, For, Function, If, Max, Merge, Reduce, Renamer, Stmt, Value,
     contains, size_within,
@@ -100,7 +100,7 @@ fn lift(b: &mut Builder, block: Block) -> Vec<Value> {
 
 /// Gives the candidates of a flat maximum to the one in the same block that alone uses it, and
 /// drops those that are −∞.
-fn merge_nested(block: &mut Block, definitions: &Definitions, uses: &[u32]) {
+fn merge_nested(block: &mut Block, definitions: &Definitions, uses: &UseCounts) {
     let mut mergeable = FxHashMap::<Value, (Max, Vec<Value>)>::default();
     for stmt in block {
         stmt.blocks_mut().into_iter().for_each(|inner| merge_nested(inner, definitions, uses));
@@ -119,7 +119,7 @@ fn merge_nested(block: &mut Block, definitions: &Definitions, uses: &[u32]) {
             }
         }
         reduce.body = candidates.iter().copied().map(Stmt::Offer).collect();
-        if reduce.max.properties().associative && uses[reduce.result.index()] == 1 {
+        if reduce.max.properties().associative && uses[reduce.result] == 1 {
             mergeable.insert(reduce.result, (reduce.max, candidates));
         }
     }

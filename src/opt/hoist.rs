@@ -116,8 +116,9 @@ impl Hoister<'_> {
     }
 
     fn is_within(&self, at: Value, extent: &Extent) -> Option<bool> {
-        let (counter, offset) = self.definitions.base_and_offset(at);
-        let Some(counter) = counter else {
+        let index = self.definitions.affine(at);
+        let offset = i64::try_from(index.constant).ok()?;
+        let Some(counter) = index.base() else {
             return Some(offset >= 0 && self.definitions.distance_to_end(at, extent)? > 0);
         };
         let &(start, end) = self.ranges.get(&counter)?;

@@ -11,7 +11,7 @@ use std::slice;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::values::use_counts;
+use super::values::{UseCounts, use_counts};
 use crate::analysis::{Forms, Linear, Meaning, Place, Symbols, survey};
 use crate::ir::{
     Builder, Function, Op, Renamer, Role, Stmt, Table, TableKind, Value, walk, walk_mut,
@@ -103,7 +103,7 @@ fn chains(
     nest: &[Stmt],
     function: &Function,
     forms: &Forms,
-    uses: &[u32],
+    uses: &UseCounts,
     outside: &FxHashSet<Value>,
 ) -> Vec<Chain> {
     let (mut chains, mut ending_in) = (Vec::<Chain>::new(), FxHashMap::default());
@@ -132,7 +132,7 @@ fn chains(
             inside.retain(|operand| !outside.contains(operand));
             if let Some(&link) = inside.first()
                 && inside.iter().all(|&operand| operand == link)
-                && uses[link.index()] as usize == inside.len()
+                && uses[link] as usize == inside.len()
                 && let Some(at) = ending_in.remove(&link)
                 && chains[at].steps.len() < MOST_STEPS
             {

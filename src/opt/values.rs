@@ -1,20 +1,23 @@
 //! What the passes know about values: how each is defined, how often it is used, and what has
 //! replaced it.
 
+use cranelift_entity::SecondaryMap;
+
+use crate::analysis::Affine;
 use crate::ir::{Binary, Constant, Extent, Function, Op, Stmt, Value};
 
 /// Values that others have replaced.
 #[derive(Default)]
-pub struct Aliases(Vec<Option<Value>>);
+pub struct Aliases(SecondaryMap<Value, Option<Value>>);
 
 impl Aliases {
     /// `new` must not itself be replaced later.
     pub fn bind(&mut self, old: Value, new: Value) {
-        *grown(&mut self.0, old, None) = Some(new);
+        self.0[old] = Some(new);
     }
 
     pub fn get(&self, value: Value) -> Value {
-        self.0.get(value.index()).copied().flatten().unwrap_or(value)
+        self.0[value].unwrap_or(value)
     }
 
     /// A statement whose blocks define some of its operands needs this after them too.
@@ -23,23 +26,19 @@ impl Aliases {
     }
 }
 
-/// The entry of a value that may be newer than the list.
-pub fn grown<T: Clone>(list: &mut Vec<T>, value: Value, default: T) -> &mut T {
-    if list.len() <= value.index() {
-        list.resize(value.index() + 1, default);
-    }
-    &mut list[value.index()]
-}
+/// A value that is made later counts as used once.
+pub type UseCounts = SecondaryMap<Value, u32>;
 
-pub fn use_counts(function: &Function) -> Vec<u32> {
-    let mut counts = vec![0; function.values.len()];
-    function.walk(|stmt| stmt.operands().iter().for_each(|value| counts[value.index()] += 1));
+pub fn use_counts(function: &Function) -> UseCounts {
+    let mut counts = SecondaryMap::with_default(1);
+    (0..function.values.len() as u32).for_each(|value| counts[Value(value)] = 0);
+    function.walk(|stmt| stmt.operands().into_iter().for_each(|value| counts[value] += 1));
     counts
 }
 
 /// The operation behind each value that has one.
 #[derive(Default)]
-pub struct Definitions(Vec<Option<Op>>);
+pub struct Definitions(SecondaryMap<Value, Option<Op>>);
 
 impl Definitions {
     pub fn of(function: &Function) -> Definitions {
@@ -53,11 +52,11 @@ impl Definitions {
     }
 
     pub fn record(&mut self, value: Value, op: &Op) {
-        *grown(&mut self.0, value, None) = Some(op.clone());
+        self.0[value] = Some(op.clone());
     }
 
     pub fn op(&self, value: Value) -> Option<&Op> {
-        self.0.get(value.index())?.as_ref()
+        self.0[value].as_ref()
     }
 
     pub fn constant(&self, value: Value) -> Option<Constant> {
@@ -72,33 +71,37 @@ impl Definitions {
         if let Constant::Bool(truth) = self.constant(value)? { Some(truth) } else { None }
     }
 
-    /// An integer as another, or nothing, plus a constant.
-    pub fn base_and_offset(&self, value: Value) -> (Option<Value>, i64) {
+    /// An integer as a constant, or as another value plus one. `fold` leaves sums in that form.
+    pub fn affine(&self, value: Value) -> Affine<Value> {
         match self.op(value) {
-            Some(&Op::Const(Constant::Int(n))) => (None, n),
-            Some(&Op::Binary(Binary::Add, a, b)) if let Some(n) = self.int(b) => (Some(a), n),
-            _ => (Some(value), 0),
+            Some(&Op::Const(Constant::Int(n))) => i128::from(n).into(),
+            Some(&Op::Binary(Binary::Add, a, b)) if let Some(n) = self.int(b) => {
+                Affine::symbol(a) + i128::from(n)
+            }
+            _ => Affine::symbol(value),
         }
     }
 
     /// `to − from`, if that is a constant.
     pub fn distance(&self, from: Value, to: Value) -> Option<i64> {
-        let ((base, from), (other, to)) = (self.base_and_offset(from), self.base_and_offset(to));
-        to.checked_sub(from).filter(|_| base == other)
+        (self.affine(to) - &self.affine(from)).as_constant()?.try_into().ok()
     }
 
     /// `extent − value`, if that is a constant.
     pub fn distance_to_end(&self, value: Value, extent: &Extent) -> Option<i64> {
-        let (base, offset) = self.base_and_offset(value);
-        match (extent, base.map(|base| self.op(base))) {
-            (Extent::Const(n), None) => n.checked_sub(offset),
-            (Extent::Size(a), Some(Some(Op::Size(b)))) if a == b => offset.checked_neg(),
-            (Extent::Scalar(a), Some(Some(Op::Load(b, _)))) if a == b => offset.checked_neg(),
-            (Extent::Binary(op @ (Binary::Add | Binary::Sub), rest, n), _)
-                if let Extent::Const(n) = **n =>
-            {
-                op.checked(self.distance_to_end(value, rest)?, n)
-            }
+        let value = self.affine(value);
+        (self.in_terms_of(value.base(), extent)? - &value).as_constant()?.try_into().ok()
+    }
+
+    /// The extent, if it names no size or scalar but the one that `base` holds.
+    fn in_terms_of(&self, base: Option<Value>, extent: &Extent) -> Option<Affine<Value>> {
+        let of = |part| self.in_terms_of(base, part);
+        match (extent, base.and_then(|base| self.op(base))) {
+            (&Extent::Const(n), _) => Some(i128::from(n).into()),
+            (Extent::Size(a), Some(Op::Size(b))) if a == b => base.map(Affine::symbol),
+            (Extent::Scalar(a), Some(Op::Load(b, _))) if a == b => base.map(Affine::symbol),
+            (Extent::Binary(Binary::Add, a, b), _) => Some(of(a)? + &of(b)?),
+            (Extent::Binary(Binary::Sub, a, b), _) => Some(of(a)? - &of(b)?),
             _ => None,
         }
     }

@@ -26,10 +26,11 @@ impl Folder<'_> {
             (Max, _, Some(i64::MIN)) | (Min, _, Some(i64::MAX)) => a,
             (Mul, _, Some(0)) | (Mod, _, Some(1)) => self.int(0),
             (Sub, _, Some(n)) => self.plus(a, n.checked_neg()?),
-            (Add, _, Some(n)) => match self.definitions.base_and_offset(a) {
-                (Some(base), m) if base != a => self.plus(base, m.checked_add(n)?),
-                _ => return None,
-            },
+            (Add, _, Some(n)) => {
+                let sum = self.definitions.affine(a) + i128::from(n);
+                let base = sum.base().filter(|&base| base != a)?;
+                self.plus(base, sum.offset_from(base)?)
+            }
             (Sub, ..) => self.int(self.definitions.distance(b, a)?),
             (Min | Max, ..) if a == b => a,
             _ => return None,

@@ -9,7 +9,7 @@ mod real;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::values::{Aliases, Definitions, grown, use_counts};
+use super::values::{Aliases, Definitions, UseCounts, use_counts};
 use crate::ir::{
     Binary, Block, Builder, Constant, Function, If, Op, Reduce, Stmt, Type, Unary, Value, Var,
 };
@@ -56,7 +56,7 @@ struct Folder<'f> {
     definitions: Definitions,
     aliases: Aliases,
     /// Exact where it is 0, and otherwise an estimate that steers only what pays.
-    uses: &'f mut Vec<u32>,
+    uses: &'f mut UseCounts,
     /// Sums of `Scale`s. Nothing is divided by them, so the sign of their zero means nothing.
     derivatives: FxHashSet<Value>,
     /// The operations without operands, which `prelude` holds.
@@ -105,13 +105,9 @@ impl Folder<'_> {
         self.derivatives.contains(&value)
     }
 
-    fn uses(&self, value: Value) -> u32 {
-        self.uses.get(value.index()).copied().unwrap_or(1)
-    }
-
     fn replace(&mut self, old: Value, new: Value) {
-        let more = self.uses(old).saturating_sub(1);
-        *grown(self.uses, new, 1) = self.uses(new).saturating_add(more);
+        let more = self.uses[old].saturating_sub(1);
+        self.uses[new] = self.uses[new].saturating_add(more);
         self.aliases.bind(old, new);
     }
 
@@ -215,7 +211,7 @@ impl Folder<'_> {
     fn reduce(&mut self, mut reduce: Reduce) {
         reduce.body = self.block(reduce.body);
         let ty = self.b.ty(reduce.result);
-        let has_weights = self.uses(reduce.level.top) + self.uses(reduce.level.rest) > 0;
+        let has_weights = self.uses[reduce.level.top] + self.uses[reduce.level.rest] > 0;
         let mut offering = reduce.body.iter().filter(|stmt| stmt.offers());
         let only = match (offering.next(), offering.next()) {
             _ if has_weights => return self.b.push(Stmt::Reduce(reduce)),

@@ -47,7 +47,7 @@ impl Folder<'_> {
         match self.definitions.op(value) {
             Some(Op::Const(_)) => Cost::Same,
             Some(Op::Unary(Unary::Neg, _)) => Cost::Less,
-            _ if reach == 0 || self.uses(value) > 1 => Cost::More,
+            _ if reach == 0 || self.uses[value] > 1 => Cost::More,
             Some(&Op::Binary(Mul | Scale | Div, a, b)) => of(a).min(of(b)),
             // These two change the sign of a zero.
             Some(&Op::Binary(Add, a, b)) if self.is_derivative(value) => of(a).min(of(b)),

@@ -128,7 +128,7 @@ impl Inliner<'_> {
 
     /// The value that `at` comes from by steps that keep different numbers different.
     fn one_to_one_source(&self, at: Value) -> Option<Value> {
-        let base = self.definitions.base_and_offset(at).0?;
+        let base = self.definitions.affine(at).base()?;
         if let Some(Op::Load(table, index)) = self.definitions.op(base)
             && let TableKind::Constant(cells) = &self.b.function[*table].kind
             && cells.iter().collect::<FxHashSet<_>>().len() == cells.len()
@@ -157,8 +157,9 @@ impl Inliner<'_> {
         };
         let info = &self.b.function[table];
         let position = |range: &&For| {
-            let mut axes = index.iter().map(|&at| self.definitions.base_and_offset(at)).enumerate();
-            let (axis, (_, offset)) = axes.find(|(_, (base, _))| *base == Some(range.counter))?;
+            let offset = |&at: &Value| self.definitions.affine(at).offset_from(range.counter);
+            let mut offsets = index.iter().map(offset).enumerate();
+            let (axis, offset) = offsets.find_map(|(axis, offset)| Some((axis, offset?)))?;
             let covers_axis = self.definitions.int(range.start) == offset.checked_neg()
                 && self.definitions.distance_to_end(range.end, &info.shape[axis]) == Some(offset);
             (fills == 0 || covers_axis).then_some(Position { counter: range.counter, axis, offset })

@@ -122,8 +122,7 @@ impl Merger<'_> {
         let mut effects =
             Effects { size: size_within(&range.body, MOST_STATEMENTS)?, ..Effects::default() };
         let offsets = |index: &[Value]| {
-            let parts = index.iter().map(|&at| self.definitions.base_and_offset(at));
-            parts.map(|(base, offset)| (base == Some(range.counter)).then_some(offset)).collect()
+            index.iter().map(|&at| self.definitions.affine(at).offset_from(range.counter)).collect()
         };
         let mut keeps_order = false;
         walk(&range.body, &mut |stmt| match stmt {
