@@ -1,7 +1,6 @@
 //! `ltlc check`: a file's errors and warnings, and the signature of each kernel.
 
 use ltlc::{Error, Signature};
-use ltlc_runtime::Json;
 use serde_json::json;
 
 use super::inputs::declarations;
@@ -22,7 +21,7 @@ pub fn main(args: Args) -> Result<(), Error> {
     let program = args.source.load()?;
     let kernels = args.source.chosen(program.signatures())?;
     if args.json {
-        print_json(&json!({ "kernels": kernels.to_json() }))
+        print_json(&json!({ "kernels": kernels }))
     } else {
         print(String::from_iter(kernels.iter().map(described)))
     }

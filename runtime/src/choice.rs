@@ -1,4 +1,4 @@
-//! The word that stands for each choice in a manifest, a flag and a Python option.
+//! The word that stands for each choice in a flag and a Python option. A manifest has the same.
 
 use crate::signature::{Compat, KernelKind, Scores, Smoothing, listed};
 

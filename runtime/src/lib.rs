@@ -26,7 +26,6 @@ mod element;
 mod error;
 mod float_modes;
 mod frame;
-mod json;
 mod kernel;
 mod launch;
 mod library;
@@ -48,8 +47,6 @@ pub use element::Real;
 pub use error::{Error, ErrorKind};
 #[doc(hidden)]
 pub use float_modes::with_default_float_modes;
-#[doc(hidden)]
-pub use json::Json;
 pub use kernel::Kernel;
 pub use library::Library;
 pub use manifest::Manifest;

@@ -1,13 +1,12 @@
 //! What a compiled library says about itself, and how its symbols are named.
 
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
 
 use crate::abi::{Entry, VERSION};
-use crate::json::{Json, field, record};
 use crate::{Error, ErrorKind, Signature};
 
 /// The JSON that a library exports.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Manifest {
     /// The version of the C ABI.
@@ -23,8 +22,6 @@ pub struct Manifest {
     /// Each is there in both precisions.
     pub kernels: Vec<Signature>,
 }
-
-record!(Manifest: abi_version, ltlc_version, prefix, target, cpu_features, kernels);
 
 impl Manifest {
     /// The symbol of the JSON's bytes, which end in a zero. Every library has it, whatever its
@@ -69,18 +66,22 @@ impl Manifest {
 
     /// Reads the manifest of `library`, and refuses one that cannot run here.
     pub(crate) fn read(library: &str, json: &[u8]) -> Result<Manifest, Error> {
+        /// All that another version is sure to have.
+        #[derive(Deserialize)]
+        struct Header {
+            abi_version: u32,
+        }
+
         let refuse = |why: String| Error::new(ErrorKind::File, format!("{library} {why}"));
         let damaged = |error| refuse(format!("has a damaged manifest: {error}"));
-        let json: Value = serde_json::from_slice(json).map_err(|why| damaged(why.to_string()))?;
-        // This is all that another version is sure to have.
-        let abi_version: u32 = field(&json, "abi_version").map_err(damaged)?;
+        let Header { abi_version } = serde_json::from_slice(json).map_err(damaged)?;
         if abi_version != VERSION {
             return Err(refuse(format!(
                 "has ABI version {abi_version}, but this ltlc reads version {VERSION}\n  = hint: \
                  compile it again, or use the ltlc that compiled it"
             )));
         }
-        let manifest = Manifest::from_json(&json).map_err(damaged)?;
+        let manifest: Manifest = serde_json::from_slice(json).map_err(damaged)?;
         let missing: Vec<_> = manifest.cpu_features.iter().filter(|name| !cpu_has(name)).collect();
         if !missing.is_empty() {
             return Err(refuse(format!(
@@ -118,7 +119,7 @@ mod tests {
     use super::*;
 
     fn read(manifest: &Manifest) -> Result<Manifest, Error> {
-        Manifest::read("`liba.so`", manifest.to_json().to_string().as_bytes())
+        Manifest::read("`liba.so`", &serde_json::to_vec(manifest).unwrap())
     }
 
     #[test]
@@ -129,7 +130,7 @@ mod tests {
         assert!(read(&exotic).unwrap_err().to_string().contains("this machine lacks: `avx1024`"));
         let refusal = |json: &[u8]| Manifest::read("`liba.so`", json).unwrap_err().to_string();
         assert!(refusal(br#"{"abi_version": 99}"#).contains("`liba.so` has ABI version 99"));
-        assert!(refusal(br#"{"abi_version": 1}"#).ends_with("`ltlc_version` is missing"));
+        assert!(refusal(br#"{"abi_version": 1}"#).contains("missing field `ltlc_version`"));
         assert!(refusal(b"[1").contains("damaged manifest"));
     }
 
@@ -137,7 +138,7 @@ mod tests {
     fn keys_of_a_later_version_are_passed_over() {
         let kernel = Signature::new("f", crate::KernelKind::Dp);
         let manifest = Manifest::new("a", "x86_64-unknown-linux-gnu", vec![], vec![kernel]);
-        let mut json = manifest.to_json();
+        let mut json = serde_json::json!(manifest);
         (json["later"], json["kernels"][0]["later"]) = (1.into(), 2.into());
         assert_eq!(Manifest::read("`liba.so`", json.to_string().as_bytes()), Ok(manifest));
     }

@@ -2,12 +2,14 @@
 
 use std::fmt::Display;
 
+use serde::{Deserialize, Serialize};
+
 use crate::Error;
 use crate::abi::Role;
 use crate::error::refuse;
 
 /// A kernel's inputs, outputs and compile-time choices.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Signature {
     /// `rules`, or the name of the `dp` or `graph`.
@@ -123,7 +125,8 @@ pub(crate) fn listed(names: impl Iterator<Item = impl Display>) -> String {
 }
 
 /// What declared a kernel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum KernelKind {
     /// The rules of a file.
@@ -135,7 +138,7 @@ pub enum KernelKind {
 }
 
 /// An input or an output.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Port {
     /// Its name in the source.
@@ -157,7 +160,7 @@ impl Port {
 }
 
 /// The length of an axis: a size, if there is one, plus an offset.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Axis {
     /// An index into [`Signature::sizes`].
@@ -174,7 +177,7 @@ impl Axis {
 }
 
 /// A place in the source where a call can fail.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Check {
     /// From 1, or 0 for a check that belongs to no line.
@@ -207,7 +210,8 @@ impl Check {
 }
 
 /// How `max` and `min` of reals are smoothed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Smoothing {
     /// Log-sum-exp: every candidate has some weight.
@@ -220,7 +224,8 @@ pub enum Smoothing {
 }
 
 /// What the entries of `logits` stand for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Scores {
     /// An atom holds where its entry is above 0.
@@ -231,7 +236,8 @@ pub enum Scores {
 }
 
 /// Whose definitions of `W`, `S`, `U` and `R` the rules follow.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Compat {
     /// The language's own.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ltlc_runtime::abi::Entry;
-use ltlc_runtime::{Error, Json, Manifest, Real};
+use ltlc_runtime::{Error, Manifest, Real};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -23,7 +23,7 @@ pub fn library(planners: &[Planner], manifest: &Manifest) -> Result<Module, Erro
         add_kernel(&mut module, routines, planner, variants?, manifest);
     }
 
-    let mut json = manifest.to_json().to_string().into_bytes();
+    let mut json = serde_json::json!(manifest).to_string().into_bytes();
     json.push(0);
     let symbol = module.define(Definition::Bytes(json));
     // A loader that does not know the prefix finds it by the second name.

@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 
 use ltlc::Error;
 use ltlc::internals::{self, Cpu, Target};
-use ltlc_runtime::Json;
 use serde_json::json;
 use target_lexicon::BinaryFormat;
 
@@ -99,9 +98,7 @@ pub fn main(args: Args) -> Result<(), Error> {
     let library = library.to_string_lossy();
     let header = header.to_string_lossy();
     if args.json {
-        return print_json(
-            &json!({ "library": library, "header": header, "manifest": manifest.to_json() }),
-        );
+        return print_json(&json!({ "library": library, "header": header, "manifest": manifest }));
     }
     let kernels = Vec::from_iter(manifest.kernels.iter().map(|kernel| kernel.name.as_str()));
     print(format_args!("wrote {library} and {header}, with {}\n", kernels.join(", ")))
