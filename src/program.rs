@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use ltlc_runtime::{Error, ErrorKind, Signature};
 
-use crate::check::{self, Checked, Files, Folder};
+use crate::check::{self, CheckedKernel, Files, Folder};
 use crate::diag::{Diagnostic, Diagnostics, Source, code, list};
 use crate::ir::Function;
 use crate::logic::RuleSet;
@@ -28,7 +28,7 @@ pub struct Program(Arc<Contents>);
 struct Contents {
     signatures: Vec<Signature>,
     /// In the order of the signatures.
-    kernels: Vec<Checked>,
+    kernels: Vec<CheckedKernel>,
     warnings: Vec<String>,
     options: Options,
     source: Source,
@@ -134,8 +134,8 @@ impl Program {
     /// The checked rules, if the program has rules and knows their atoms.
     pub(crate) fn rule_set(&self) -> Result<&RuleSet, Error> {
         match self.0.kernels.first() {
-            Some(Checked::Rules(rules)) if !rules.atoms.is_empty() => Ok(rules),
-            Some(Checked::Rules(_)) => Err(Diagnostic::unplaced(
+            Some(CheckedKernel::Rules(rules)) if !rules.atoms.is_empty() => Ok(rules),
+            Some(CheckedKernel::Rules(_)) => Err(Diagnostic::unplaced(
                 "the rules cannot run without their atoms, which say what each row of the logits is",
             )
             .hint("write `atoms a, b, …` or `atoms from \"mapping.txt\"` in the file, or pass `--atoms`")
@@ -154,10 +154,10 @@ impl Program {
     pub(crate) fn lower(&self, kernel: &str) -> Result<(Signature, Function), Error> {
         let index = self.position(kernel)?;
         let function = with_deep_stack(|| match &self.0.kernels[index] {
-            Checked::Rules(_) => {
+            CheckedKernel::Rules(_) => {
                 self.rule_set().map(|set| set.lower(self.options().runs("sharing")))
             }
-            Checked::Core(function) => Ok(function.clone()),
+            CheckedKernel::Core(function) => Ok(function.clone()),
         })?;
         Ok((self.signatures()[index].clone(), function))
     }

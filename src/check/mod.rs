@@ -35,7 +35,7 @@ pub type Refuter = fn(&Function) -> Vec<Site>;
 
 /// A checked kernel.
 #[derive(Debug)]
-pub enum Checked {
+pub enum CheckedKernel {
     /// It has no atoms where none are declared, and then cannot be lowered.
     Rules(RuleSet),
     /// A `dp` or a `graph`.
@@ -50,7 +50,7 @@ pub fn kernels(
     options: &Options,
     refuted: Refuter,
     diagnostics: &mut Diagnostics,
-) -> Vec<(Signature, Checked)> {
+) -> Vec<(Signature, CheckedKernel)> {
     if let Some(error) = dp::too_long(items) {
         diagnostics.push(error);
         return Vec::new();
@@ -58,7 +58,7 @@ pub fn kernels(
     let Options { smoothing, temperature, .. } = *options;
     let context = Context { source, folder, smoothing, temperature, refuted };
     let rules = rules::check(items, options, &context, diagnostics);
-    let mut kernels = Vec::from_iter(rules.map(|set| (signature(&set), Checked::Rules(set))));
+    let mut kernels = Vec::from_iter(rules.map(|set| (signature(&set), CheckedKernel::Rules(set))));
     let mut names = FxHashMap::default();
     for item in items {
         let (Item::Dp(Dp { name, .. }) | Item::Graph(Graph { name, .. })) = item else { continue };
@@ -74,7 +74,9 @@ pub fn kernels(
             Item::Graph(graph) => graph::lower(graph, &context, diagnostics),
             _ => None,
         };
-        kernels.extend(lowered.map(|(signature, function)| (signature, Checked::Core(function))));
+        kernels.extend(
+            lowered.map(|(signature, function)| (signature, CheckedKernel::Core(function))),
+        );
     }
     if diagnostics.error_count() == 0 {
         misplaced_settings(items, &kernels, diagnostics);
@@ -93,13 +95,17 @@ fn signature(rules: &RuleSet) -> Signature {
 }
 
 /// A file must have a kernel, and one with no rules must not seem to set their `gamma` for a `dp`.
-fn misplaced_settings(items: &[Item], kernels: &[(Signature, Checked)], found: &mut Diagnostics) {
+fn misplaced_settings(
+    items: &[Item],
+    kernels: &[(Signature, CheckedKernel)],
+    found: &mut Diagnostics,
+) {
     match kernels.first() {
         None => found.push(
             Diagnostic::unplaced("the file has no rule, `dp` or `graph`")
                 .hint("a rule looks like `rule G(pour -> F stir)`"),
         ),
-        Some((_, Checked::Rules(_))) => {}
+        Some((_, CheckedKernel::Rules(_))) => {}
         Some(_) => items.iter().for_each(|item| {
             if let Item::Setting(setting) = item {
                 found.push(settings::misplaced(setting));

@@ -9,23 +9,23 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::kind::{Domain, Kind};
+use super::kind::{Kind, Resolution};
 use super::step::{Aim, Edge, Step, Steps};
 
 /// The table that an operand is read from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Source {
+pub enum Origin {
     /// None: the operand is −∞.
     Never,
     Atoms,
     Group(usize),
-    Pool(Domain),
+    Pool(Resolution),
 }
 
 /// What the rows of a group agree on for one operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Reading {
-    pub source: Source,
+    pub origin: Origin,
     pub negated: bool,
 }
 
@@ -54,16 +54,16 @@ impl Group {
 pub struct Groups {
     pub groups: Vec<Group>,
     /// The number of rows in each pool. Empty where the groups run once each.
-    pub pools: BTreeMap<Domain, usize>,
+    pub pools: BTreeMap<Resolution, usize>,
     pub levels: usize,
     /// The table and row of each step.
-    places: Vec<(Source, i64)>,
+    places: Vec<(Origin, i64)>,
 }
 
 impl Groups {
     /// Groups the steps that `roots` need.
     pub fn new(steps: &Steps, roots: &[Edge], aim: Aim) -> Groups {
-        let places = vec![(Source::Never, 0); steps.all().len()];
+        let places = vec![(Origin::Never, 0); steps.all().len()];
         let mut all = Groups { groups: Vec::new(), pools: BTreeMap::new(), levels: 0, places };
         let mut order = needed(steps, roots);
         if aim == Aim::FewShapes {
@@ -73,13 +73,13 @@ impl Groups {
         for (index, level) in order {
             let step = &steps.all()[index];
             all.places[index] = match step.kind {
-                Kind::Never => (Source::Never, 0),
-                Kind::Atom => (Source::Atoms, step.parameters[0]),
+                Kind::Never => (Origin::Never, 0),
+                Kind::Atom => (Origin::Atoms, step.parameters[0]),
                 kind => {
                     let (group, row) = all.add_row(step, &mut by_shape);
                     match aim {
-                        Aim::Speed => (Source::Group(group), row),
-                        Aim::FewShapes => all.add_to_pool(group, kind.domain(), level),
+                        Aim::Speed => (Origin::Group(group), row),
+                        Aim::FewShapes => all.add_to_pool(group, kind.resolution(), level),
                     }
                 }
             };
@@ -89,8 +89,8 @@ impl Groups {
 
     /// Where an edge is read: its table and sign, and its row.
     pub fn locate(&self, edge: Edge) -> (Reading, i64) {
-        let (source, row) = self.places[edge.index()];
-        (Reading { source, negated: edge.negated }, row)
+        let (origin, row) = self.places[edge.index()];
+        (Reading { origin, negated: edge.negated }, row)
     }
 
     fn add_row(
@@ -123,14 +123,14 @@ impl Groups {
         (index, group.len() as i64 - 1)
     }
 
-    fn add_to_pool(&mut self, group: usize, domain: Domain, level: usize) -> (Source, i64) {
-        let rows = self.pools.entry(domain).or_default();
+    fn add_to_pool(&mut self, group: usize, resolution: Resolution, level: usize) -> (Origin, i64) {
+        let rows = self.pools.entry(resolution).or_default();
         let row = *rows as i64;
         *rows += 1;
         self.groups[group].pool_rows.push(row);
         self.groups[group].levels.push(level);
         self.levels = level + 1;
-        (Source::Pool(domain), row)
+        (Origin::Pool(resolution), row)
     }
 }
 

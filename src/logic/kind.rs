@@ -2,7 +2,7 @@
 
 /// What a step has one value for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Domain {
+pub enum Resolution {
     Frames,
     /// Each block of frames.
     Blocks,
@@ -20,7 +20,7 @@ pub enum Kind {
     /// The scores of atom m.
     Atom,
     /// The max of the operands.
-    Or(Domain),
+    Or(Resolution),
     /// p at frame t + m, or −∞ past the end.
     Shift,
     /// The max of p from frame t on.
@@ -58,15 +58,15 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub fn domain(self) -> Domain {
+    pub fn resolution(self) -> Resolution {
         use Kind::*;
         match self {
-            Or(domain) => domain,
-            Atom | Shift | Suffix | Prefix | ToCut | AfterCut => Domain::Frames,
-            Until | Before | AtNext | TimesSign => Domain::Frames,
-            BlockTotals | EarlierBlocks | LaterBlocks => Domain::Blocks,
-            Never | Total | Range | BeforePosition | FromPosition => Domain::Start,
-            First => Domain::Position,
+            Or(resolution) => resolution,
+            Atom | Shift | Suffix | Prefix | ToCut | AfterCut => Resolution::Frames,
+            Until | Before | AtNext | TimesSign => Resolution::Frames,
+            BlockTotals | EarlierBlocks | LaterBlocks => Resolution::Blocks,
+            Never | Total | Range | BeforePosition | FromPosition => Resolution::Start,
+            First => Resolution::Position,
         }
     }
 

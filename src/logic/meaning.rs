@@ -7,14 +7,14 @@ use ltlc_runtime::Compat;
 use rustc_hash::FxHashMap;
 
 use super::formula::{Formula, Formulas, Infix, Node, Window};
-use super::kind::Domain;
+use super::kind::Resolution;
 use super::step::{Aim, Edge, Steps};
 
 pub struct Translator<'a> {
     formulas: &'a Formulas,
     compat: Compat,
     pub steps: Steps,
-    known: FxHashMap<(Formula, Domain), Edge>,
+    known: FxHashMap<(Formula, Resolution), Edge>,
 }
 
 impl<'a> Translator<'a> {
@@ -29,7 +29,7 @@ impl<'a> Translator<'a> {
     }
 
     /// The formula's score at all `Frames`, or at the `Start` alone.
-    pub fn score(&mut self, formula: Formula, demand: Domain) -> Edge {
+    pub fn score(&mut self, formula: Formula, demand: Resolution) -> Edge {
         if let Some(&edge) = self.known.get(&(formula, demand)) {
             return edge;
         }
@@ -38,7 +38,7 @@ impl<'a> Translator<'a> {
         edge
     }
 
-    fn translate(&mut self, formula: Formula, demand: Domain) -> Edge {
+    fn translate(&mut self, formula: Formula, demand: Resolution) -> Edge {
         match self.formulas[formula] {
             Node::Constant(true) => Edge::TRUE,
             Node::Constant(false) => Edge::FALSE,
@@ -49,23 +49,23 @@ impl<'a> Translator<'a> {
             Node::Prefix(operator, p) => match operator.search() {
                 Some((sought, window)) => {
                     let signed = |edge: Edge| if sought { edge } else { !edge };
-                    let p = self.score(p, Domain::Frames);
+                    let p = self.score(p, Resolution::Frames);
                     signed(self.eventually(signed(p), window, demand))
                 }
                 None => !self.score(p, demand),
             },
             Node::Infix(operator, p, q) => {
-                let inner = if operator.is_temporal() { Domain::Frames } else { demand };
+                let inner = if operator.is_temporal() { Resolution::Frames } else { demand };
                 let (p, q) = (self.score(p, inner), self.score(q, inner));
                 self.infix(operator, p, q, demand)
             }
         }
     }
 
-    fn eventually(&mut self, p: Edge, window: Window, demand: Domain) -> Edge {
+    fn eventually(&mut self, p: Edge, window: Window, demand: Resolution) -> Edge {
         let Window { first, last } = window;
         match (demand, last) {
-            (Domain::Frames, _) => {
+            (Resolution::Frames, _) => {
                 let from_here = match last {
                     Some(last) => self.steps.window(p, (last - first).saturating_add(1)),
                     None => self.steps.suffix(p),
@@ -77,7 +77,7 @@ impl<'a> Translator<'a> {
         }
     }
 
-    fn infix(&mut self, operator: Infix, p: Edge, q: Edge, demand: Domain) -> Edge {
+    fn infix(&mut self, operator: Infix, p: Edge, q: Edge, demand: Resolution) -> Edge {
         let steps = &mut self.steps;
         match (operator, demand) {
             (Infix::And, _) => steps.and(demand, p, q),
@@ -93,9 +93,9 @@ impl<'a> Translator<'a> {
                 let until = steps.until(p, q);
                 self.eventually(until, Window::at(0), demand)
             }
-            (Infix::WeakUntil, Domain::Frames) => !steps.before(!p, q),
+            (Infix::WeakUntil, Resolution::Frames) => !steps.before(!p, q),
             (Infix::WeakUntil, _) => !steps.before_first(!p, q),
-            (Infix::Since, Domain::Frames) => !steps.onwards(!p, q),
+            (Infix::Since, Resolution::Frames) => !steps.onwards(!p, q),
             (Infix::Since, _) => !steps.onwards_from_first(!p, q),
         }
     }
@@ -108,9 +108,9 @@ impl<'a> Translator<'a> {
             let unbroken = steps.times_sign(excuse, q);
             excuse = !steps.prefix(!unbroken);
         }
-        let each_frame = steps.or(Domain::Frames, p, excuse);
+        let each_frame = steps.or(Resolution::Frames, p, excuse);
         let always = !steps.total(!each_frame);
         let reached = if operator == Infix::Until { steps.total(q) } else { Edge::TRUE };
-        steps.and(Domain::Start, always, reached)
+        steps.and(Resolution::Start, always, reached)
     }
 }

@@ -2,7 +2,7 @@
 
 use super::formula::{Formula, Node};
 use super::group::Groups;
-use super::kind::Domain;
+use super::kind::Resolution;
 use super::meaning::Translator;
 use super::rule_set::RuleSet;
 use super::step::{Aim, Edge};
@@ -10,7 +10,7 @@ use super::step::{Aim, Edge};
 /// Past this many groups, pools keep the code small and its compilation quick.
 const MOST_GROUPS: usize = 48;
 
-pub struct Plan {
+pub struct RulePlan {
     pub groups: Groups,
     /// Each root's score.
     pub edges: Vec<Edge>,
@@ -19,18 +19,18 @@ pub struct Plan {
     pub hiding_rows: Vec<i64>,
 }
 
-impl Plan {
+impl RulePlan {
     /// Without `share`, each root computes all that it needs for itself.
-    pub fn new(set: &RuleSet, roots: &[(Formula, Domain)], share: bool) -> Plan {
+    pub fn new(set: &RuleSet, roots: &[(Formula, Resolution)], share: bool) -> RulePlan {
         // The first plan is dropped before the second is made.
-        Some(Plan::aimed(set, roots, share, Aim::Speed))
+        Some(RulePlan::aimed(set, roots, share, Aim::Speed))
             .filter(|quickest| quickest.groups.groups.len() <= MOST_GROUPS)
-            .unwrap_or_else(|| Plan::aimed(set, roots, share, Aim::FewShapes))
+            .unwrap_or_else(|| RulePlan::aimed(set, roots, share, Aim::FewShapes))
     }
 
-    fn aimed(set: &RuleSet, roots: &[(Formula, Domain)], share: bool, aim: Aim) -> Plan {
+    fn aimed(set: &RuleSet, roots: &[(Formula, Resolution)], share: bool, aim: Aim) -> RulePlan {
         let mut translator = Translator::new(&set.formulas, set.compat, aim);
-        let translate = |&(formula, demand): &(Formula, Domain)| {
+        let translate = |&(formula, demand): &(Formula, Resolution)| {
             if !share {
                 translator.forget();
             }
@@ -40,12 +40,12 @@ impl Plan {
         let never_hidden = translator.steps.never_hidden(&edges);
         let mut hiding_rows = named_rows(set, roots);
         hiding_rows.retain(|row| !never_hidden.contains(row));
-        Plan { groups: Groups::new(&translator.steps, &edges, aim), edges, hiding_rows }
+        RulePlan { groups: Groups::new(&translator.steps, &edges, aim), edges, hiding_rows }
     }
 }
 
 /// The rows of the atoms that the roots name, rising.
-fn named_rows(set: &RuleSet, roots: &[(Formula, Domain)]) -> Vec<i64> {
+fn named_rows(set: &RuleSet, roots: &[(Formula, Resolution)]) -> Vec<i64> {
     let row = |formula| match set.formulas[formula] {
         Node::Atom(row) => Some(i64::from(row)),
         _ => None,

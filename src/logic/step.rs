@@ -9,7 +9,7 @@ use std::ops::{Index, Not};
 use ltlc_runtime::abi::MAX_SIZE;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::kind::{Domain, Kind};
+use super::kind::{Kind, Resolution};
 
 /// How many operands merged `Or`s may have.
 const WIDEST_OR: usize = 4;
@@ -150,7 +150,7 @@ impl Steps {
         }
     }
 
-    pub fn or(&mut self, domain: Domain, p: Edge, q: Edge) -> Edge {
+    pub fn or(&mut self, resolution: Resolution, p: Edge, q: Edge) -> Edge {
         match (p, q) {
             (Edge::TRUE, _) | (_, Edge::TRUE) => return Edge::TRUE,
             (Edge::FALSE, other) | (other, Edge::FALSE) => return other,
@@ -159,18 +159,18 @@ impl Steps {
         let widest = if self.aim == Aim::Speed { WIDEST_OR } else { 2 };
         let mut operands = vec![p, q];
         for side in [1, 0] {
-            if let Some(inner) = self.matching(operands[side], Kind::Or(domain))
+            if let Some(inner) = self.matching(operands[side], Kind::Or(resolution))
                 && operands.len() + inner.operands.len() - 1 <= widest
             {
                 operands.splice(side..=side, inner.operands.iter().copied());
             }
         }
         operands.sort_unstable();
-        self.plain(Kind::Or(domain), &operands)
+        self.plain(Kind::Or(resolution), &operands)
     }
 
-    pub fn and(&mut self, domain: Domain, p: Edge, q: Edge) -> Edge {
-        !self.or(domain, !p, !q)
+    pub fn and(&mut self, resolution: Resolution, p: Edge, q: Edge) -> Edge {
+        !self.or(resolution, !p, !q)
     }
 
     pub fn shift(&mut self, p: Edge, by: u64) -> Edge {
@@ -204,7 +204,7 @@ impl Steps {
         let p = if self[p].kind == Kind::Atom { self.plain(Kind::Shift, &[p]) } else { p };
         let near = self.add(Kind::ToCut, &[p], [width, 0]);
         let far = self.add(Kind::AfterCut, &[p], [width, 0]);
-        self.or(Domain::Frames, near, far)
+        self.or(Resolution::Frames, near, far)
     }
 
     pub fn until(&mut self, p: Edge, q: Edge) -> Edge {

@@ -109,14 +109,14 @@ pub enum ExprKind<'s> {
     Not(Box<Expr<'s>>),
     /// Operators of one precedence, grouped to the left, so that a long sum is not deep. A
     /// comparison has exactly one.
-    Chain(Box<Expr<'s>>, Vec<Link<'s>>),
+    Chain(Box<Expr<'s>>, Vec<ChainLink<'s>>),
     /// The condition, then the two branches.
     If(Box<[Expr<'s>; 3]>),
 }
 
 /// One more operator of a chain, and its right operand.
 #[derive(Debug)]
-pub struct Link<'s> {
+pub struct ChainLink<'s> {
     /// From the start of the chain to here, with any parentheses around an operand.
     pub span: Span,
     pub operator: Operator,

@@ -2,9 +2,9 @@
 
 use super::Rule;
 use super::dp::{
-    Candidate, Expr, ExprKind, Input, Link, Loop, Operator, Size, Statement, StatementKind,
+    Candidate, ChainLink, Expr, ExprKind, Input, Loop, Operator, Size, Statement, StatementKind,
 };
-use super::parts::{Builder, Pair, Parsed, Parts, token};
+use super::parts::{Pair, Parsed, Parts, TreeBuilder, token};
 use crate::diag::{Diagnostic, Span};
 
 /// The infix operators, from the loosest.
@@ -21,9 +21,9 @@ const LEVELS: [&[(&str, Operator)]; 5] = {
 const COMPARISONS: usize = 2;
 
 /// An expression, and its span with any parentheses around it.
-type Operand<'s> = (Expr<'s>, Span);
+type SpannedExpr<'s> = (Expr<'s>, Span);
 
-impl<'s> Builder<'s> {
+impl<'s> TreeBuilder<'s> {
     pub fn input(self, pair: Pair<'s>) -> Parsed<Input<'s>> {
         let mut parts = Parts::of(pair);
         let shared = parts.optional(Rule::shared).is_some();
@@ -76,7 +76,7 @@ impl<'s> Builder<'s> {
     }
 
     /// The loops at the front of `parts`, and the builder for what is inside them.
-    pub fn loops(mut self, parts: &mut Parts<'s>) -> Parsed<(Vec<Loop<'s>>, Builder<'s>)> {
+    pub fn loops(mut self, parts: &mut Parts<'s>) -> Parsed<(Vec<Loop<'s>>, TreeBuilder<'s>)> {
         let mut loops = Vec::new();
         while let Some(counter) = parts.optional(Rule::counter) {
             let mut parts = Parts::of(counter);
@@ -105,7 +105,7 @@ impl<'s> Builder<'s> {
     }
 
     /// An expression whose operators are of `level` or tighter.
-    fn level(self, level: usize, parts: &mut Parts<'s>) -> Parsed<Operand<'s>> {
+    fn level(self, level: usize, parts: &mut Parts<'s>) -> Parsed<SpannedExpr<'s>> {
         let Some(&operators) = LEVELS.get(level) else { return self.factor(parts) };
         let (first, mut span) = self.level(level + 1, parts)?;
         let mut rest = Vec::new();
@@ -122,7 +122,7 @@ impl<'s> Builder<'s> {
             parts.next();
             let (right, end) = self.level(level + 1, parts)?;
             span = span.to(end);
-            rest.push(Link { span, operator, right });
+            rest.push(ChainLink { span, operator, right });
         }
         match rest.is_empty() {
             true => Ok((first, span)),
@@ -130,7 +130,7 @@ impl<'s> Builder<'s> {
         }
     }
 
-    fn factor(self, parts: &mut Parts<'s>) -> Parsed<Operand<'s>> {
+    fn factor(self, parts: &mut Parts<'s>) -> Parsed<SpannedExpr<'s>> {
         let pair = parts.part();
         let start = self.span(&pair);
         let least = |next: &Pair| next.as_str().parse() == Ok(i64::MIN.unsigned_abs());
@@ -152,7 +152,11 @@ impl<'s> Builder<'s> {
         self.power((Expr { span, kind }, span), parts)
     }
 
-    fn power(self, (base, start): Operand<'s>, parts: &mut Parts<'s>) -> Parsed<Operand<'s>> {
+    fn power(
+        self,
+        (base, start): SpannedExpr<'s>,
+        parts: &mut Parts<'s>,
+    ) -> Parsed<SpannedExpr<'s>> {
         let Some(exponent) = parts.optional(Rule::exponent) else { return Ok((base, start)) };
         let span = start.to(self.span(&exponent));
         Ok((Expr { span, kind: ExprKind::Power(Box::new(base), self.integer(&exponent)?) }, span))

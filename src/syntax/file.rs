@@ -4,10 +4,10 @@ use pest::Parser;
 use pest::error::{ErrorVariant, InputLocation};
 
 use super::dp::{Block, Dp, Edges, Graph, Statement, StatementKind};
-use super::mistake::Mistake;
-use super::parts::{Builder, Pair, Parsed, Parts};
+use super::error::SyntaxError;
+use super::parts::{Pair, Parsed, Parts, TreeBuilder};
 use super::scan::{self, ITEM_WORDS};
-use super::{Atoms, Def, Grammar, Item, Name, Rule, Setting, census};
+use super::{Atoms, Def, Grammar, Item, Name, Rule, Setting, prescan};
 use crate::diag::{Diagnostic, Diagnostics, Source, Span};
 use crate::limits;
 
@@ -23,7 +23,7 @@ const STRIDE: usize = 250_000;
 
 /// The items of `source`, or `None` if the errors were such that it was not read to its end.
 pub fn parse<'s>(source: &'s Source, diagnostics: &mut Diagnostics) -> Option<Vec<Item<'s>>> {
-    diagnostics.ok(census::check(source))?;
+    diagnostics.ok(prescan::check(source))?;
     let (rest, marks) = (source.text(), marks(source));
     let mut reader = Reader { source, rest, marks, diagnostics, stopped: false };
     let mut items = Vec::new();
@@ -71,8 +71,8 @@ impl<'s> Reader<'s, '_> {
         self.marks.get(next + strides).map_or(self.rest, |end| &self.rest[..end - here])
     }
 
-    fn builder(&self, room: usize) -> Builder<'s> {
-        Builder { source: self.source, room }
+    fn builder(&self, room: usize) -> TreeBuilder<'s> {
+        TreeBuilder { source: self.source, room }
     }
 
     /// Matches one `line` of the grammar and gives its content, or reports it and moves past it.
@@ -97,10 +97,10 @@ impl<'s> Reader<'s, '_> {
                 return Some(Parts::of(pair).part());
             }
         };
-        let mistake = Mistake::new(self.source, line, text, at, expected);
-        self.diagnostics.push(mistake.explain());
+        let error = SyntaxError::new(self.source, line, text, at, expected);
+        self.diagnostics.push(error.explain());
         let starters: &[&str] = if line == Rule::item { &ITEM_WORDS } else { &STATEMENT_WORDS };
-        self.rest = scan::resume(self.rest, mistake.offset(), starters);
+        self.rest = scan::resume(self.rest, error.offset(), starters);
         None
     }
 
@@ -194,14 +194,14 @@ impl<'s> Reader<'s, '_> {
         self.source.span_of(brace)
     }
 
-    fn dp_block(&mut self, build: Builder<'s>) -> Block<'s> {
+    fn dp_block(&mut self, build: TreeBuilder<'s>) -> Block<'s> {
         let mut statements = Vec::new();
         let close = self.block(|reader| statements.extend(reader.statement(build)));
         Block { statements, close }
     }
 
     /// Reads the block after a broken head, only for its errors.
-    fn skip_block<T>(&mut self, build: Builder<'s>) -> Option<T> {
+    fn skip_block<T>(&mut self, build: TreeBuilder<'s>) -> Option<T> {
         match build.inside(self.brace()) {
             Ok(inside) => {
                 self.dp_block(inside);
@@ -211,7 +211,7 @@ impl<'s> Reader<'s, '_> {
         }
     }
 
-    fn statement(&mut self, build: Builder<'s>) -> Option<Statement<'s>> {
+    fn statement(&mut self, build: TreeBuilder<'s>) -> Option<Statement<'s>> {
         let Some(pair) = self.take(Rule::statement) else {
             return if self.rest.starts_with('{') { self.skip_block(build) } else { None };
         };

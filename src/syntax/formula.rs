@@ -1,19 +1,19 @@
 //! Builds a formula from the flat list of operands and operators that the grammar gives.
 
-use super::parts::{Builder, Pair, Parsed, Parts, token};
+use super::parts::{Pair, Parsed, Parts, TreeBuilder, token};
 use super::{Formula, FormulaKind, Infix, Prefix, Rule, Window};
 use crate::diag::{Diagnostic, Span};
 
 /// A formula, and its span with any parentheses around it.
-type Operand<'s> = (Formula<'s>, Span);
+type SpannedFormula<'s> = (Formula<'s>, Span);
 
-impl<'s> Builder<'s> {
+impl<'s> TreeBuilder<'s> {
     pub fn formula(self, pair: Pair<'s>) -> Parsed<Formula<'s>> {
         Ok(self.arrows(&mut Parts::of(pair), None)?.0)
     }
 
     /// `before` is the arrow whose right side this is.
-    fn arrows(self, parts: &mut Parts<'s>, before: Option<&'s str>) -> Parsed<Operand<'s>> {
+    fn arrows(self, parts: &mut Parts<'s>, before: Option<&'s str>) -> Parsed<SpannedFormula<'s>> {
         let left = self.disjunction(parts)?;
         let Some(arrow) = parts.operator(Rule::infix, &["->", "<->"]) else { return Ok(left) };
         if let Some(before) = before.filter(|&before| before == "<->" || arrow == "<->") {
@@ -23,13 +23,13 @@ impl<'s> Builder<'s> {
         Ok(join(if arrow == "->" { Infix::Implies } else { Infix::Iff }, left, right))
     }
 
-    fn disjunction(self, parts: &mut Parts<'s>) -> Parsed<Operand<'s>> {
+    fn disjunction(self, parts: &mut Parts<'s>) -> Parsed<SpannedFormula<'s>> {
         chain(parts, &["|", "||"], FormulaKind::Or, |parts| {
             chain(parts, &["&", "&&"], FormulaKind::And, |parts| self.temporal(parts))
         })
     }
 
-    fn temporal(self, parts: &mut Parts<'s>) -> Parsed<Operand<'s>> {
+    fn temporal(self, parts: &mut Parts<'s>) -> Parsed<SpannedFormula<'s>> {
         const LETTERS: [&str; 4] = ["U", "W", "R", "S"];
         let left = self.operand(parts)?;
         let Some(letter) = parts.operator(Rule::infix, &LETTERS) else { return Ok(left) };
@@ -54,7 +54,7 @@ impl<'s> Builder<'s> {
             .hint(format!("write `(a {first} b) {second} c` or `a {first} (b {second} c)`"))
     }
 
-    fn operand(self, parts: &mut Parts<'s>) -> Parsed<Operand<'s>> {
+    fn operand(self, parts: &mut Parts<'s>) -> Parsed<SpannedFormula<'s>> {
         let pair = parts.part();
         let mut span = self.span(&pair);
         let kind = match pair.as_rule() {
@@ -107,7 +107,11 @@ impl<'s> Builder<'s> {
     }
 }
 
-fn join<'s>(operator: Infix, left: Operand<'s>, right: Operand<'s>) -> Operand<'s> {
+fn join<'s>(
+    operator: Infix,
+    left: SpannedFormula<'s>,
+    right: SpannedFormula<'s>,
+) -> SpannedFormula<'s> {
     let span = left.1.to(right.1);
     (Formula { span, kind: FormulaKind::Infix(operator, Box::new([left.0, right.0])) }, span)
 }
@@ -117,8 +121,8 @@ fn chain<'s>(
     parts: &mut Parts<'s>,
     spellings: &[&str],
     kind: fn(Box<[Formula<'s>]>) -> FormulaKind<'s>,
-    operand: impl Fn(&mut Parts<'s>) -> Parsed<Operand<'s>>,
-) -> Parsed<Operand<'s>> {
+    operand: impl Fn(&mut Parts<'s>) -> Parsed<SpannedFormula<'s>>,
+) -> Parsed<SpannedFormula<'s>> {
     let (mut last, mut span) = operand(parts)?;
     let mut operands = Vec::new();
     while parts.operator(Rule::infix, spellings).is_some() {

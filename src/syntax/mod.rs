@@ -2,14 +2,14 @@
 //!
 //! Parsing recurses as deeply as the text nests, so it needs a large stack.
 
-mod census;
 pub mod dp;
+mod error;
 mod expression;
 mod file;
 mod formula;
 mod leaves;
-mod mistake;
 mod parts;
+mod prescan;
 mod scan;
 mod tree;
 

@@ -67,21 +67,21 @@ pub fn token<'s>(pair: &Pair<'s>) -> &'s str {
 /// Turns matches into trees. Its other methods are beside the trees' other concerns, in
 /// `formula` and `expression`.
 #[derive(Clone, Copy)]
-pub struct Builder<'s> {
+pub struct TreeBuilder<'s> {
     pub source: &'s Source,
     /// How many more levels of nesting there may be.
     pub room: usize,
 }
 
-impl<'s> Builder<'s> {
+impl<'s> TreeBuilder<'s> {
     pub fn span(self, pair: &Pair<'s>) -> Span {
         self.source.span_of(pair.as_str())
     }
 
     /// The builder for what is nested in the construct at `span`.
-    pub fn inside(self, span: Span) -> Parsed<Builder<'s>> {
+    pub fn inside(self, span: Span) -> Parsed<TreeBuilder<'s>> {
         let room = self.room.checked_sub(1).ok_or_else(|| limits::too_deep(span))?;
-        Ok(Builder { room, ..self })
+        Ok(TreeBuilder { room, ..self })
     }
 
     pub fn name(self, pair: Pair<'s>) -> Name<'s> {

@@ -1,7 +1,7 @@
 //! Arithmetic on values whose types are settled. That on integers is checked.
 
 use super::Lowering;
-use super::hazard::Problem;
+use super::trap::Problem;
 use crate::diag::Span;
 use crate::ir::{Binary, Comparison, Constant, Op, Type, Unary, Value};
 

@@ -1,7 +1,7 @@
 //! Tables and their cells: declarations, reads and assignments, with the language's three checks.
 
-use super::hazard::{Cells, Problem};
-use super::scope::{Array, Symbol};
+use super::scope::{Binding, Indexable};
+use super::trap::{ArrayName, Problem};
 use super::{Checked, Lowering};
 use crate::diag::{Diagnostic, Span, code};
 use crate::ir::{Access, Binary, Comparison, Constant, Extent, Op, Stmt, TableKind, Type, Value};
@@ -20,7 +20,7 @@ impl<'s> Lowering<'_, 's> {
         name: Name,
         axes: &[Expr<'s>],
         fill: &Expr<'s>,
-    ) -> Checked<Array> {
+    ) -> Checked<Indexable> {
         self.check_rank(name, axes.len())?;
         let axes = axes.iter().map(|axis| self.table_axis(axis)).collect::<Checked<Vec<_>>>()?;
         let (shape, extents): (Vec<_>, Vec<_>) = axes.into_iter().unzip();
@@ -33,7 +33,7 @@ impl<'s> Lowering<'_, 's> {
         self.require_room(name, &shape);
         let table = self.b.function.new_table(name.text, TableKind::Assigned, Type::REAL, extents);
         self.b.push(Stmt::Fill(table, f64::from_bits(bits)));
-        Ok(Array { table, shape })
+        Ok(Indexable { table, shape })
     }
 
     /// A call's limit on memory sees only the tables that the passes leave. This refuses an absurd
@@ -49,7 +49,8 @@ impl<'s> Lowering<'_, 's> {
         let Some(cells) = lengths.into_iter().reduce(times) else { return };
         let most = self.b.int(MOST_CELLS);
         let holds = self.b.compare(Comparison::Le, cells, most);
-        let problem = Problem::TooLarge(Cells { name: name.text.to_owned(), rank: shape.len() });
+        let problem =
+            Problem::TooLarge(ArrayName { name: name.text.to_owned(), rank: shape.len() });
         self.require(holds, name.span, problem, shape);
     }
 
@@ -82,7 +83,7 @@ impl<'s> Lowering<'_, 's> {
     }
 
     pub(super) fn read(&mut self, cell: Span, name: Name, indices: &[Expr<'s>]) -> Checked {
-        let Symbol::Array(array) = self.resolve(name)? else {
+        let Binding::Indexable(array) = self.resolve(name)? else {
             let error =
                 Diagnostic::error(cell, format!("{} has no axes to index", code(name.text)))
                     .also(self.scope.declared_at(name.text), "declared here");
@@ -105,7 +106,7 @@ impl<'s> Lowering<'_, 's> {
         let array = self.assignable(cell, name)?;
         let (table, index) = (array.table, self.index(cell, name, &array, indices)?);
         let value = self.real(value)?;
-        let cells = Cells { name: name.text.to_owned(), rank: index.len() };
+        let cells = ArrayName { name: name.text.to_owned(), rank: index.len() };
         let twice = self.site(cell, Problem::AssignedTwice(cells.clone()));
         let after_read = self.site(cell, Problem::AssignedAfterRead(cells));
         let access = Access::Write { twice, after_read };
@@ -114,17 +115,21 @@ impl<'s> Lowering<'_, 's> {
         Ok(())
     }
 
-    fn assignable(&mut self, cell: Span, name: Name) -> Checked<Array> {
+    fn assignable(&mut self, cell: Span, name: Name) -> Checked<Indexable> {
         let quoted = code(name.text);
         if self.scope.get(name.text).is_none() && cell == name.span {
             let error = Diagnostic::error(cell, format!("unknown name {quoted}"));
             return self.fail(error.hint("a new name is declared with `let`"));
         }
         let (what, hint) = match self.resolve(name)? {
-            Symbol::Array(array) if self.b.function[array.table].kind == TableKind::Assigned => {
+            Binding::Indexable(array)
+                if self.b.function[array.table].kind == TableKind::Assigned =>
+            {
                 return Ok(array);
             }
-            Symbol::Array(_) | Symbol::Scalar(_) => ("an input", "keep new values in a `table`"),
+            Binding::Indexable(_) | Binding::Scalar(_) => {
+                ("an input", "keep new values in a `table`")
+            }
             _ => (
                 "not a table",
                 "a name keeps its value; for a running total use `sum(…)` or a table",
@@ -139,7 +144,7 @@ impl<'s> Lowering<'_, 's> {
         &mut self,
         cell: Span,
         name: Name,
-        array: &Array,
+        array: &Indexable,
         indices: &[Expr<'s>],
     ) -> Checked<Vec<Value>> {
         let rank = array.shape.len();
@@ -148,7 +153,8 @@ impl<'s> Lowering<'_, 's> {
         }
         let index = indices.iter().map(|index| self.integer(index, "an index"));
         let index = index.collect::<Checked<Vec<_>>>()?;
-        let site = self.site(cell, Problem::OutOfRange(Cells { name: name.text.to_owned(), rank }));
+        let site =
+            self.site(cell, Problem::OutOfRange(ArrayName { name: name.text.to_owned(), rank }));
         let shown = [&index[..], &array.shape].concat();
         let zero = self.int(0);
         // One check an axis, since one may be proved, or hoisted, where another is not.

@@ -1,11 +1,11 @@
 //! Expressions and their types: integer, real or condition.
 
-use super::scope::Symbol;
+use super::scope::Binding;
 use super::{Checked, Lowering, Reported};
 use crate::diag::{Diagnostic, Span};
 use crate::ir::{Binary, Block, Comparison, Op, Stmt, Type, Unary, Value};
 use crate::syntax::Name;
-use crate::syntax::dp::{Expr, ExprKind, Link, Operator};
+use crate::syntax::dp::{ChainLink, Expr, ExprKind, Operator};
 
 /// A value, and the code that makes it, which is not yet in any block.
 pub type Branch = (Block, Value);
@@ -91,15 +91,15 @@ impl<'s> Lowering<'_, 's> {
 
     fn name(&mut self, name: Name) -> Checked {
         match self.resolve(name)? {
-            Symbol::Size(_, value) | Symbol::Scalar(value) | Symbol::Local(value) => Ok(value),
-            Symbol::Array(array) => {
+            Binding::Size(_, value) | Binding::Scalar(value) | Binding::Local(value) => Ok(value),
+            Binding::Indexable(array) => {
                 self.fail(self.wrong_rank(name.span, name, array.shape.len(), 0))
             }
-            Symbol::Broken => Err(Reported),
+            Binding::Broken => Err(Reported),
         }
     }
 
-    fn binary(&mut self, left: (Value, Span), link: &Link<'s>) -> Checked {
+    fn binary(&mut self, left: (Value, Span), link: &ChainLink<'s>) -> Checked {
         let right = &link.right;
         match link.operator {
             Operator::And => self.connective(Binary::And, left, right),
@@ -119,7 +119,7 @@ impl<'s> Lowering<'_, 's> {
         }
     }
 
-    fn operation(&mut self, op: Binary, (a, span): (Value, Span), link: &Link<'s>) -> Checked {
+    fn operation(&mut self, op: Binary, (a, span): (Value, Span), link: &ChainLink<'s>) -> Checked {
         let right = &link.right;
         let (a, b) = match op {
             Binary::FloorDiv | Binary::Mod => {

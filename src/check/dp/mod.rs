@@ -6,19 +6,19 @@
 mod arithmetic;
 mod cell;
 mod expr;
-mod hazard;
 mod length;
 mod reduce;
 mod scope;
 mod statement;
+mod trap;
 
 use ltlc_runtime::abi::{MAX_RANK, MAX_SIZE};
 use ltlc_runtime::{Axis, KernelKind, Port, Signature};
 use rustc_hash::FxHashMap;
 
-use self::hazard::Hazard;
 pub use self::length::too_long;
-use self::scope::{Array, Scope, Symbol};
+use self::scope::{Binding, Indexable, Scope};
+use self::trap::Trap;
 use super::{Context, settings};
 use crate::diag::{Diagnostic, Diagnostics, Source, Span, code};
 use crate::ir::{Block, Builder, Extent, Function, Max, Op, Role, TableKind};
@@ -52,23 +52,23 @@ pub fn lower(
         diagnostics,
         scope: Scope::default(),
         known: FxHashMap::default(),
-        hazards: Vec::new(),
+        traps: Vec::new(),
         nesting: reduce::Nesting::default(),
     };
     dp.inputs.iter().for_each(|input| lowering.input(input));
     if let Ok(value) = lowering.body(&dp.body.statements[settings.len()..], dp.body.close) {
         output(&mut lowering.b, &mut lowering.signature, value);
     }
-    let Lowering { b, mut signature, hazards, .. } = lowering;
+    let Lowering { b, mut signature, traps, .. } = lowering;
     function.stages = vec![b.finish()];
     function.sizes.clone_from(&signature.sizes);
-    signature.checks = hazards.iter().map(|hazard| hazard.check(source)).collect();
+    signature.checks = traps.iter().map(|trap| trap.check(source)).collect();
     if diagnostics.error_count() > errors_before {
         return None;
     }
     let refuted = (context.refuted)(&function);
     // No large size gets past a `require` that refuses them all, so what follows it is not judged.
-    diagnostics.extend(refuted.iter().map_while(|site| hazards[site.0 as usize].refusal()));
+    diagnostics.extend(refuted.iter().map_while(|site| traps[site.0 as usize].refusal()));
     Some((signature, function))
 }
 
@@ -97,7 +97,7 @@ struct Lowering<'a, 's> {
     scope: Scope<'s>,
     /// The definitions of constants, and of the integers that a table's shape may be made of.
     known: FxHashMap<Value, Op>,
-    hazards: Vec<Hazard>,
+    traps: Vec<Trap>,
     /// The deepest so far in the candidate that is being lowered.
     nesting: reduce::Nesting,
 }
@@ -134,11 +134,11 @@ impl<'s> Lowering<'_, 's> {
     }
 
     fn input(&mut self, input: &Input<'s>) {
-        let symbol = self.input_symbol(input).unwrap_or(Symbol::Broken);
+        let symbol = self.input_symbol(input).unwrap_or(Binding::Broken);
         self.declare(input.name, symbol);
     }
 
-    fn input_symbol(&mut self, input: &Input<'s>) -> Checked<Symbol> {
+    fn input_symbol(&mut self, input: &Input<'s>) -> Checked<Binding> {
         let axes = input.shape.iter().map(|size| self.axis(size)).collect::<Checked<Vec<_>>>()?;
         self.check_rank(input.name, axes.len())?;
         let extent =
@@ -154,20 +154,20 @@ impl<'s> Lowering<'_, 's> {
         let ty = if input.int { Type::Int } else { Type::REAL };
         let table = self.b.function.new_table(input.name.text, kind, ty, extents);
         Ok(match shape.is_empty() {
-            true => Symbol::Scalar(self.known_op(ty, Op::Load(table, Vec::new()))),
-            false => Symbol::Array(Array { table, shape }),
+            true => Binding::Scalar(self.known_op(ty, Op::Load(table, Vec::new()))),
+            false => Binding::Indexable(Indexable { table, shape }),
         })
     }
 
     /// The first use of a size's name declares it.
     fn axis(&mut self, size: &Size<'s>) -> Checked<Axis> {
         let index = size.name.map(|name| match self.scope.get(name.text) {
-            Some(&Symbol::Size(index, _)) => index,
+            Some(&Binding::Size(index, _)) => index,
             _ => {
                 let index = self.signature.sizes.len();
                 self.signature.sizes.push(name.text.to_owned());
                 let value = self.known_op(Type::Int, Op::Size(index));
-                self.declare(name, Symbol::Size(index, value));
+                self.declare(name, Binding::Size(index, value));
                 index
             }
         });

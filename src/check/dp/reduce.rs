@@ -1,8 +1,8 @@
 //! Calls: the functions of one number, and the reductions over candidates.
 
 use super::expr::Branch;
-use super::hazard::Problem;
-use super::statement::Nest;
+use super::statement::LoopNest;
+use super::trap::Problem;
 use super::{Checked, Lowering};
 use crate::diag::{Diagnostic, Span, closest, code, list};
 use crate::ir::{Binary, Block, Comparison, If, Max, Stmt, Unary, Value};
@@ -28,7 +28,7 @@ impl Nesting {
 
 /// A candidate in pieces, which are put together once the type of the reduction is known.
 struct Pieces {
-    nest: Nest,
+    nest: LoopNest,
     guard: Option<Branch>,
     value: Branch,
     loops: usize,

@@ -8,35 +8,35 @@ use crate::ir::{Table, Value};
 use crate::syntax::Name;
 
 #[derive(Clone)]
-pub enum Symbol {
+pub enum Binding {
     /// Its place among the signature's sizes, and its value.
     Size(usize, Value),
     /// An input with no axes.
     Scalar(Value),
     /// A `let` or a loop counter.
     Local(Value),
-    Array(Array),
+    Indexable(Indexable),
     /// Its declaration has an error, which its uses need not repeat.
     Broken,
 }
 
 /// A table, or an input that has axes.
 #[derive(Clone)]
-pub struct Array {
+pub struct Indexable {
     pub table: Table,
     pub shape: Vec<Value>,
 }
 
 #[derive(Default)]
 pub struct Scope<'s> {
-    symbols: FxHashMap<&'s str, (Span, Symbol)>,
+    symbols: FxHashMap<&'s str, (Span, Binding)>,
     order: Vec<&'s str>,
     /// Where names whose block has ended were declared.
     ended: FxHashMap<&'s str, Span>,
 }
 
 impl Scope<'_> {
-    pub fn get(&self, name: &str) -> Option<&Symbol> {
+    pub fn get(&self, name: &str) -> Option<&Binding> {
         self.symbols.get(name).map(|(_, symbol)| symbol)
     }
 
@@ -58,16 +58,16 @@ impl Scope<'_> {
 
 impl<'s> Lowering<'_, 's> {
     /// Gives `name` its meaning, unless it has one.
-    pub(super) fn declare(&mut self, name: Name<'s>, symbol: Symbol) {
+    pub(super) fn declare(&mut self, name: Name<'s>, symbol: Binding) {
         let Some((earlier, other)) = self.scope.symbols.get(name.text) else {
             self.scope.symbols.insert(name.text, (name.span, symbol));
             return self.scope.order.push(name.text);
         };
         let hint = match (other, symbol) {
-            (Symbol::Size(..), Symbol::Scalar(_)) | (Symbol::Scalar(_), Symbol::Size(..)) => {
+            (Binding::Size(..), Binding::Scalar(_)) | (Binding::Scalar(_), Binding::Size(..)) => {
                 "a size takes its value from the shapes of the inputs, and needs no input of its own"
             }
-            (Symbol::Local(_), Symbol::Local(_)) => {
+            (Binding::Local(_), Binding::Local(_)) => {
                 "a name keeps its value; choose another, or for a running total use `sum(…)` or a table"
             }
             _ => "no name may hide another; choose a new one",
@@ -76,9 +76,9 @@ impl<'s> Lowering<'_, 's> {
         self.diagnostics.push(error.also(*earlier, "first declared here").hint(hint));
     }
 
-    pub(super) fn resolve(&mut self, name: Name) -> Checked<Symbol> {
+    pub(super) fn resolve(&mut self, name: Name) -> Checked<Binding> {
         match self.scope.get(name.text) {
-            Some(Symbol::Broken) => Err(Reported),
+            Some(Binding::Broken) => Err(Reported),
             Some(symbol) => Ok(symbol.clone()),
             None => self.fail(self.unknown(name)),
         }

@@ -1,7 +1,7 @@
 //! Statements and loops. An error ends the checking of one statement only.
 
-use super::hazard::Problem;
-use super::scope::Symbol;
+use super::scope::Binding;
+use super::trap::Problem;
 use super::{Checked, Lowering, Reported};
 use crate::check::settings;
 use crate::diag::{Diagnostic, Span};
@@ -9,9 +9,9 @@ use crate::ir::{Binary, Block, For, Stmt};
 use crate::syntax::dp::{Loop, Statement, StatementKind};
 
 /// A nest of loops with no body yet: for each, the code of its bounds, and its range.
-pub struct Nest(Vec<(Block, For)>);
+pub struct LoopNest(Vec<(Block, For)>);
 
-impl Nest {
+impl LoopNest {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -59,20 +59,20 @@ impl<'s> Lowering<'_, 's> {
                 "to choose between results, write `return if c then a else b` at the end",
             )),
             StatementKind::Table { name, .. } if in_loop => {
-                self.declare(*name, Symbol::Broken);
+                self.declare(*name, Binding::Broken);
                 self.fail(error(
                     "a table cannot be declared inside a loop",
                     "declare it before the loop, with one more axis for the loop's counter",
                 ))
             }
             StatementKind::Table { name, shape, fill } => {
-                let table = self.table(*name, shape, fill).map(Symbol::Array);
-                self.declare(*name, table.clone().unwrap_or(Symbol::Broken));
+                let table = self.table(*name, shape, fill).map(Binding::Indexable);
+                self.declare(*name, table.clone().unwrap_or(Binding::Broken));
                 table.map(drop)
             }
             StatementKind::Let { name, value } => {
-                let value = self.expr(value).map(Symbol::Local);
-                self.declare(*name, value.clone().unwrap_or(Symbol::Broken));
+                let value = self.expr(value).map(Binding::Local);
+                self.declare(*name, value.clone().unwrap_or(Binding::Broken));
                 value.map(drop)
             }
             StatementKind::Assign { cell, table, indices, value } => {
@@ -96,13 +96,13 @@ impl<'s> Lowering<'_, 's> {
     }
 
     /// Declares the counters of `loops` in the current block.
-    pub(super) fn nest(&mut self, loops: &[Loop<'s>]) -> Checked<Nest> {
+    pub(super) fn nest(&mut self, loops: &[Loop<'s>]) -> Checked<LoopNest> {
         let lower = |each: &Loop<'s>| {
             let (bounds, range) = self.block(|this| this.range(each))?;
-            self.declare(each.name, Symbol::Local(range.counter));
+            self.declare(each.name, Binding::Local(range.counter));
             Ok((bounds, range))
         };
-        loops.iter().map(lower).collect::<Checked<_>>().map(Nest)
+        loops.iter().map(lower).collect::<Checked<_>>().map(LoopNest)
     }
 
     fn range(&mut self, each: &Loop<'s>) -> Checked<For> {

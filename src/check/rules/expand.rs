@@ -65,7 +65,7 @@ impl Refusal {
     }
 }
 
-pub struct Expander {
+pub struct DefExpander {
     pub formulas: Formulas,
     compat: Compat,
     calls: FxHashMap<(usize, Box<[Value]>), Value>,
@@ -73,18 +73,18 @@ pub struct Expander {
     recursion: usize,
 }
 
-impl Expander {
+impl DefExpander {
     /// For a source of `length` bytes, none of which takes more than a step outside a `def`.
-    pub fn new(compat: Compat, length: usize) -> Expander {
+    pub fn new(compat: Compat, length: usize) -> DefExpander {
         let (formulas, calls) = Default::default();
-        Expander { formulas, compat, calls, steps_left: MOST_STEPS + length, recursion: 0 }
+        DefExpander { formulas, compat, calls, steps_left: MOST_STEPS + length, recursion: 0 }
     }
 
     /// Counts one step of recursion into `work`, for the term at `span`.
     pub fn step<T>(
         &mut self,
         span: Span,
-        work: impl FnOnce(&mut Expander) -> Result<T, Refusal>,
+        work: impl FnOnce(&mut DefExpander) -> Result<T, Refusal>,
     ) -> Result<T, Refusal> {
         if self.recursion == MOST_RECURSION {
             return Err(Refusal(Reason::TooDeep, span));

@@ -2,7 +2,7 @@
 
 use ltlc_runtime::{Compat, Scores};
 
-use super::resolve::Rows;
+use super::resolve::AtomRows;
 use crate::check::atoms::Atoms;
 use crate::check::settings::set;
 use crate::check::{Context, atoms_file, declared_twice};
@@ -48,17 +48,17 @@ pub fn rows(
     options: &Options,
     context: &Context,
     diagnostics: &mut Diagnostics,
-) -> Rows {
-    let (mut first, mut rows) = (None, Rows::Guessed(Atoms::default()));
+) -> AtomRows {
+    let (mut first, mut rows) = (None, AtomRows::Guessed(Atoms::default()));
     for item in items {
         match (item, first) {
-            (Item::Broken { keyword: "atoms", .. }, _) => rows = Rows::Unknown,
+            (Item::Broken { keyword: "atoms", .. }, _) => rows = AtomRows::Unknown,
             (&Item::Atoms { keyword, .. }, Some(earlier)) => {
                 let error = Diagnostic::error(keyword, "the atoms are declared twice")
                     .also(earlier, "first declared here")
                     .hint("list them all in one `atoms`; after a comma, it goes on over lines");
                 diagnostics.push(error);
-                rows = Rows::Unknown;
+                rows = AtomRows::Unknown;
             }
             (Item::Atoms { keyword, atoms }, None) => {
                 first = Some(*keyword);
@@ -67,13 +67,13 @@ pub fn rows(
                     syntax::Atoms::From(_) if options.atoms.is_some() => None,
                     syntax::Atoms::From(path) => diagnostics.ok(read(*path, context)),
                 };
-                rows = atoms.map_or(Rows::Unknown, Rows::Declared);
+                rows = atoms.map_or(AtomRows::Unknown, AtomRows::Declared);
             }
             _ => {}
         }
     }
     let Some(names) = &options.atoms else { return rows };
-    diagnostics.ok(given(names)).map_or(Rows::Unknown, Rows::Declared)
+    diagnostics.ok(given(names)).map_or(AtomRows::Unknown, AtomRows::Declared)
 }
 
 fn listed(names: &[Name], diagnostics: &mut Diagnostics) -> Atoms {

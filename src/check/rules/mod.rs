@@ -9,8 +9,8 @@ mod split;
 use ltlc_runtime::Compat;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use self::expand::Expander;
-use self::resolve::{Resolver, Rows};
+use self::expand::DefExpander;
+use self::resolve::{AtomRows, Resolver};
 use self::split::{Conjunct, Splitter};
 use super::{Context, declared_twice};
 use crate::diag::{Diagnostic, Diagnostics, closest, code};
@@ -35,7 +35,7 @@ pub fn check(
         diagnostics.ok(next::check(items, context.source));
     }
 
-    let mut expander = Expander::new(compat, context.source.text().len());
+    let mut expander = DefExpander::new(compat, context.source.text().len());
     let (mut conjuncts, mut names) = (Vec::new(), FxHashMap::default());
     for item in items {
         let (Item::Rule { formula, .. } | Item::Bare(formula)) = item else { continue };
@@ -67,8 +67,8 @@ pub fn check(
     });
     let rules = choose(rules.collect(), &options.rules, diagnostics);
     let atoms = match resolver.rows {
-        Rows::Declared(atoms) => atoms.into_names(),
-        Rows::Guessed(_) | Rows::Unknown => Vec::new(),
+        AtomRows::Declared(atoms) => atoms.into_names(),
+        AtomRows::Guessed(_) | AtomRows::Unknown => Vec::new(),
     };
     Some(RuleSet {
         formulas: expander.formulas,

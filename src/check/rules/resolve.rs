@@ -29,7 +29,7 @@ pub enum TermKind {
 }
 
 /// What is known of the atoms.
-pub enum Rows {
+pub enum AtomRows {
     Declared(Atoms),
     /// None are declared, so each name is taken for one.
     Guessed(Atoms),
@@ -49,20 +49,20 @@ struct Callee<'s> {
 
 /// The `def` whose body is being resolved.
 #[derive(Default)]
-struct Scope<'s> {
+struct DefScope<'s> {
     position: Option<usize>,
     parameters: FxHashMap<&'s str, usize>,
 }
 
 pub struct Resolver<'s> {
-    pub rows: Rows,
+    pub rows: AtomRows,
     pub bodies: Vec<Term>,
     callees: FxHashMap<&'s str, Callee<'s>>,
 }
 
 impl<'s> Resolver<'s> {
     /// Resolves the built-in `def`s and those among `items`.
-    pub fn new(rows: Rows, items: &[Item<'s>], diagnostics: &mut Diagnostics) -> Resolver<'s> {
+    pub fn new(rows: AtomRows, items: &[Item<'s>], diagnostics: &mut Diagnostics) -> Resolver<'s> {
         let mut resolver = Resolver { rows, bodies: Vec::new(), callees: FxHashMap::default() };
         for item in syntax::parse(&BUILT_IN, diagnostics).unwrap_or_default() {
             if let Item::Def(def) = item {
@@ -107,7 +107,7 @@ impl<'s> Resolver<'s> {
     }
 
     fn define(&mut self, def: &Def<'s>, position: Option<usize>, diagnostics: &mut Diagnostics) {
-        let mut scope = Scope { position, parameters: FxHashMap::default() };
+        let mut scope = DefScope { position, parameters: FxHashMap::default() };
         for (index, &name) in def.parameters.iter().enumerate() {
             if let Some(earlier) = scope.parameters.insert(name.text, index) {
                 diagnostics.push(declared_twice(
@@ -128,10 +128,15 @@ impl<'s> Resolver<'s> {
 
     /// The term for the formula of a rule, or `None` if it or a `def` that it uses has an error.
     pub fn rule(&mut self, formula: &Formula<'s>, diagnostics: &mut Diagnostics) -> Option<Term> {
-        self.term(formula, &Scope::default(), diagnostics)
+        self.term(formula, &DefScope::default(), diagnostics)
     }
 
-    fn term(&mut self, formula: &Formula, scope: &Scope, found: &mut Diagnostics) -> Option<Term> {
+    fn term(
+        &mut self,
+        formula: &Formula,
+        scope: &DefScope,
+        found: &mut Diagnostics,
+    ) -> Option<Term> {
         if found.is_full() {
             return None;
         }
@@ -167,7 +172,7 @@ impl<'s> Resolver<'s> {
     fn terms(
         &mut self,
         formulas: &[Formula],
-        scope: &Scope,
+        scope: &DefScope,
         found: &mut Diagnostics,
     ) -> Option<Box<[Term]>> {
         let mut terms = Vec::with_capacity(formulas.len());
@@ -179,22 +184,22 @@ impl<'s> Resolver<'s> {
         &mut self,
         name: Name,
         quoted: bool,
-        scope: &Scope,
+        scope: &DefScope,
         found: &mut Diagnostics,
     ) -> Option<u32> {
         let Name { text, span } = name;
         let error = match (&mut self.rows, self.callees.get(text).filter(|_| !quoted)) {
-            (Rows::Unknown, _) => return None,
-            (Rows::Declared(atoms), _) if let Some(row) = atoms.find(text) => return Some(row),
-            (Rows::Declared(_), Some(def))
-            | (Rows::Guessed(_), Some(def @ Callee { position: Some(_), .. })) => {
+            (AtomRows::Unknown, _) => return None,
+            (AtomRows::Declared(atoms), _) if let Some(row) = atoms.find(text) => return Some(row),
+            (AtomRows::Declared(_), Some(def))
+            | (AtomRows::Guessed(_), Some(def @ Callee { position: Some(_), .. })) => {
                 Diagnostic::error(span, format!("{} is a `def`, and not an atom", code(text)))
                     .hint(format!("call it as {}, with no space before the `(`", def.usage()))
             }
-            (Rows::Declared(atoms), None) => {
+            (AtomRows::Declared(atoms), None) => {
                 atoms.unknown(text, span, &Vec::from_iter(scope.parameters.keys().copied()))
             }
-            (Rows::Guessed(atoms), _) => {
+            (AtomRows::Guessed(atoms), _) => {
                 let row = atoms.add(text);
                 let is_operand = |rest: &str| rest.starts_with(|c: char| c.is_ascii_lowercase());
                 if let Some(guess) = unglue(text, is_operand).filter(|_| row.is_ok() && !quoted) {
@@ -210,7 +215,12 @@ impl<'s> Resolver<'s> {
     }
 
     /// The body that a call expands to; `None` if the `def` has an error of its own.
-    fn callee(&self, name: Name, given: usize, scope: &Scope) -> Result<Option<usize>, Diagnostic> {
+    fn callee(
+        &self,
+        name: Name,
+        given: usize,
+        scope: &DefScope,
+    ) -> Result<Option<usize>, Diagnostic> {
         let error =
             |what: &str| Diagnostic::error(name.span, format!("{} {what}", code(name.text)));
         let Some(def) = self.callees.get(name.text) else {

@@ -1,6 +1,6 @@
 //! A bare formula in; its conjuncts out, through parentheses and `def`s, each with its text.
 
-use super::expand::{Expander, Reason, Refusal, Value};
+use super::expand::{DefExpander, Reason, Refusal, Value};
 use super::resolve::{Term, TermKind};
 use crate::diag::{Source, Span};
 use crate::limits;
@@ -20,12 +20,12 @@ pub struct Conjunct {
 }
 
 /// A call that is being split, whose arguments its `def`'s parameters stand for.
-struct Frame<'a> {
+struct OpenCall<'a> {
     span: Span,
     arguments: &'a [Term],
     values: Vec<Value>,
     texts: Vec<String>,
-    caller: Option<&'a Frame<'a>>,
+    caller: Option<&'a OpenCall<'a>>,
 }
 
 pub struct Splitter<'a> {
@@ -37,21 +37,21 @@ pub struct Splitter<'a> {
 
 impl Splitter<'_> {
     /// Adds `term` as one rule.
-    pub fn whole(&mut self, term: &Term, expander: &mut Expander) -> Result<(), Refusal> {
+    pub fn whole(&mut self, term: &Term, expander: &mut DefExpander) -> Result<(), Refusal> {
         let value = expander.expand(term, &[], self.bodies)?;
         self.add(term, value, None)
     }
 
     /// Adds each conjunct of `term` as a rule.
-    pub fn bare(&mut self, term: &Term, expander: &mut Expander) -> Result<(), Refusal> {
+    pub fn bare(&mut self, term: &Term, expander: &mut DefExpander) -> Result<(), Refusal> {
         self.split(term, None, expander)
     }
 
     fn split(
         &mut self,
         term: &Term,
-        frame: Option<&Frame>,
-        expander: &mut Expander,
+        frame: Option<&OpenCall>,
+        expander: &mut DefExpander,
     ) -> Result<(), Refusal> {
         expander.step(place(term, frame), |expander| match (&term.kind, frame) {
             (TermKind::Infix(Infix::And, operands), _) => {
@@ -68,8 +68,8 @@ impl Splitter<'_> {
     fn split_call(
         &mut self,
         term: &Term,
-        frame: Option<&Frame>,
-        expander: &mut Expander,
+        frame: Option<&OpenCall>,
+        expander: &mut DefExpander,
     ) -> Result<(), Refusal> {
         let (span, bodies) = (place(term, frame), self.bodies);
         let mut expand = |term| match frame {
@@ -88,7 +88,7 @@ impl Splitter<'_> {
             TermKind::Infix(..) => format!("({})", self.text(argument, frame)),
             _ => self.text(argument, frame),
         });
-        let frame = Frame { span, arguments, values, texts: texts.collect(), caller: frame };
+        let frame = OpenCall { span, arguments, values, texts: texts.collect(), caller: frame };
         self.split(&bodies[def], Some(&frame), expander)
     }
 
@@ -99,14 +99,14 @@ impl Splitter<'_> {
         }
     }
 
-    fn add(&mut self, term: &Term, value: Value, frame: Option<&Frame>) -> Result<(), Refusal> {
+    fn add(&mut self, term: &Term, value: Value, frame: Option<&OpenCall>) -> Result<(), Refusal> {
         let span = place(term, frame);
         self.make_room(1, span)?;
         self.rules.push(Conjunct { value, text: self.text(term, frame), span });
         Ok(())
     }
 
-    fn text(&self, term: &Term, frame: Option<&Frame>) -> String {
+    fn text(&self, term: &Term, frame: Option<&OpenCall>) -> String {
         let Some(frame) = frame else { return one_line(self.source.slice(term.span)) };
         let (mut text, mut copied) = (String::new(), term.span.start);
         for_each_parameter(term, &mut |span, index| {
@@ -123,7 +123,7 @@ impl Splitter<'_> {
 }
 
 /// Where to point for `term`: at itself, or at the call in a rule that it comes out of.
-fn place(term: &Term, frame: Option<&Frame>) -> Span {
+fn place(term: &Term, frame: Option<&OpenCall>) -> Span {
     frame.map_or(term.span, |frame| frame.span)
 }
 

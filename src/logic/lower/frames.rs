@@ -6,28 +6,33 @@ use super::kernel::{Scored, lower, port};
 use super::loops::each;
 use crate::ir::{Builder, Extent, Function, Role};
 use crate::logic::formula::{Formula, Node};
-use crate::logic::kind::Domain;
+use crate::logic::kind::Resolution;
 use crate::logic::rule_set::RuleSet;
 
 impl RuleSet {
     /// A kernel whose output `scores` has a row of frames for each formula, and whether each is
     /// defined past frame 0. If it is not, its score there fills its row.
     pub fn lower_scores(&self, formulas: &[Formula]) -> (Signature, Function, Vec<bool>) {
-        let roots = Vec::from_iter(formulas.iter().map(|&formula| (formula, self.domain(formula))));
+        let roots =
+            Vec::from_iter(formulas.iter().map(|&formula| (formula, self.resolution(formula))));
         let count = roots.len() as i64;
         let function = lower(self, &roots, true, |b, scored| write_frames(b, scored, count));
         let mut signature = self.signature();
         let shape = vec![Axis::new(None, count), Axis::new(Some(0), 0)];
         signature.outputs = vec![Port::new("scores", shape)];
-        (signature, function, roots.iter().map(|&(_, domain)| domain == Domain::Frames).collect())
+        (
+            signature,
+            function,
+            roots.iter().map(|&(_, resolution)| resolution == Resolution::Frames).collect(),
+        )
     }
 
     /// Where a formula has a score. The DTL paper's evaluator has `W`, `S`, `U` and `R` only at 0.
-    fn domain(&self, formula: Formula) -> Domain {
+    fn resolution(&self, formula: Formula) -> Resolution {
         let is_binary_temporal = |part| matches!(self.formulas[part], Node::Infix(operator, ..) if operator.is_temporal());
         let is_for_the_start = self.compat == Compat::Dtl
             && self.formulas.reachable([formula]).into_iter().any(is_binary_temporal);
-        if is_for_the_start { Domain::Start } else { Domain::Frames }
+        if is_for_the_start { Resolution::Start } else { Resolution::Frames }
     }
 }
 

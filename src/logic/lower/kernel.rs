@@ -9,8 +9,8 @@ use super::rows::Operand;
 use super::sheets::{Run, Sheets};
 use crate::ir::{Builder, Extent, Function, Max, Role, Table, TableKind, Type, Value};
 use crate::logic::formula::Formula;
-use crate::logic::kind::Domain;
-use crate::logic::plan::Plan;
+use crate::logic::kind::Resolution;
+use crate::logic::plan::RulePlan;
 use crate::logic::rule_set::RuleSet;
 
 pub fn port(b: &mut Builder, name: &str, role: Role, index: usize, shape: Vec<Extent>) -> Table {
@@ -20,11 +20,11 @@ pub fn port(b: &mut Builder, name: &str, role: Role, index: usize, shape: Vec<Ex
 /// A function that scores the roots, and ends with what `outputs` writes.
 pub fn lower(
     set: &RuleSet,
-    roots: &[(Formula, Domain)],
+    roots: &[(Formula, Resolution)],
     share: bool,
     outputs: impl FnOnce(&mut Builder, &Scored),
 ) -> Function {
-    let Plan { groups, edges, hiding_rows } = Plan::new(set, roots, share);
+    let RulePlan { groups, edges, hiding_rows } = RulePlan::new(set, roots, share);
     let mut function = Function { sizes: vec!["L".to_owned()], ..Function::default() };
     let mut b = Builder::new(&mut function);
     let classes = set.atoms.len() as i64;

@@ -3,13 +3,14 @@
 use super::atoms;
 use super::kernel::{Scored, lower, port};
 use crate::ir::{Binary, Builder, Comparison, Extent, Function, Role, Table, Unary, Value};
-use crate::logic::kind::Domain;
+use crate::logic::kind::Resolution;
 use crate::logic::rule_set::RuleSet;
 
 impl RuleSet {
     /// The kernel in Core. Without `share`, each rule computes all that it needs for itself.
     pub fn lower(&self, share: bool) -> Function {
-        let roots: Vec<_> = self.rules.iter().map(|rule| (rule.formula, Domain::Start)).collect();
+        let roots: Vec<_> =
+            self.rules.iter().map(|rule| (rule.formula, Resolution::Start)).collect();
         lower(self, &roots, share, |b, scored| write_outputs(b, scored, roots.len() as i64))
     }
 }

@@ -3,7 +3,7 @@
 use super::loops::{downwards, each, parallel, upwards};
 use super::rows::{Operand, Row, Rows};
 use crate::ir::{Binary, Builder, Comparison, Max, Unary, Value};
-use crate::logic::kind::{Domain, Kind};
+use crate::logic::kind::{Kind, Resolution};
 
 /// The frames in a block. A look-up reads up to this many, and a scan takes one step for each.
 pub const BLOCK: i64 = 128;
@@ -24,14 +24,14 @@ impl Trace {
     }
 
     pub fn compute(self, b: &mut Builder, kind: Kind, rows: &Rows) {
-        match kind.domain() {
-            Domain::Frames => rows.each(b, |b, row| self.over_frames(b, kind, row)),
-            Domain::Blocks => self.over_blocks(b, kind, rows),
-            Domain::Start => rows.each(b, |b, row| {
+        match kind.resolution() {
+            Resolution::Frames => rows.each(b, |b, row| self.over_frames(b, kind, row)),
+            Resolution::Blocks => self.over_blocks(b, kind, rows),
+            Resolution::Start => rows.each(b, |b, row| {
                 let score = self.at_start(b, kind, row);
                 row.put_only(b, score);
             }),
-            Domain::Position => rows.each(b, |b, row| {
+            Resolution::Position => rows.each(b, |b, row| {
                 let position = self.first(b, row.operands[0]);
                 row.put_only(b, position);
             }),

@@ -2,7 +2,7 @@
 
 use super::loops::parallel;
 use crate::ir::{Binary, Builder, Comparison, Extent, Stmt, Table, TableKind, Type, Unary, Value};
-use crate::logic::kind::Domain;
+use crate::logic::kind::Resolution;
 
 /// One integer for each row.
 #[derive(Clone, Copy)]
@@ -42,26 +42,26 @@ impl Column {
 #[derive(Clone, Copy)]
 pub struct Sheet {
     pub table: Table,
-    pub domain: Domain,
+    pub resolution: Resolution,
 }
 
 impl Sheet {
     /// The last axis is the one for vector lanes: scans over blocks take several rows at once.
     /// A domain with one value a row ignores `place`.
-    pub fn axes<T>(domain: Domain, row: T, place: T) -> Vec<T> {
-        match domain {
-            Domain::Frames => vec![row, place],
-            Domain::Blocks => vec![place, row],
-            Domain::Start | Domain::Position => vec![row],
+    pub fn axes<T>(resolution: Resolution, row: T, place: T) -> Vec<T> {
+        match resolution {
+            Resolution::Frames => vec![row, place],
+            Resolution::Blocks => vec![place, row],
+            Resolution::Start | Resolution::Position => vec![row],
         }
     }
 
     fn load(self, b: &mut Builder, row: Value, place: Value) -> Value {
-        b.load(self.table, &Sheet::axes(self.domain, row, place))
+        b.load(self.table, &Sheet::axes(self.resolution, row, place))
     }
 
     fn store(self, b: &mut Builder, row: Value, place: Value, value: Value) {
-        b.store(self.table, &Sheet::axes(self.domain, row, place), value);
+        b.store(self.table, &Sheet::axes(self.resolution, row, place), value);
     }
 }
 

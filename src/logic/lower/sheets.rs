@@ -6,41 +6,40 @@ use super::loops::upwards;
 use super::recurrences::{BLOCK, Trace};
 use super::rows::{Column, Operand, Rows, Sheet};
 use crate::ir::{Binary, Builder, Extent, Table, TableKind, Type, Value};
-use crate::logic::group::{Groups, Reading, Source};
-use crate::logic::kind::Domain;
+use crate::logic::group::{Groups, Origin, Reading};
+use crate::logic::kind::Resolution;
 use crate::logic::step::Edge;
 
 /// The table of each source.
-pub struct Sheets(BTreeMap<Source, Sheet>);
+pub struct Sheets(BTreeMap<Origin, Sheet>);
 
 impl Sheets {
     pub fn new(b: &mut Builder, groups: &Groups, atoms: Table) -> Sheets {
         let own = groups.groups.iter().enumerate().map(|(index, group)| {
-            (Source::Group(index), group.kind.name(), group.kind.domain(), group.len())
+            (Origin::Group(index), group.kind.name(), group.kind.resolution(), group.len())
         });
-        let pools = groups
-            .pools
-            .iter()
-            .map(|(&domain, &rows)| (Source::Pool(domain), "pool".to_owned(), domain, rows));
-        let sheets = own.chain(pools).map(|(source, name, domain, rows)| {
-            let places = match domain {
-                Domain::Blocks => {
+        let pools = groups.pools.iter().map(|(&resolution, &rows)| {
+            (Origin::Pool(resolution), "pool".to_owned(), resolution, rows)
+        });
+        let sheets = own.chain(pools).map(|(origin, name, resolution, rows)| {
+            let places = match resolution {
+                Resolution::Blocks => {
                     Extent::Size(0).plus(BLOCK - 1).apply(Binary::FloorDiv, Extent::Const(BLOCK))
                 }
                 _ => Extent::Size(0),
             };
             // The spare place is where a scan starts.
-            let shape = Sheet::axes(domain, Extent::Const(rows as i64), places.plus(1));
-            let ty = if domain == Domain::Position { Type::Int } else { Type::REAL };
+            let shape = Sheet::axes(resolution, Extent::Const(rows as i64), places.plus(1));
+            let ty = if resolution == Resolution::Position { Type::Int } else { Type::REAL };
             let table = b.function.new_table(name, TableKind::Assigned, ty, shape);
-            (source, Sheet { table, domain })
+            (origin, Sheet { table, resolution })
         });
-        let atoms = (Source::Atoms, Sheet { table: atoms, domain: Domain::Frames });
+        let atoms = (Origin::Atoms, Sheet { table: atoms, resolution: Resolution::Frames });
         Sheets(sheets.chain([atoms]).collect())
     }
 
     fn operand(&self, b: &mut Builder, reading: Reading, rows: &[i64]) -> Operand<Column> {
-        let sheet = self.0.get(&reading.source).copied();
+        let sheet = self.0.get(&reading.origin).copied();
         Operand { sheet, negated: reading.negated, row: Column::new(b, "operands", rows) }
     }
 
@@ -65,12 +64,12 @@ impl Sheets {
                 }
                 None => (trace.zero, b.int(group.len() as i64)),
             };
-            let pool = self.0.get(&Source::Pool(group.kind.domain()));
+            let pool = self.0.get(&Origin::Pool(group.kind.resolution()));
             let operands = group.operands.iter();
             let rows = Rows {
                 start,
                 end,
-                sheet: self.0[&Source::Group(index)],
+                sheet: self.0[&Origin::Group(index)],
                 pool: pool.map(|&pool| (pool, Column::new(b, "places", &group.pool_rows))),
                 operands: operands.map(|(reading, rows)| self.operand(b, *reading, rows)).collect(),
                 parameters: group.parameters.each_ref().map(|all| Column::new(b, "frames", all)),

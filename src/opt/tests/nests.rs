@@ -6,7 +6,7 @@ use std::path::Path;
 use fastrand::Rng;
 use ltlc_runtime::Signature;
 
-use crate::check::{self, Checked};
+use crate::check::{self, CheckedKernel};
 use crate::diag::{Diagnostics, Source};
 use crate::interp::samples::{ROUNDING, Sample, agree, optimised, reverse_independent_loops};
 use crate::ir::Function;
@@ -85,7 +85,7 @@ fn lower(text: &str) -> (Signature, Function) {
     let (items, options) = (syntax::parse(&source, &mut found).unwrap(), Options::default());
     let folder = check::Folder::on_disk(Path::new(""));
     match check::kernels(&items, &source, &folder, &options, |_| vec![], &mut found).pop() {
-        Some((signature, Checked::Core(function))) => (signature, function),
+        Some((signature, CheckedKernel::Core(function))) => (signature, function),
         _ => panic!("{text}"),
     }
 }

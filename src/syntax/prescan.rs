@@ -17,17 +17,17 @@ pub fn check(source: &Source) -> Result<(), Diagnostic> {
     if source.text().len() <= limits::RULES {
         return Ok(());
     }
-    let mut census = Census::default();
+    let mut counts = Counts::default();
     for token in scan::tokens(source.text()).chain(["\n", ";"]) {
-        let start = census.item.first;
-        census.count(token);
-        if census.rules > limits::RULES {
+        let start = counts.item.first;
+        counts.count(token);
+        if counts.rules > limits::RULES {
             return Err(limits::too_many_rules(source.span_of(start)));
-        } else if census.item.edges > limits::EDGES {
+        } else if counts.item.edges > limits::EDGES {
             return Err(limits::too_many_edges(source.span_of(token)));
-        } else if census.dp_parts > limits::DP_PARTS {
+        } else if counts.dp_parts > limits::DP_PARTS {
             return Err(limits::dps_too_long(source.span_of(token)));
-        } else if census.tokens_in_line > limits::TOKENS {
+        } else if counts.tokens_in_line > limits::TOKENS {
             return Err(limits::too_many_tokens(source.span_of(token)));
         }
     }
@@ -35,16 +35,16 @@ pub fn check(source: &Source) -> Result<(), Diagnostic> {
 }
 
 #[derive(Default)]
-struct Census<'s> {
+struct Counts<'s> {
     /// In the items that have ended.
     rules: usize,
     tokens_in_line: usize,
     dp_parts: usize,
-    item: Item<'s>,
+    item: ScannedItem<'s>,
 }
 
 #[derive(Default)]
-struct Item<'s> {
+struct ScannedItem<'s> {
     first: &'s str,
     last: &'s str,
     tokens: usize,
@@ -56,7 +56,7 @@ struct Item<'s> {
     edges: usize,
 }
 
-impl<'s> Census<'s> {
+impl<'s> Counts<'s> {
     fn count(&mut self, token: &'s str) {
         let starts_line = self.tokens_in_line == 0;
         let parts_lines = matches!(token, "\n" | ";" | "{" | "}");
@@ -78,7 +78,7 @@ impl<'s> Census<'s> {
     }
 }
 
-impl<'s> Item<'s> {
+impl<'s> ScannedItem<'s> {
     fn push(&mut self, token: &'s str) {
         if self.tokens == 0 {
             self.first = token;
@@ -126,10 +126,10 @@ impl<'s> Item<'s> {
 mod tests {
     use super::*;
 
-    fn census(text: &str) -> Census<'_> {
-        let mut census = Census::default();
-        scan::tokens(text).for_each(|token| census.count(token));
-        census
+    fn counts(text: &str) -> Counts<'_> {
+        let mut counts = Counts::default();
+        scan::tokens(text).for_each(|token| counts.count(token));
+        counts
     }
 
     /// Each space may as well be a line break.
@@ -147,20 +147,20 @@ mod tests {
             ("graph g { a -> b , rule ; b -> rule } a", 1),
         ] {
             for text in [format!("{text};"), format!("{};", text.replace(' ', "\n"))] {
-                assert_eq!(census(&text).rules, rules, "{text}");
+                assert_eq!(counts(&text).rules, rules, "{text}");
             }
         }
-        assert_eq!(census("atoms a, b\ngamma 1\na\n(b)\n!a & b\nrule a\n\"a\" # & b\n;").rules, 6);
+        assert_eq!(counts("atoms a, b\ngamma 1\na\n(b)\n!a & b\nrule a\n\"a\" # & b\n;").rules, 6);
     }
 
     #[test]
     fn indices_and_operators_count_as_parts_of_a_dp() {
         let text = "F[1, 2] a; dp f(x: [N]) { temperature +1e-2; return x[0] * 2 - x[1] + 1 }";
-        assert_eq!(census(text).dp_parts, 5);
+        assert_eq!(counts(text).dp_parts, 5);
     }
 
     #[test]
     fn edges_are_counted_for_each_graph() {
-        assert_eq!(census("graph f { a -> b }\ngraph g {\na -> b,\nc; \",\" -> c").item.edges, 3);
+        assert_eq!(counts("graph f { a -> b }\ngraph g {\na -> b,\nc; \",\" -> c").item.edges, 3);
     }
 }

@@ -4,7 +4,7 @@ use super::{Rule, is, scan};
 use crate::diag::{Diagnostic, Source, Span, closest, code, list};
 
 /// A place where the grammar could not go on.
-pub struct Mistake<'s> {
+pub struct SyntaxError<'s> {
     source: &'s Source,
     /// What was being read: an `item`, a `statement` or a `graph_line`.
     line: Rule,
@@ -16,8 +16,8 @@ pub struct Mistake<'s> {
     expected: Vec<Rule>,
 }
 
-impl<'s> Mistake<'s> {
-    /// The mistake at offset `at` of `text`, which starts with the `line`.
+impl<'s> SyntaxError<'s> {
+    /// The error at offset `at` of `text`, which starts with the `line`.
     pub fn new(
         source: &'s Source,
         line: Rule,
@@ -28,7 +28,7 @@ impl<'s> Mistake<'s> {
         let found = scan::words(&text[at..]).next().unwrap_or(&text[text.len()..]);
         let before =
             source.slice(Span { end: source.span_of(found).start, ..source.span_of(text) });
-        Mistake { source, line, before, previous: scan::words(before).last(), found, expected }
+        SyntaxError { source, line, before, previous: scan::words(before).last(), found, expected }
     }
 
     /// The offset of the offending token from the start of the item or statement.

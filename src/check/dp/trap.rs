@@ -10,7 +10,7 @@ use crate::ir::{Site, Stmt, Value};
 const LONGEST_CODE: usize = 80;
 
 #[derive(Debug)]
-pub struct Hazard {
+pub struct Trap {
     span: Span,
     problem: Problem,
 }
@@ -19,11 +19,11 @@ pub struct Hazard {
 #[derive(Debug)]
 pub enum Problem {
     /// The index, then the shape.
-    OutOfRange(Cells),
+    OutOfRange(ArrayName),
     /// The index.
-    AssignedTwice(Cells),
+    AssignedTwice(ArrayName),
     /// The index.
-    AssignedAfterRead(Cells),
+    AssignedAfterRead(ArrayName),
     /// The operands of this operator.
     Overflow(&'static str),
     /// The operands of this operator.
@@ -31,19 +31,19 @@ pub enum Problem {
     /// None.
     NoCandidates,
     /// The shape.
-    TooLarge(Cells),
+    TooLarge(ArrayName),
     /// None. It holds the message of a `require`.
     Unmet(String),
 }
 
 /// The array that a problem is with.
 #[derive(Clone, Debug)]
-pub struct Cells {
+pub struct ArrayName {
     pub name: String,
     pub rank: usize,
 }
 
-impl Cells {
+impl ArrayName {
     /// `[{first}, {first + 1}, …]`, with a place for each axis.
     fn places(&self, first: usize) -> String {
         let places: Vec<_> = (first..first + self.rank).map(|at| format!("{{{at}}}")).collect();
@@ -55,7 +55,7 @@ impl Cells {
     }
 }
 
-impl Hazard {
+impl Trap {
     /// What a kernel says when it finds the problem.
     pub fn check(&self, source: &Source) -> Check {
         let mut check = Check::default();
@@ -127,8 +127,8 @@ impl Hazard {
 
 impl Lowering<'_, '_> {
     pub(super) fn site(&mut self, span: Span, problem: Problem) -> Site {
-        self.hazards.push(Hazard { span, problem });
-        Site(self.hazards.len() as u32 - 1)
+        self.traps.push(Trap { span, problem });
+        Site(self.traps.len() as u32 - 1)
     }
 
     /// Fails the call with `problem` unless `holds`.
