@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::tape::Tape;
-use super::{long_sums, twins};
+use super::{long_sums, shadows};
 use crate::ir::{Builder, Function, Stmt, Table, TableKind, Type};
 
 #[derive(Default)]
@@ -19,9 +19,10 @@ impl AdjointTables {
         let mut tables = function.used_tables();
         tables.retain(|&table| function[table].ty.is_real() && !tape.owns(table));
         for table in tables {
-            let mut adjoint = twins::adjoint(function, table);
+            let mut adjoint = shadows::adjoint(function, table);
             if long_sums.contains(&table) && function[adjoint].ty != Type::REAL {
-                let wide = twins::twin(function, table, "sum", TableKind::Accumulator, Type::REAL);
+                let wide =
+                    shadows::shadow(function, table, "sum", TableKind::Accumulator, Type::REAL);
                 if function[adjoint].kind != TableKind::Accumulator {
                     all.stand_ins.push((wide, adjoint));
                 }

@@ -4,8 +4,8 @@ use std::mem::take;
 
 use rustc_hash::FxHashMap;
 
-use super::slopes::{add, partials};
-use super::twins::{self, tangent_type};
+use super::partials::{add, partials};
+use super::shadows::{self, tangent_type};
 use super::weights::{Balance, iteration};
 use crate::ir::{
     Binary, Block, Builder, Comparison, Float, Function, If, Max, Merge, Op, Reduce, Renamer, Stmt,
@@ -17,11 +17,11 @@ use crate::reduction::{Moments, Tangents};
 const LEAST_TAU_IN_F32: f64 = 1e-3;
 const LEAST_TAU_IN_F64: f64 = 1e-5;
 
-/// `product` multiplies a tangent by a slope or a weight.
+/// `product` multiplies a tangent by a derivative or a weight.
 pub fn run(function: &mut Function, product: Binary) {
     let used = function.used_tables();
-    let twin = |table| Some((table, twins::tangent(function, table)?));
-    let tables = used.into_iter().filter_map(twin).collect();
+    let shadow = |table| Some((table, shadows::tangent(function, table)?));
+    let tables = used.into_iter().filter_map(shadow).collect();
     function.map_stages(|function, stage| {
         let mut lineariser = Lineariser {
             b: Builder::new(function),
@@ -67,7 +67,7 @@ struct Lineariser<'f> {
 
 /// The second pass over a reduction's body, in which an offer adds to the moments.
 #[derive(Clone, Copy)]
-struct Taker {
+struct MomentSink {
     balance: Balance,
     totals: Moments<Var>,
     position: Value,
@@ -84,7 +84,7 @@ impl Lineariser<'_> {
         self.values.insert(value, tangent);
     }
 
-    fn block(&mut self, block: Block, taker: Option<Taker>) {
+    fn block(&mut self, block: Block, sink: Option<MomentSink>) {
         for stmt in block {
             match stmt {
                 Stmt::For(mut range) => {
@@ -92,16 +92,16 @@ impl Lineariser<'_> {
                     let position = iteration(&mut self.b, &range);
                     self.block(
                         take(&mut range.body),
-                        taker.map(|taker| Taker { position, ..taker }),
+                        sink.map(|sink| MomentSink { position, ..sink }),
                     );
                     range.body = self.b.close();
                     self.b.push(Stmt::For(range));
                 }
-                Stmt::If(branch) => self.branch(branch, taker),
+                Stmt::If(branch) => self.branch(branch, sink),
                 Stmt::Reduce(reduce) => self.reduce(reduce),
-                Stmt::Offer(candidate) if let Some(taker) = taker => {
-                    let terms = self.moments(taker.balance, candidate, taker.position);
-                    taker.totals.update(&mut self.b, terms);
+                Stmt::Offer(candidate) if let Some(sink) = sink => {
+                    let terms = self.moments(sink.balance, candidate, sink.position);
+                    sink.totals.update(&mut self.b, terms);
                 }
                 _ => {
                     self.b.push(stmt.clone());
@@ -119,13 +119,13 @@ impl Lineariser<'_> {
                     self.set(*value, tangent);
                 }
             }
-            Stmt::Fill(table, _) if let Some(&twin) = self.tables.get(table) => {
-                self.b.push(Stmt::Fill(twin, 0.0))
+            Stmt::Fill(table, _) if let Some(&shadow) = self.tables.get(table) => {
+                self.b.push(Stmt::Fill(shadow, 0.0))
             }
             Stmt::Store { table, value, .. } | Stmt::Accumulate { table, value, .. }
-                if let Some(&twin) = self.tables.get(table) =>
+                if let Some(&shadow) = self.tables.get(table) =>
             {
-                (*table, *value) = (twin, self.tangent(*value));
+                (*table, *value) = (shadow, self.tangent(*value));
                 self.b.push(stmt);
             }
             Stmt::Declare(var, initial)
@@ -136,9 +136,10 @@ impl Lineariser<'_> {
                 self.vars.insert(*var, self.b.declare(Binary::Add, initial));
             }
             Stmt::Update(var, value) => {
-                if let (Some(&twin), Some(&tangent)) = (self.vars.get(var), self.values.get(value))
+                if let (Some(&shadow), Some(&tangent)) =
+                    (self.vars.get(var), self.values.get(value))
                 {
-                    self.b.update(twin, tangent);
+                    self.b.update(shadow, tangent);
                 }
             }
             _ => {}
@@ -152,9 +153,9 @@ impl Lineariser<'_> {
             Op::Weight { max, candidate, level } => self.weight(value, max, candidate, level.top),
             _ => {
                 let (operands, ty, mut sum) = (op.operands(), tangent_type(self.b.ty(value)), None);
-                for (position, slope) in partials(&mut self.b, value, op) {
+                for (position, partial) in partials(&mut self.b, value, op) {
                     if let Some(&tangent) = self.values.get(&operands[position]) {
-                        let term = slope.apply(&mut self.b, self.product, tangent, ty);
+                        let term = partial.apply(&mut self.b, self.product, tangent, ty);
                         sum = Some(add(&mut self.b, sum, term));
                     }
                 }
@@ -182,12 +183,12 @@ impl Lineariser<'_> {
         max.kind().weight_tangent(&mut self.b, self.product, weight, &gap)
     }
 
-    fn branch(&mut self, mut branch: If, taker: Option<Taker>) {
+    fn branch(&mut self, mut branch: If, sink: Option<MomentSink>) {
         let mut reals = branch.merges.clone();
         reals.retain(|merge| self.b.ty(merge.result).is_real());
         let mut arm = |block: &mut Block, merged: fn(&Merge) -> Value| {
             self.b.open();
-            self.block(take(block), taker);
+            self.block(take(block), sink);
             let tangents: Vec<_> = reals.iter().map(|merge| self.tangent(merged(merge))).collect();
             *block = self.b.close();
             tangents
@@ -232,7 +233,7 @@ impl Lineariser<'_> {
         let mut names = Renamer::default();
         let copy = body.iter().map(|stmt| names.copy(self.b.function, stmt)).collect();
         let (position, totals) = (self.b.int(0), Moments::declare(&mut self.b));
-        self.block(copy, Some(Taker { balance, totals, position }));
+        self.block(copy, Some(MomentSink { balance, totals, position }));
         totals.read(&mut self.b)
     }
 

@@ -12,37 +12,37 @@ pub fn find(function: &Function) -> FxHashSet<Table> {
     let mut found = FxHashSet::default();
     for outermost in function.stages.iter().flatten() {
         let (moved_by, crowded) = Default::default();
-        let mut nest = Nest { function, moved_by, crowded };
-        nest.stmt(outermost, 0);
+        let mut survey = LoadSurvey { function, moved_by, crowded };
+        survey.stmt(outermost, 0);
         walk(std::slice::from_ref(outermost), &mut |stmt| {
             if let Stmt::Store { table, .. } = stmt {
-                nest.crowded.remove(table);
+                survey.crowded.remove(table);
             }
         });
-        found.extend(nest.crowded);
+        found.extend(survey.crowded);
     }
     found
 }
 
 /// A set of the loops around a statement, with a bit for each depth.
-type Loops = u64;
+type LoopSet = u64;
 
-struct Nest<'f> {
+struct LoadSurvey<'f> {
     function: &'f Function,
     /// The loops whose counters each value follows, other than through data.
-    moved_by: FxHashMap<Value, Loops>,
+    moved_by: FxHashMap<Value, LoopSet>,
     /// The tables with a load that too many of its loops do not move.
     crowded: FxHashSet<Table>,
 }
 
-impl Nest<'_> {
+impl LoadSurvey<'_> {
     fn stmt(&mut self, stmt: &Stmt, depth: u32) {
         let operands = stmt.operands();
         let mut loops = operands.iter().filter_map(|x| self.moved_by.get(x)).fold(0, |a, b| a | b);
         let mut inner_depth = depth;
         match stmt {
             Stmt::For(_) => {
-                loops |= Loops::checked_shl(1, depth).unwrap_or(0);
+                loops |= LoopSet::checked_shl(1, depth).unwrap_or(0);
                 inner_depth += 1;
             }
             Stmt::Let(_, Op::Load(table, _))

@@ -1,7 +1,7 @@
 //! Differentiation: a function of one stage goes in, and one that also gives derivatives comes out.
 //!
 //! The gradient is the transpose of the function's linearisation, and the second order is the
-//! linearisation of the gradient. Both take each operation's derivative from `slopes` and each
+//! linearisation of the gradient. Both take each operation's derivative from `partials` and each
 //! reduction's from its kind. They differentiate everything, and leave it to dead-code elimination
 //! to find what matters. Number formats and schedules carry over.
 //!
@@ -10,13 +10,13 @@
 mod adjoint_tables;
 mod linearise;
 mod long_sums;
-mod replay;
-mod slopes;
+mod partials;
+mod rematerialise;
+mod shadows;
 mod tape;
 #[cfg(test)]
 mod tests;
 mod transpose;
-mod twins;
 mod weights;
 
 use crate::ir::{Binary, Block, Builder, Function, Stmt};

@@ -67,7 +67,7 @@ struct Recorder<'f> {
     b: Builder<'f>,
     bounds: &'f Bounds,
     /// Those around the current statement, the innermost last.
-    loops: Vec<Loop>,
+    loops: Vec<EnclosingLoop>,
     /// How many `if`s are around it.
     branches: usize,
     constants: FxHashSet<Value>,
@@ -76,7 +76,7 @@ struct Recorder<'f> {
     tape: &'f mut Tape,
 }
 
-struct Loop {
+struct EnclosingLoop {
     /// The counter, less its least value.
     offset: Value,
     /// `None` if they have no modest bound, or if the loop stores nothing.
@@ -88,7 +88,7 @@ struct Loop {
 
 /// A cell that no other execution of a statement shares.
 #[derive(Clone)]
-struct Place {
+struct TapeCell {
     kind: TableKind,
     axes: Vec<(Value, Extent)>,
 }
@@ -112,9 +112,9 @@ impl Recorder<'_> {
                 Stmt::Reduce(_) | Stmt::Let(_, Op::Read(_) | Op::Unary(Unary::Output, _)) => true,
                 _ => false,
             };
-            if is_worth_saving && let Some(place) = self.place(anchor) {
-                let stores = self.save(stmt, &place);
-                match place.kind {
+            if is_worth_saving && let Some(cell) = self.cell(anchor) {
+                let stores = self.save(stmt, &cell);
+                match cell.kind {
                     TableKind::Saved => self.b.extend(stores),
                     _ => waiting.extend(stores),
                 }
@@ -162,7 +162,7 @@ impl Recorder<'_> {
     fn loop_body(&mut self, range: &mut For) -> Block {
         let stores = contains(&range.body, |stmt| matches!(stmt, Stmt::Store { .. }));
         self.b.open();
-        self.loops.push(Loop {
+        self.loops.push(EnclosingLoop {
             offset: self.b.binary(Binary::Sub, range.counter, range.start),
             trips: self.bounds.room(range.counter).filter(|_| stores),
             lanes: range.lanes,
@@ -175,25 +175,25 @@ impl Recorder<'_> {
 
     /// Loops that share out one range, as the levels of a graph do, would waste most of a tape with
     /// an axis for each. There it is shaped like the table that they assign.
-    fn place(&self, anchor: Option<Anchor>) -> Option<Place> {
+    fn cell(&self, anchor: Option<Anchor>) -> Option<TapeCell> {
         let is_box = self.loops.iter().all(|each| each.has_fixed_start && each.trips.is_some());
         match anchor {
             Some((table, index)) if !is_box => {
                 let axes = index.into_iter().zip(self.b.function[table].shape.clone()).collect();
-                Some(Place { kind: TableKind::Assigned, axes })
+                Some(TapeCell { kind: TableKind::Assigned, axes })
             }
             _ if self.loops.len() >= MAX_RANK => None,
             _ => {
                 let mut loops = Vec::from_iter(&self.loops);
                 loops.sort_by_key(|each| each.lanes);
                 let axes = loops.into_iter().map(|each| Some((each.offset, each.trips.clone()?)));
-                Some(Place { kind: TableKind::Saved, axes: axes.collect::<Option<_>>()? })
+                Some(TapeCell { kind: TableKind::Saved, axes: axes.collect::<Option<_>>()? })
             }
         }
     }
 
     /// Writes the statement, and gives the stores that save it.
-    fn save(&mut self, stmt: Stmt, place: &Place) -> Block {
+    fn save(&mut self, stmt: Stmt, cell: &TapeCell) -> Block {
         let (results, mut stores) = (stmt.results(), Block::new());
         let flat = match &stmt {
             // A reduction that selects has only its winner to save, which is less than its weights.
@@ -207,12 +207,12 @@ impl Recorder<'_> {
             if let Stmt::Reduce(_) = stmt { &["saved", "top", "rest"] } else { &["saved"] };
         self.b.push(stmt);
         for (&name, &value) in names.iter().cycle().zip(&results) {
-            let table = self.table(name, value, place);
-            stores.push(self.store(table, place, value));
+            let table = self.table(name, value, cell);
+            stores.push(self.store(table, cell, value));
         }
         if let Some((balance, mut candidates)) = flat {
             candidates.retain(|candidate| !self.constants.contains(candidate));
-            let weights = self.save_weights(balance, &candidates, place.clone(), &mut stores);
+            let weights = self.save_weights(balance, &candidates, cell.clone(), &mut stores);
             self.tape.weights.insert(results[0], candidates.into_iter().zip(weights).collect());
         }
         stores
@@ -223,33 +223,33 @@ impl Recorder<'_> {
         &mut self,
         balance: Balance,
         candidates: &[Value],
-        mut place: Place,
+        mut cell: TapeCell,
         stores: &mut Block,
     ) -> Vec<Value> {
         let has_lanes = self.loops.iter().any(|each| each.lanes);
-        let axis = place.axes.len().saturating_sub(usize::from(has_lanes));
+        let axis = cell.axes.len().saturating_sub(usize::from(has_lanes));
         let mut table = None;
         let save = |(position, &candidate)| {
             let position = self.b.int(position);
             let weight = balance.weigh(&mut self.b, candidate, position);
-            place.axes.insert(axis, (position, Extent::Const(candidates.len() as i64)));
-            let table = *table.get_or_insert_with(|| self.table("weights", weight, &place));
-            stores.push(self.store(table, &place, weight));
-            place.axes.remove(axis);
+            cell.axes.insert(axis, (position, Extent::Const(candidates.len() as i64)));
+            let table = *table.get_or_insert_with(|| self.table("weights", weight, &cell));
+            stores.push(self.store(table, &cell, weight));
+            cell.axes.remove(axis);
             weight
         };
         (0..).zip(candidates).map(save).collect()
     }
 
-    fn table(&mut self, name: &str, value: Value, place: &Place) -> Table {
-        let (ty, shape) = (self.b.ty(value), place.axes.iter().map(|axis| axis.1.clone()));
-        let table = self.b.function.new_table(name, place.kind.clone(), ty, shape.collect());
+    fn table(&mut self, name: &str, value: Value, cell: &TapeCell) -> Table {
+        let (ty, shape) = (self.b.ty(value), cell.axes.iter().map(|axis| axis.1.clone()));
+        let table = self.b.function.new_table(name, cell.kind.clone(), ty, shape.collect());
         self.tape.tables.insert(table);
         table
     }
 
-    fn store(&mut self, table: Table, place: &Place, value: Value) -> Stmt {
-        let index = Vec::from_iter(place.axes.iter().map(|axis| axis.0));
+    fn store(&mut self, table: Table, cell: &TapeCell, value: Value) -> Stmt {
+        let index = Vec::from_iter(cell.axes.iter().map(|axis| axis.0));
         self.tape.loads.insert(value, Op::Load(table, index.clone()));
         Stmt::Store { table, index, value }
     }

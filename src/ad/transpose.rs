@@ -1,4 +1,4 @@
-//! The backward stage. Each block is replayed, and then its statements are transposed, last first:
+//! The backward stage. Each block is rematerialised, and then its statements are transposed, last first:
 //! a load becomes an addition to the adjoint table, and a store becomes a load from it.
 //!
 //! What a block adds to the adjoints of outer values leaves it as a sum over its loop, or as a
@@ -7,8 +7,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::adjoint_tables::AdjointTables;
-use super::replay::replay;
-use super::slopes::{Slope, add, partials};
+use super::partials::{Partial, add, partials};
+use super::rematerialise::rematerialise;
 use super::tape::Tape;
 use super::weights::{Balance, iteration};
 use crate::ir::{
@@ -49,7 +49,7 @@ type Adjoints = BTreeMap<Primal, Value>;
 
 /// The reduction that a block offers to, in the backward stage's values.
 #[derive(Clone, Copy)]
-struct Taker {
+struct OuterReduction {
     balance: Balance,
     adjoint: Value,
     position: Value,
@@ -60,7 +60,7 @@ struct Transposer<'a> {
     tape: &'a Tape,
     tables: &'a AdjointTables,
     skips_zeros: bool,
-    /// From forward values to their replays.
+    /// From forward values to their copies.
     names: Renamer,
     adjoints: Adjoints,
     /// Those of the blocks around the current one.
@@ -95,8 +95,8 @@ impl Transposer<'_> {
         (self.b.close(), added)
     }
 
-    fn block(&mut self, block: &[Stmt], taker: Option<Taker>) {
-        replay(&mut self.b, self.tape, &mut self.names, block);
+    fn block(&mut self, block: &[Stmt], reduction: Option<OuterReduction>) {
+        rematerialise(&mut self.b, self.tape, &mut self.names, block);
         for stmt in block.iter().rev() {
             match stmt {
                 Stmt::Let(value, op) if let Some(adjoint) = self.take(*value) => {
@@ -113,24 +113,26 @@ impl Transposer<'_> {
                     self.term(*var, *initial);
                     self.adjoints.remove(&Primal::Var(*var));
                 }
-                Stmt::For(range) => self.for_loop(range, taker),
-                Stmt::If(branch) => self.branch(branch, taker),
+                Stmt::For(range) => self.for_loop(range, reduction),
+                Stmt::If(branch) => self.branch(branch, reduction),
                 Stmt::Reduce(reduce) if let Some(adjoint) = self.take(reduce.result) => {
                     self.reduce(reduce, adjoint)
                 }
-                Stmt::Offer(candidate) if let Some(taker) = taker => self.offer(*candidate, taker),
+                Stmt::Offer(candidate) if let Some(reduction) = reduction => {
+                    self.offer(*candidate, reduction)
+                }
                 _ => {}
             }
         }
     }
 
-    /// A forward operation on replayed operands.
-    fn replayed(&self, op: &Op) -> Op {
+    /// A forward operation on rematerialised operands.
+    fn rematerialised(&self, op: &Op) -> Op {
         op.with_operands(|operand| self.names.get(operand))
     }
 
     fn op(&mut self, value: Value, op: &Op, adjoint: Value) {
-        match self.replayed(op) {
+        match self.rematerialised(op) {
             Op::Load(table, index) if let Some(table) = self.tables.of(table) => {
                 let value = self.b.convert(self.b.function[table].ty, adjoint);
                 self.b.push(Stmt::Accumulate { table, index, value });
@@ -138,19 +140,21 @@ impl Transposer<'_> {
             Op::Read(var) if self.b.function[var].combine == Binary::Add => {
                 self.add(Primal::Var(var), adjoint)
             }
-            replayed => {
+            rematerialised => {
                 let operands = op.operands();
-                for (position, slope) in partials(&mut self.b, self.names.get(value), &replayed) {
-                    self.pass_on(operands[position], slope, Binary::Scale, adjoint);
+                for (position, partial) in
+                    partials(&mut self.b, self.names.get(value), &rematerialised)
+                {
+                    self.pass_on(operands[position], partial, Binary::Scale, adjoint);
                 }
             }
         }
     }
 
-    fn pass_on(&mut self, operand: Value, slope: Slope, product: Binary, adjoint: Value) {
+    fn pass_on(&mut self, operand: Value, partial: Partial, product: Binary, adjoint: Value) {
         let primal = Primal::Value(operand);
         let ty = self.adjoint_type(primal);
-        let term = slope.apply(&mut self.b, product, adjoint, ty);
+        let term = partial.apply(&mut self.b, product, adjoint, ty);
         self.add(primal, term);
     }
 
@@ -161,14 +165,17 @@ impl Transposer<'_> {
         reads.into_iter().for_each(|adjoint| self.add(Primal::Value(value), adjoint));
     }
 
-    fn for_loop(&mut self, range: &For, taker: Option<Taker>) {
+    fn for_loop(&mut self, range: &For, reduction: Option<OuterReduction>) {
         let counter = self.b.function.new_value(Type::Int);
         self.names.bind(range.counter, counter);
         let (start, end) = (self.names.get(range.start), self.names.get(range.end));
-        let replayed = For { counter, start, end, body: Block::new(), ..*range };
+        let rematerialised = For { counter, start, end, body: Block::new(), ..*range };
         let (mut body, added) = self.nested(|this| {
-            let position = iteration(&mut this.b, &replayed);
-            this.block(&range.body, taker.map(|taker| Taker { position, ..taker }));
+            let position = iteration(&mut this.b, &rematerialised);
+            this.block(
+                &range.body,
+                reduction.map(|reduction| OuterReduction { position, ..reduction }),
+            );
         });
         // A long sum of `f32` would lose its later terms.
         let zero = self.b.real(0.0);
@@ -183,14 +190,14 @@ impl Transposer<'_> {
             sums.push((primal, sum));
         }
         let reversed = if range.independent { range.reversed } else { !range.reversed };
-        self.b.push(Stmt::For(For { body, reversed, ..replayed }));
+        self.b.push(Stmt::For(For { body, reversed, ..rematerialised }));
         for (primal, sum) in sums {
             let sum = self.b.read(sum);
             self.add(primal, sum);
         }
     }
 
-    fn branch(&mut self, branch: &If, taker: Option<Taker>) {
+    fn branch(&mut self, branch: &If, reduction: Option<OuterReduction>) {
         let seed = |merge: &Merge| Some((*merge, self.take(merge.result)?));
         let seeds: Vec<_> = branch.merges.iter().filter_map(seed).collect();
         let mut arm = |block: &[Stmt], merged: fn(&Merge) -> Value| {
@@ -198,7 +205,7 @@ impl Transposer<'_> {
                 seeds
                     .iter()
                     .for_each(|(merge, seed)| this.add(Primal::Value(merged(merge)), *seed));
-                this.block(block, taker);
+                this.block(block, reduction);
             })
         };
         let then = arm(&branch.then, |merge| merge.then);
@@ -225,41 +232,45 @@ impl Transposer<'_> {
         if let Some(weights) = tape.weights(reduce.result) {
             for &(candidate, weight) in weights {
                 let load = tape.load(weight).expect("the tape lists only weights that it saves");
-                let weight = self.b.op(self.b.ty(weight), self.replayed(load));
+                let weight = self.b.op(self.b.ty(weight), self.rematerialised(load));
                 self.share(candidate, weight, adjoint);
             }
             return;
         }
         let [top, rest] = [reduce.level.top, reduce.level.rest].map(|part| self.names.get(part));
         let balance = Balance { max: reduce.max, level: Level { top, rest } };
-        let taker =
-            |b: &mut Builder, position| Taker { balance, adjoint, position: b.int(position) };
+        let reduction = |b: &mut Builder, position| OuterReduction {
+            balance,
+            adjoint,
+            position: b.int(position),
+        };
         if let Some(candidates) = reduce.flat_candidates() {
             for (position, candidate) in (0..).zip(candidates) {
-                let taker = taker(&mut self.b, position);
-                self.offer(candidate, taker);
+                let reduction = reduction(&mut self.b, position);
+                self.offer(candidate, reduction);
             }
             return;
         }
-        let taker = Some(taker(&mut self.b, 0));
+        let reduction = Some(reduction(&mut self.b, 0));
         if !reduce.max.properties().has_zero_weights || !self.skips_zeros {
-            return self.block(&reduce.body, taker);
+            return self.block(&reduce.body, reduction);
         }
         // Most weights are 0, and so most cells lie on no path that counts.
         let zero = self.b.real_as(self.b.ty(adjoint), 0.0);
         let counts = self.b.compare(Comparison::Ne, adjoint, zero);
-        let body = self.nested(|this| this.block(&reduce.body, taker));
+        let body = self.nested(|this| this.block(&reduce.body, reduction));
         self.either(counts, body, Default::default());
     }
 
-    fn offer(&mut self, candidate: Value, taker: Taker) {
-        let weight = taker.balance.weigh(&mut self.b, self.names.get(candidate), taker.position);
-        self.share(candidate, weight, taker.adjoint);
+    fn offer(&mut self, candidate: Value, reduction: OuterReduction) {
+        let weight =
+            reduction.balance.weigh(&mut self.b, self.names.get(candidate), reduction.position);
+        self.share(candidate, weight, reduction.adjoint);
     }
 
     /// Gives a candidate its share of a reduction's adjoint.
     fn share(&mut self, candidate: Value, weight: Value, adjoint: Value) {
         let product = if self.b.function.slopes.tame { Binary::Mul } else { Binary::Scale };
-        self.pass_on(candidate, Slope::Times(weight), product, adjoint);
+        self.pass_on(candidate, Partial::Times(weight), product, adjoint);
     }
 }

@@ -1,4 +1,4 @@
-//! A reduction's slope along each of its candidates.
+//! A reduction's derivative along each of its candidates.
 
 use crate::ir::{Binary, Builder, For, Level, Max, Op, Value};
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use ltlc_runtime::abi::MAX_SIZE;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Forms, Formula, Linear, Meaning, Symbol};
+use super::{Constraint, Forms, Linear, Meaning, Symbol};
 use crate::ir::{Binary, Extent, Function, Table, TableKind, Value};
 
 /// How many symbols one bound may replace. Each minimum and maximum doubles what is left to do.
@@ -61,16 +61,18 @@ impl Bounds {
 
     /// An extent that the form never exceeds.
     fn at_most(&self, form: &Linear) -> Option<Extent> {
-        Search { bounds: self, steps: STEPS }.upper(form).filter(|e| magnitude(e) < 2f64.powi(126))
+        BoundSearch { bounds: self, steps: STEPS }
+            .upper(form)
+            .filter(|e| magnitude(e) < 2f64.powi(126))
     }
 }
 
-struct Search<'b> {
+struct BoundSearch<'b> {
     bounds: &'b Bounds,
     steps: u32,
 }
 
-impl Search<'_> {
+impl BoundSearch<'_> {
     fn upper(&mut self, form: &Linear) -> Option<Extent> {
         let symbols = &self.bounds.forms.symbols;
         let is_given =
@@ -128,14 +130,14 @@ impl Search<'_> {
 
     /// A bound on a form where a condition holds. If that limits a scalar, as `band < N` does, its
     /// slack takes the scalar out of the form.
-    fn given(&mut self, condition: &Formula, form: &Linear, factor: i128) -> Option<Extent> {
+    fn given(&mut self, condition: &Constraint, form: &Linear, factor: i128) -> Option<Extent> {
         let symbols = &self.bounds.forms.symbols;
         let cancels = |slack: &Linear, symbol: Symbol| {
             matches!(symbols[symbol].meaning, Meaning::Scalar(_))
                 && form.coefficient(symbol) == -factor * slack.coefficient(symbol)
         };
         match condition {
-            Formula::NonNegative(slack)
+            Constraint::NonNegative(slack)
                 if slack.is_modest() && slack.symbols().any(|symbol| cancels(slack, symbol)) =>
             {
                 self.tighter(form, &(slack * factor + form))

@@ -6,67 +6,70 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::{Assume, Forms, Formula, Linear, Loop, Place, Solver, Symbol, Symbols, System, survey};
+use super::{
+    Assume, Constraint, Forms, IterationDomain, Linear, Loop, Solver, Symbol, Symbols, System,
+    survey,
+};
 use crate::ir::{Access, Op, Stmt, Table};
 
 /// A statement that touches a cell.
 #[derive(Debug)]
-pub struct Touch {
-    pub kind: TouchKind,
+pub struct TableAccess {
+    pub kind: AccessKind,
     pub index: Vec<Linear>,
     /// As in a [`Visit`](super::Visit).
     pub position: usize,
-    pub place: Rc<Place>,
+    pub domain: Rc<IterationDomain>,
     /// What earlier checks have established.
-    pub passed: Vec<Formula>,
+    pub passed: Vec<Constraint>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum TouchKind {
+pub enum AccessKind {
     Load,
     Store,
     Claim(Access),
 }
 
-impl Touch {
-    /// Every touch in an outermost block of the `wanted` tables, in order.
+impl TableAccess {
+    /// Every access in an outermost block of the `wanted` tables, in order.
     pub fn all(
         block: &[Stmt],
         forms: &Forms,
         wanted: impl Fn(Table) -> bool,
-    ) -> BTreeMap<Table, Vec<Touch>> {
-        let mut touches = BTreeMap::<_, Vec<_>>::new();
+    ) -> BTreeMap<Table, Vec<TableAccess>> {
+        let mut accesses = BTreeMap::<_, Vec<_>>::new();
         survey(block, forms, |visit| {
             let (table, index, kind) = match visit.stmt {
-                Stmt::Let(_, Op::Load(table, index)) => (table, index, TouchKind::Load),
+                Stmt::Let(_, Op::Load(table, index)) => (table, index, AccessKind::Load),
                 Stmt::Store { table, index, .. } | Stmt::Accumulate { table, index, .. } => {
-                    (table, index, TouchKind::Store)
+                    (table, index, AccessKind::Store)
                 }
-                Stmt::Claim { table, index, access } => (table, index, TouchKind::Claim(*access)),
+                Stmt::Claim { table, index, access } => (table, index, AccessKind::Claim(*access)),
                 _ => return,
             };
             if wanted(*table) {
                 let own_checks = visit.passed.iter().rev().take(index.len());
-                touches.entry(*table).or_default().push(Touch {
+                accesses.entry(*table).or_default().push(TableAccess {
                     kind,
                     index: forms.index(index),
                     position: visit.position,
-                    place: visit.place.clone(),
+                    domain: visit.domain.clone(),
                     passed: own_checks.map(|&passed| passed.clone()).collect(),
                 });
             }
         });
-        touches
+        accesses
     }
 
     pub fn writes(&self) -> bool {
-        matches!(self.kind, TouchKind::Store | TouchKind::Claim(Access::Write { .. }))
+        matches!(self.kind, AccessKind::Store | AccessKind::Claim(Access::Write { .. }))
     }
 
-    /// Every pair of a store and a load among the touches of one table.
-    pub fn flows(touches: &[Touch]) -> impl Iterator<Item = (&Touch, &Touch)> {
-        let loads = touches.iter().filter(|touch| !touch.writes());
-        let stores = touches.iter().filter(|touch| touch.writes());
+    /// Every pair of a store and a load among the accesses of one table.
+    pub fn flows(accesses: &[TableAccess]) -> impl Iterator<Item = (&TableAccess, &TableAccess)> {
+        let loads = accesses.iter().filter(|access| !access.writes());
+        let stores = accesses.iter().filter(|access| access.writes());
         stores.flat_map(move |store| loads.clone().map(move |load| (store, load)))
     }
 
@@ -77,7 +80,7 @@ impl Touch {
 
     fn symbols(&self) -> impl Iterator<Item = Symbol> {
         let index = self.index.iter().flat_map(Linear::symbols);
-        index.chain(self.place.facts().flat_map(Formula::symbols))
+        index.chain(self.domain.facts().flat_map(Constraint::symbols))
     }
 
     /// What is known of its symbols, whether or not it runs.
@@ -88,23 +91,23 @@ impl Touch {
     }
 
     /// What is known when it runs.
-    pub fn facts(&self, symbols: &Symbols) -> Vec<Formula> {
+    pub fn facts(&self, symbols: &Symbols) -> Vec<Constraint> {
         let mut system = self.definitions(symbols, Assume::Narrow);
-        self.place.facts().chain(&self.passed).for_each(|fact| system.add(fact.clone()));
-        system.formulas
+        self.domain.facts().chain(&self.passed).for_each(|fact| system.add(fact.clone()));
+        system.constraints
     }
 }
 
 /// The names that another execution has for symbols.
 #[derive(Clone, Copy)]
-pub struct Twin<'s> {
+pub struct Primed<'s> {
     pub symbols: &'s Symbols,
     /// In how many of the outermost loops both executions are in the same iteration.
     pub shared: usize,
     pub copy: u32,
 }
 
-impl Twin<'_> {
+impl Primed<'_> {
     pub fn symbol(self, symbol: Symbol) -> Symbol {
         match self.symbols[symbol].depth <= self.shared {
             true => symbol,
@@ -116,17 +119,17 @@ impl Twin<'_> {
         form.renamed(&|symbol| self.symbol(symbol))
     }
 
-    pub fn formula(self, formula: &Formula) -> Formula {
-        formula.renamed(&|symbol| self.symbol(symbol))
+    pub fn constraint(self, constraint: &Constraint) -> Constraint {
+        constraint.renamed(&|symbol| self.symbol(symbol))
     }
 
-    /// `own` touches the cell that the twin of `other` does.
-    pub fn same_cell(self, own: &Touch, other: &Touch) -> Formula {
+    /// `own` touches the cell that the primed copy of `other` does.
+    pub fn same_cell(self, own: &TableAccess, other: &TableAccess) -> Constraint {
         let axes = own.index.iter().zip(&other.index);
-        Formula::all(axes.map(|(a, b)| Formula::equal(a, &self.form(b))))
+        Constraint::all(axes.map(|(a, b)| Constraint::equal(a, &self.form(b))))
     }
 
-    /// How many iterations of the loop later the twin runs.
+    /// How many iterations of the loop later the primed copy runs.
     pub fn lead(self, along: &Loop) -> Linear {
         let ahead = Linear::from(self.symbol(along.counter)) - &along.counter.into();
         if along.reversed { -&ahead } else { ahead }
@@ -136,17 +139,18 @@ impl Twin<'_> {
 impl<'s> Solver<'s> {
     /// Whether `second` may touch a cell in a later iteration of `along` than `first` did, in one
     /// iteration of the loops around that.
-    pub fn may_carry(&mut self, along: &Loop, first: &Touch, second: &Touch) -> bool {
-        let twin = self.twin(self.symbols[along.counter].depth - 1);
-        self.may_meet(first, second, twin, Formula::non_negative(twin.lead(along) + -1))
+    pub fn may_carry(&mut self, along: &Loop, first: &TableAccess, second: &TableAccess) -> bool {
+        let primed = self.primed(self.symbols[along.counter].depth - 1);
+        self.may_meet(first, second, primed, Constraint::non_negative(primed.lead(along) + -1))
     }
 
     /// Whether `second` may touch a cell after `first` did.
-    pub fn may_follow(&mut self, first: &Touch, second: &Touch) -> bool {
-        let common = first.place.common_loops(&second.place);
-        let twin = self.twin(common.last().map_or(0, |last| self.symbols[last.counter].depth));
+    pub fn may_follow(&mut self, first: &TableAccess, second: &TableAccess) -> bool {
+        let common = first.domain.common_loops(&second.domain);
+        let primed = self.primed(common.last().map_or(0, |last| self.symbols[last.counter].depth));
         common.iter().any(|along| self.may_carry(along, first, second))
-            || first.position < second.position && self.may_meet(first, second, twin, Formula::TRUE)
+            || first.position < second.position
+                && self.may_meet(first, second, primed, Constraint::TRUE)
     }
 
     /// Whether `load` may take the cell of `store` in a later iteration of the outer of the two
@@ -154,39 +158,45 @@ impl<'s> Solver<'s> {
     /// negative just then, given how many iterations of each loop later the load runs.
     pub fn may_overtake(
         &mut self,
-        store: &Touch,
-        load: &Touch,
+        store: &TableAccess,
+        load: &TableAccess,
         slack: impl FnOnce(&Linear, Linear) -> Linear,
     ) -> bool {
-        let twin = self.twin(0);
-        let [outer, inner] = [0, 1].map(|depth| twin.lead(&store.place.loops[depth]));
+        let primed = self.primed(0);
+        let [outer, inner] = [0, 1].map(|depth| primed.lead(&store.domain.loops[depth]));
         let zero = &Linear::default();
         let overtakes =
-            Formula::below(zero, &outer).and(Formula::below(&slack(&outer, inner), zero));
-        self.may_meet(store, load, twin, overtakes)
+            Constraint::below(zero, &outer).and(Constraint::below(&slack(&outer, inner), zero));
+        self.may_meet(store, load, primed, overtakes)
     }
 
-    pub fn twin(&self, shared: usize) -> Twin<'s> {
-        Twin { symbols: self.symbols, shared, copy: 1 }
+    pub fn primed(&self, shared: usize) -> Primed<'s> {
+        Primed { symbols: self.symbols, shared, copy: 1 }
     }
 
-    /// Whether `first` and the twin of `second` may touch one cell where `condition` holds.
-    fn may_meet(&mut self, first: &Touch, second: &Touch, twin: Twin, condition: Formula) -> bool {
-        let meeting = condition.and(twin.same_cell(first, second));
-        if meeting == Formula::FALSE || self.is_spent() {
-            return meeting != Formula::FALSE;
+    /// Whether `first` and the primed copy of `second` may touch one cell where `condition` holds.
+    fn may_meet(
+        &mut self,
+        first: &TableAccess,
+        second: &TableAccess,
+        primed: Primed,
+        condition: Constraint,
+    ) -> bool {
+        let meeting = condition.and(primed.same_cell(first, second));
+        if meeting == Constraint::FALSE || self.is_spent() {
+            return meeting != Constraint::FALSE;
         }
         // The indices alone settle most questions.
-        let mut formulas = vec![meeting];
-        if self.contradicts(&formulas) {
+        let mut constraints = vec![meeting];
+        if self.contradicts(&constraints) {
             return false;
         }
-        formulas.extend(first.facts(self.symbols));
-        for fact in second.facts(self.symbols).iter().map(|fact| twin.formula(fact)) {
-            if !formulas.contains(&fact) {
-                formulas.push(fact);
+        constraints.extend(first.facts(self.symbols));
+        for fact in second.facts(self.symbols).iter().map(|fact| primed.constraint(fact)) {
+            if !constraints.contains(&fact) {
+                constraints.push(fact);
             }
         }
-        !self.contradicts(&formulas)
+        !self.contradicts(&constraints)
     }
 }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::{Linear, Symbol};
 
 /// Rows past this many are dropped, which loses proofs but makes no false one.
-const MOST_ROWS: usize = 256;
+const MAX_ROWS: usize = 256;
 
 /// Forms without the `unwanted` symbols that are not negative wherever none of `rows` is, or None
 /// if that is nowhere. Each row that is handled costs one unit of `fuel`.
@@ -26,7 +26,7 @@ pub fn eliminate(
         let (lower, upper): (Vec<_>, Vec<_>) =
             bounds.iter().partition(|row| row.coefficient(symbol) > 0);
         let pairs = lower.iter().flat_map(|&low| upper.iter().map(move |&high| (low, high)));
-        let room = MOST_ROWS.saturating_sub(rest.len()).min(*fuel);
+        let room = MAX_ROWS.saturating_sub(rest.len()).min(*fuel);
         rest.extend(pairs.take(room).map(|(low, high)| {
             low * -high.coefficient(symbol) + &(high * low.coefficient(symbol))
         }));

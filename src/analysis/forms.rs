@@ -1,4 +1,4 @@
-//! A function goes in; a linear form for each integer and a formula for each condition come out.
+//! A function goes in; a linear form for each integer and a constraint for each condition come out.
 //!
 //! Forms are exact and Core's integers wrap, so an operation has a form only where it fits in 64
 //! bits. See [`Forms::of`] and [`Forms::wary_of`] for the two ways of knowing that.
@@ -6,7 +6,7 @@
 use ltlc_runtime::abi::MAX_SIZE;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Formula, Interval, Linear, Meaning, Symbol, Symbols};
+use super::{Constraint, Interval, Linear, Meaning, Symbol, Symbols};
 use crate::ir::{
     Binary, Comparison, Constant, Function, Op, Role, Stmt, Table, TableKind, Type, Unary, Value,
     Var,
@@ -20,20 +20,20 @@ const TRUTH_VALUES: Interval = Interval { low: 0, high: 1 };
 pub struct Forms {
     pub symbols: Symbols,
     integers: FxHashMap<Value, Linear>,
-    conditions: FxHashMap<Value, Formula>,
+    conditions: FxHashMap<Value, Constraint>,
 }
 
 impl Forms {
     /// Relies on what every lowering sees to and every pass keeps: the call fails before an integer
     /// that has wrapped is used as an index, a loop's bound or in the condition of a branch.
     pub fn of(function: &Function) -> Forms {
-        Reader::read(function, true)
+        FormReader::read(function, true)
     }
 
     /// Relies on nothing: an operation that neither its operands' ranges nor an earlier `Fits`
     /// check keep from wrapping is unknown. This is the ground for removing checks.
     pub fn wary_of(function: &Function) -> Forms {
-        Reader::read(function, false)
+        FormReader::read(function, false)
     }
 
     pub fn integer(&self, value: Value) -> &Linear {
@@ -44,7 +44,7 @@ impl Forms {
         index.iter().map(|&value| self.integer(value).clone()).collect()
     }
 
-    pub fn condition(&self, value: Value) -> &Formula {
+    pub fn condition(&self, value: Value) -> &Constraint {
         &self.conditions[&value]
     }
 
@@ -58,7 +58,7 @@ impl Forms {
 
 type Operation = (Binary, Linear, Linear);
 
-struct Reader<'f> {
+struct FormReader<'f> {
     function: &'f Function,
     forms: Forms,
     trusting: bool,
@@ -71,9 +71,9 @@ struct Reader<'f> {
     checked: FxHashSet<Operation>,
 }
 
-impl Reader<'_> {
+impl FormReader<'_> {
     fn read(function: &Function, trusting: bool) -> Forms {
-        let mut reader = Reader {
+        let mut reader = FormReader {
             function,
             forms: Forms::default(),
             trusting,
@@ -145,9 +145,9 @@ impl Reader<'_> {
                 self.forms.integers.insert(value, form);
             }
             Type::Bool => {
-                let formula = self.condition(value, op).filter(|f| f.atoms().len() <= MAX_ATOMS);
-                let formula = formula.unwrap_or_else(|| self.flag(Meaning::Unknown(value)));
-                self.forms.conditions.insert(value, formula);
+                let constraint = self.condition(value, op).filter(|f| f.atoms().len() <= MAX_ATOMS);
+                let constraint = constraint.unwrap_or_else(|| self.flag(Meaning::Unknown(value)));
+                self.forms.conditions.insert(value, constraint);
             }
             Type::Real(_) | Type::Exp(_) => {}
         }
@@ -157,7 +157,7 @@ impl Reader<'_> {
         self.forms.integer(value).clone()
     }
 
-    fn formula(&self, value: Value) -> Formula {
+    fn constraint(&self, value: Value) -> Constraint {
         self.forms.condition(value).clone()
     }
 
@@ -175,8 +175,8 @@ impl Reader<'_> {
         (low >= -1 << 68 && high <= 1 << 68).then(|| self.symbol(meaning, Interval { low, high }))
     }
 
-    fn flag(&mut self, meaning: Meaning) -> Formula {
-        Formula::NonNegative(self.symbol(meaning, TRUTH_VALUES) + -1)
+    fn flag(&mut self, meaning: Meaning) -> Constraint {
+        Constraint::NonNegative(self.symbol(meaning, TRUTH_VALUES) + -1)
     }
 
     fn integer(&mut self, value: Value, op: &Op) -> Option<Linear> {
@@ -188,7 +188,7 @@ impl Reader<'_> {
             Op::Load(table, ref index) => self.cell(table, index),
             Op::Binary(op, a, b) => self.binary(op, self.form(a), self.form(b)),
             Op::Select(condition, a, b) => {
-                let (condition, a, b) = (self.formula(condition), self.form(a), self.form(b));
+                let (condition, a, b) = (self.constraint(condition), self.form(a), self.form(b));
                 let (x, y) = (self.range(&a), self.range(&b));
                 self.derived(Meaning::Choice(condition, a, b), x.low.min(y.low), x.high.max(y.high))
             }
@@ -268,20 +268,22 @@ impl Reader<'_> {
         }
     }
 
-    fn condition(&mut self, value: Value, op: &Op) -> Option<Formula> {
+    fn condition(&mut self, value: Value, op: &Op) -> Option<Constraint> {
         Some(match *op {
-            Op::Const(Constant::Bool(truth)) => Formula::truth(truth),
-            Op::Unary(Unary::Not, a) => self.formula(a).negated(),
-            Op::Binary(Binary::And, a, b) => self.formula(a).and(self.formula(b)),
-            Op::Binary(Binary::Or, a, b) => self.formula(a).or(self.formula(b)),
-            Op::Select(c, a, b) => self.formula(c).choose(self.formula(a), self.formula(b)),
+            Op::Const(Constant::Bool(truth)) => Constraint::truth(truth),
+            Op::Unary(Unary::Not, a) => self.constraint(a).negated(),
+            Op::Binary(Binary::And, a, b) => self.constraint(a).and(self.constraint(b)),
+            Op::Binary(Binary::Or, a, b) => self.constraint(a).or(self.constraint(b)),
+            Op::Select(c, a, b) => {
+                self.constraint(c).choose(self.constraint(a), self.constraint(b))
+            }
             Op::Compare(comparison, a, b) if self.function[a] == Type::Int => {
                 let (a, b) = (self.forms.integer(a), self.forms.integer(b));
                 match comparison {
-                    Comparison::Eq => Formula::equal(a, b),
-                    Comparison::Ne => Formula::equal(a, b).negated(),
-                    Comparison::Lt => Formula::below(a, b),
-                    Comparison::Le => Formula::at_most(a, b),
+                    Comparison::Eq => Constraint::equal(a, b),
+                    Comparison::Ne => Constraint::equal(a, b).negated(),
+                    Comparison::Lt => Constraint::below(a, b),
+                    Comparison::Le => Constraint::at_most(a, b),
                 }
             }
             Op::Fits(op, a, b) => {
@@ -297,15 +299,15 @@ impl Reader<'_> {
         })
     }
 
-    fn fits(&self, op: Binary, a: &Linear, b: &Linear) -> Option<Formula> {
-        let is = |form: &Linear, n: i128| Formula::equal(form, &n.into());
+    fn fits(&self, op: Binary, a: &Linear, b: &Linear) -> Option<Constraint> {
+        let is = |form: &Linear, n: i128| Constraint::equal(form, &n.into());
         match op {
-            _ if never_wraps(op, self.range(a), self.range(b)) => Some(Formula::TRUE),
+            _ if never_wraps(op, self.range(a), self.range(b)) => Some(Constraint::TRUE),
             Binary::Mod => Some(is(b, 0).negated()),
             Binary::FloorDiv => Some(is(b, 0).or(is(a, i64::MIN.into()).and(is(b, -1))).negated()),
             _ => linear(op, a, b)
                 .filter(|exact| exact.as_constant().is_some() || exact.is_modest())
-                .map(|exact| Formula::within(&exact, Interval::I64)),
+                .map(|exact| Constraint::within(&exact, Interval::I64)),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Decides, with bounded effort, that formulas cannot hold together.
+//! Decides, with bounded effort, that constraints cannot hold together.
 //!
 //! Inequalities go to elimination, and each "or" is split into cases until all have ended in a
 //! contradiction. "Could not tell" is always a safe answer.
@@ -6,7 +6,7 @@
 use rustc_hash::FxHashSet;
 
 use super::eliminate::eliminate;
-use super::{Formula, Linear, Meaning, Symbol, Symbols};
+use super::{Constraint, Linear, Meaning, Symbol, Symbols};
 
 /// Fuel is counted in rows of elimination. Each question adds a little to a store that all draw
 /// on, so a program takes time in proportion to its size.
@@ -14,7 +14,7 @@ const FUEL_AT_FIRST: usize = 1_000_000;
 const FUEL_ADDED: usize = 20;
 const FUEL_PER_QUESTION: usize = 30_000;
 /// The most symbols whose definitions one question takes in.
-const MOST_SYMBOLS: usize = 48;
+const MAX_SYMBOLS: usize = 48;
 /// A constant above this comes from the limits of 64 bits, which few questions are about.
 const HUGE: i128 = 1 << 40;
 
@@ -45,17 +45,21 @@ impl<'s> Solver<'s> {
     }
 
     /// Whether `goal` holds at a place where `facts` do, and where its symbols are computed.
-    pub fn proves<'f>(&mut self, goal: &Formula, facts: impl Iterator<Item = &'f Formula>) -> bool {
+    pub fn proves<'f>(
+        &mut self,
+        goal: &Constraint,
+        facts: impl Iterator<Item = &'f Constraint>,
+    ) -> bool {
         let doubt = self.settled(goal).negated();
         self.fuel += FUEL_ADDED;
-        if doubt == Formula::FALSE || self.is_spent() {
-            return doubt == Formula::FALSE;
+        if doubt == Constraint::FALSE || self.is_spent() {
+            return doubt == Constraint::FALSE;
         }
         let is_huge = |form: &Linear| form.constant.abs() > HUGE;
         let about_limits = doubt.atoms().into_iter().any(is_huge);
         let usable = |form: &Linear| match !about_limits && is_huge(form) {
-            true => Formula::TRUE,
-            false => Formula::NonNegative(form.clone()),
+            true => Constraint::TRUE,
+            false => Constraint::NonNegative(form.clone()),
         };
         let mut waiting: Vec<_> = facts.map(|fact| fact.map(&usable)).collect();
         self.fuel = self.fuel.saturating_sub(waiting.len());
@@ -65,32 +69,32 @@ impl<'s> Solver<'s> {
         while let Some(at) = waiting.iter().position(|fact| system.is_concerned_by(fact)) {
             system.add(waiting.remove(at));
         }
-        self.contradicts(&system.formulas)
+        self.contradicts(&system.constraints)
     }
 
-    /// The formula without the inequalities that the ranges of its symbols decide.
-    pub fn settled(&self, formula: &Formula) -> Formula {
-        formula.map(&|form| match self.symbols.range(form) {
-            range if range.low >= 0 => Formula::TRUE,
-            range if range.high < 0 => Formula::FALSE,
-            _ => Formula::NonNegative(form.clone()),
+    /// The constraint without the inequalities that the ranges of its symbols decide.
+    pub fn settled(&self, constraint: &Constraint) -> Constraint {
+        constraint.map(&|form| match self.symbols.range(form) {
+            range if range.low >= 0 => Constraint::TRUE,
+            range if range.high < 0 => Constraint::FALSE,
+            _ => Constraint::NonNegative(form.clone()),
         })
     }
 
-    /// Whether no integers satisfy all the formulas. Earlier ones are split into cases first.
-    pub fn contradicts(&mut self, formulas: &[Formula]) -> bool {
-        self.cases(formulas, &|_| true, &mut |_| false)
+    /// Whether no integers satisfy all the constraints. Earlier ones are split into cases first.
+    pub fn contradicts(&mut self, constraints: &[Constraint]) -> bool {
+        self.cases(constraints, &|_| true, &mut |_| false)
     }
 
     /// Cases, each a list of forms that are not negative and hold only `wanted` symbols. Wherever
-    /// all the formulas hold, one of the cases does.
+    /// all the constraints hold, one of the cases does.
     pub fn project(
         &mut self,
-        formulas: &[Formula],
+        constraints: &[Constraint],
         wanted: impl Fn(Symbol) -> bool,
     ) -> Option<Vec<Vec<Linear>>> {
         let mut cases = Vec::new();
-        let complete = self.cases(formulas, &|symbol| !wanted(symbol), &mut |case| {
+        let complete = self.cases(constraints, &|symbol| !wanted(symbol), &mut |case| {
             cases.push(case);
             true
         });
@@ -101,13 +105,13 @@ impl<'s> Solver<'s> {
     /// refuses one, or if the fuel runs out.
     fn cases(
         &mut self,
-        formulas: &[Formula],
+        constraints: &[Constraint],
         unwanted: &dyn Fn(Symbol) -> bool,
         accept: &mut dyn FnMut(Vec<Linear>) -> bool,
     ) -> bool {
         let granted = self.fuel.min(FUEL_PER_QUESTION);
         let mut search = Search { fuel: granted, unwanted, accept };
-        let complete = search.split(Vec::new(), formulas, &[]);
+        let complete = search.split(Vec::new(), constraints, &[]);
         self.fuel = self.fuel - granted + search.fuel + FUEL_ADDED;
         complete
     }
@@ -120,9 +124,14 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    fn split(&mut self, mut rows: Vec<Linear>, new: &[Formula], later: &[&[Formula]]) -> bool {
+    fn split(
+        &mut self,
+        mut rows: Vec<Linear>,
+        new: &[Constraint],
+        later: &[&[Constraint]],
+    ) -> bool {
         let mut choices = Vec::new();
-        new.iter().for_each(|formula| sort_into(formula, &mut rows, &mut choices));
+        new.iter().for_each(|constraint| sort_into(constraint, &mut rows, &mut choices));
         choices.extend(later);
         if choices.iter().any(|choice| choice.is_empty()) {
             return true;
@@ -142,11 +151,15 @@ impl Search<'_> {
     }
 }
 
-fn sort_into<'f>(formula: &'f Formula, rows: &mut Vec<Linear>, choices: &mut Vec<&'f [Formula]>) {
-    match formula {
-        Formula::NonNegative(form) => rows.push(form.clone()),
-        Formula::All(parts) => parts.iter().for_each(|part| sort_into(part, rows, choices)),
-        Formula::Any(parts) => choices.push(parts),
+fn sort_into<'f>(
+    constraint: &'f Constraint,
+    rows: &mut Vec<Linear>,
+    choices: &mut Vec<&'f [Constraint]>,
+) {
+    match constraint {
+        Constraint::NonNegative(form) => rows.push(form.clone()),
+        Constraint::All(parts) => parts.iter().for_each(|part| sort_into(part, rows, choices)),
+        Constraint::Any(parts) => choices.push(parts),
     }
 }
 
@@ -155,23 +168,23 @@ pub struct System<'s> {
     symbols: &'s Symbols,
     assume: Assume,
     known: FxHashSet<Symbol>,
-    pub formulas: Vec<Formula>,
+    pub constraints: Vec<Constraint>,
 }
 
 impl<'s> System<'s> {
     pub fn new(symbols: &'s Symbols, assume: Assume) -> Self {
-        System { symbols, assume, known: FxHashSet::default(), formulas: Vec::new() }
+        System { symbols, assume, known: FxHashSet::default(), constraints: Vec::new() }
     }
 
-    pub fn add(&mut self, formula: Formula) {
-        let symbols: Vec<_> = formula.symbols().collect();
-        self.formulas.push(formula);
+    pub fn add(&mut self, constraint: Constraint) {
+        let symbols: Vec<_> = constraint.symbols().collect();
+        self.constraints.push(constraint);
         symbols.into_iter().for_each(|symbol| self.define(symbol));
     }
 
-    /// Takes in what is known of a symbol that a later formula will use.
+    /// Takes in what is known of a symbol that a later constraint will use.
     pub fn define(&mut self, symbol: Symbol) {
-        if self.known.len() < MOST_SYMBOLS && self.known.insert(symbol) {
+        if self.known.len() < MAX_SYMBOLS && self.known.insert(symbol) {
             self.add(self.symbols.definition(symbol).and(self.assumption(symbol)));
         }
     }
@@ -180,11 +193,11 @@ impl<'s> System<'s> {
         self.known.iter().copied()
     }
 
-    fn is_concerned_by(&self, fact: &Formula) -> bool {
-        *fact == Formula::FALSE || fact.symbols().any(|symbol| self.known.contains(&symbol))
+    fn is_concerned_by(&self, fact: &Constraint) -> bool {
+        *fact == Constraint::FALSE || fact.symbols().any(|symbol| self.known.contains(&symbol))
     }
 
-    fn assumption(&self, symbol: Symbol) -> Formula {
+    fn assumption(&self, symbol: Symbol) -> Constraint {
         let (info, it) = (&self.symbols[symbol], &Linear::from(symbol));
         let is_free = matches!(
             info.meaning,
@@ -195,13 +208,13 @@ impl<'s> System<'s> {
                 | Meaning::Unknown(_)
         );
         match (self.assume, &info.meaning) {
-            (Assume::SizesFrom(least), Meaning::Size(_)) => Formula::at_most(&least.into(), it),
-            (Assume::Limits, _) if is_free => Formula::within(it, info.range),
-            (Assume::Narrow, _) if is_free => Formula::within(it, info.range).map(&|bound| {
-                Formula::truth(bound.constant.abs() > 1 << 30)
-                    .or(Formula::NonNegative(bound.clone()))
+            (Assume::SizesFrom(least), Meaning::Size(_)) => Constraint::at_most(&least.into(), it),
+            (Assume::Limits, _) if is_free => Constraint::within(it, info.range),
+            (Assume::Narrow, _) if is_free => Constraint::within(it, info.range).map(&|bound| {
+                Constraint::truth(bound.constant.abs() > 1 << 30)
+                    .or(Constraint::NonNegative(bound.clone()))
             }),
-            _ => Formula::TRUE,
+            _ => Constraint::TRUE,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Formula, Interval, Linear, Symbol};
+use super::{Constraint, Interval, Linear, Symbol};
 use crate::ir::{Binary, Extent, Table, Value};
 
 /// An integer that is no linear form of others.
@@ -23,7 +23,7 @@ pub enum Meaning {
     /// By a divisor that is not constant.
     Remainder(Linear, Linear),
     Product(Linear, Linear),
-    Choice(Formula, Linear, Linear),
+    Choice(Constraint, Linear, Linear),
     /// A cell that never changes; 0 or 1 for a condition.
     Cell(Table, Vec<Linear>),
     /// A running minimum, which is at most what it began as.
@@ -123,29 +123,29 @@ impl Symbols {
 
     /// How a symbol relates to those that define it. Whatever they are, some value satisfies this,
     /// so it may be assumed even where the symbol is never computed. A counter's range may not.
-    pub fn definition(&self, symbol: Symbol) -> Formula {
+    pub fn definition(&self, symbol: Symbol) -> Constraint {
         let it = &Linear::from(symbol);
-        let at_most = Formula::at_most;
+        let at_most = Constraint::at_most;
         match &self[symbol].meaning {
             Meaning::Min(a, b) => {
-                Formula::all([at_most(it, a), at_most(it, b), at_most(a, it).or(at_most(b, it))])
+                Constraint::all([at_most(it, a), at_most(it, b), at_most(a, it).or(at_most(b, it))])
             }
             Meaning::Max(a, b) => {
-                Formula::all([at_most(a, it), at_most(b, it), at_most(it, a).or(at_most(it, b))])
+                Constraint::all([at_most(a, it), at_most(b, it), at_most(it, a).or(at_most(it, b))])
             }
             Meaning::Quotient(a, divisor) => {
-                Formula::within(&(a - &(it * *divisor)), Interval { low: 0, high: divisor - 1 })
+                Constraint::within(&(a - &(it * *divisor)), Interval { low: 0, high: divisor - 1 })
             }
             Meaning::Remainder(_, divisor) => {
                 let zero = &Linear::default();
-                at_most(divisor, zero).or(at_most(zero, it).and(Formula::below(it, divisor)))
+                at_most(divisor, zero).or(at_most(zero, it).and(Constraint::below(it, divisor)))
             }
             Meaning::Choice(condition, a, b) => {
-                condition.choose(Formula::equal(it, a), Formula::equal(it, b))
+                condition.choose(Constraint::equal(it, a), Constraint::equal(it, b))
             }
             Meaning::AtMost(_, bound) => at_most(it, bound),
             Meaning::AtLeast(_, bound) => at_most(bound, it),
-            _ => Formula::TRUE,
+            _ => Constraint::TRUE,
         }
     }
 }

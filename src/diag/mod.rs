@@ -11,7 +11,7 @@ pub use source::{Source, Span, unreadable};
 pub use suggest::closest;
 
 /// The most errors, and the most warnings, that one file gets.
-const MOST_SHOWN: usize = 50;
+const MAX_SHOWN: usize = 50;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Severity {
@@ -100,7 +100,7 @@ impl Diagnostics {
             Severity::Warning => (&mut self.warnings, &mut self.warning_count),
         };
         *count += 1;
-        if list.len() < MOST_SHOWN {
+        if list.len() < MAX_SHOWN {
             list.push(diagnostic);
         }
     }
@@ -117,7 +117,7 @@ impl Diagnostics {
 
     /// Whether further errors would not be shown, so that looking for them is a waste.
     pub fn is_full(&self) -> bool {
-        self.error_count > MOST_SHOWN
+        self.error_count > MAX_SHOWN
     }
 
     /// The errors as one, in source order; or, where there is none, each warning.
@@ -129,7 +129,7 @@ impl Diagnostics {
         if self.error_count > 0 {
             let stopped = self.is_full();
             let mut errors = render(self.errors);
-            errors.extend(stopped.then(|| format!("error: stopped after {MOST_SHOWN} errors")));
+            errors.extend(stopped.then(|| format!("error: stopped after {MAX_SHOWN} errors")));
             return Err(Error::rendered(ErrorKind::Compile, errors.join("\n\n")));
         }
         let more = self.warning_count - self.warnings.len();

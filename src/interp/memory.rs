@@ -13,7 +13,7 @@ const CLAIMED_READ: u8 = 8;
 const CLAIMED_WRITE: u8 = 16;
 
 #[derive(Clone, Default)]
-struct Place {
+struct Placement {
     start: usize,
     len: usize,
     shape: Box<[u64]>,
@@ -21,7 +21,7 @@ struct Place {
 
 /// Where one item's tables lie, each in C order.
 pub struct Layout {
-    places: Box<[Place]>,
+    places: Box<[Placement]>,
     /// In all the tables; `u64::MAX` if they are too many to count.
     pub cells: u64,
 }
@@ -33,7 +33,7 @@ impl Layout {
         sizes: &[i64],
         scalar: impl Fn(Table) -> i64,
     ) -> Layout {
-        let mut places = vec![Place::default(); function.tables.len()].into_boxed_slice();
+        let mut places = vec![Placement::default(); function.tables.len()].into_boxed_slice();
         let mut cells = 0u64;
         for &table in used {
             let extents = function[table].shape.iter();
@@ -42,7 +42,7 @@ impl Layout {
                 .map(|length| length.clamp(0, i64::MAX.into()) as u64)
                 .collect();
             let len = shape.iter().copied().fold(1, u64::saturating_mul);
-            places[table.index()] = Place { start: cells as usize, len: len as usize, shape };
+            places[table.index()] = Placement { start: cells as usize, len: len as usize, shape };
             cells = cells.saturating_add(len);
         }
         Layout { places, cells }
@@ -51,7 +51,7 @@ impl Layout {
 
 pub struct Memory<'a> {
     function: &'a Function,
-    places: Box<[Place]>,
+    places: Box<[Placement]>,
     cells: &'a mut [u64],
     marks: &'a mut [u8],
 }
@@ -74,14 +74,14 @@ impl<'a> Memory<'a> {
 
     /// All of a table's cells, which the caller is to set.
     pub fn fill(&mut self, table: Table) -> &mut [u64] {
-        let Place { start, len, .. } = self.places[table.index()];
+        let Placement { start, len, .. } = self.places[table.index()];
         self.marks[start..][..len].fill(FILLED);
         &mut self.cells[start..][..len]
     }
 
     /// All of a table's cells, which must be set.
     pub fn contents(&self, table: Table) -> Outcome<&[u64]> {
-        let Place { start, len, .. } = self.places[table.index()];
+        let Placement { start, len, .. } = self.places[table.index()];
         match self.marks[start..][..len].iter().position(|mark| mark & (FILLED | STORED) == 0) {
             Some(cell) => Err(self.violation(table, start + cell, "is never stored")),
             None => Ok(&self.cells[start..][..len]),

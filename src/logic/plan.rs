@@ -8,7 +8,7 @@ use super::rule_set::RuleSet;
 use super::step::{Aim, Edge};
 
 /// Past this many groups, pools keep the code small and its compilation quick.
-const MOST_GROUPS: usize = 48;
+const MAX_GROUPS: usize = 48;
 
 pub struct RulePlan {
     pub groups: Groups,
@@ -24,7 +24,7 @@ impl RulePlan {
     pub fn new(set: &RuleSet, roots: &[(Formula, Resolution)], share: bool) -> RulePlan {
         // The first plan is dropped before the second is made.
         Some(RulePlan::aimed(set, roots, share, Aim::Speed))
-            .filter(|quickest| quickest.groups.groups.len() <= MOST_GROUPS)
+            .filter(|quickest| quickest.groups.groups.len() <= MAX_GROUPS)
             .unwrap_or_else(|| RulePlan::aimed(set, roots, share, Aim::FewShapes))
     }
 

@@ -10,7 +10,7 @@ use crate::ir::{Builder, Domain, Float, Type, Unary, Value};
 
 /// A mantissa that may lie further from 1 than this many octaves is normalised before it is used.
 /// A product of two then fits `f32`, and a term that underflows in a sum is truly negligible.
-const MOST_SPREAD: u32 = 40;
+const MAX_SPREAD: u32 = 40;
 
 /// mantissa · 2^exponent
 #[derive(Clone, Copy)]
@@ -99,7 +99,7 @@ impl Pair {
     }
 
     pub fn usable(self, b: &mut Builder) -> Pair {
-        self.within(b, MOST_SPREAD)
+        self.within(b, MAX_SPREAD)
     }
 
     pub fn times(self, b: &mut Builder, other: Pair) -> Pair {

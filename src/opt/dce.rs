@@ -4,13 +4,13 @@
 use crate::ir::{Block, Function, Op, Stmt, Table, TableKind, Value, Var};
 
 pub fn run(function: &mut Function) {
-    let mut graph = Graph::new(function);
+    let mut liveness = Liveness::new(function);
     for stage in &function.stages {
-        graph.block(function, stage, ROOT, ROOT);
+        liveness.block(function, stage, ROOT, ROOT);
     }
-    graph.mark();
-    let mut next = graph.first_stmt;
-    function.map_stages(|_, stage| graph.sweep(stage, &mut next));
+    liveness.mark();
+    let mut next = liveness.first_stmt;
+    function.map_stages(|_, stage| liveness.sweep(stage, &mut next));
 }
 
 /// A value, a variable, a table, or a statement in order of appearance.
@@ -19,7 +19,7 @@ type Node = usize;
 /// What the caller observes.
 const ROOT: Node = 0;
 
-struct Graph {
+struct Liveness {
     first_var: Node,
     first_table: Node,
     first_stmt: Node,
@@ -28,12 +28,18 @@ struct Graph {
     live: Vec<bool>,
 }
 
-impl Graph {
-    fn new(function: &Function) -> Graph {
+impl Liveness {
+    fn new(function: &Function) -> Liveness {
         let first_var = 1 + function.values.len();
         let first_table = first_var + function.vars.len();
         let first_stmt = first_table + function.tables.len();
-        Graph { first_var, first_table, first_stmt, needs: vec![vec![]; first_stmt], live: vec![] }
+        Liveness {
+            first_var,
+            first_table,
+            first_stmt,
+            needs: vec![vec![]; first_stmt],
+            live: vec![],
+        }
     }
 
     fn value(value: Value) -> Node {
@@ -56,9 +62,9 @@ impl Graph {
                 Stmt::If(branch) => vec![branch.condition],
                 _ => stmt.operands(),
             };
-            self.needs.push(operands.into_iter().map(Graph::value).chain([parent]).collect());
+            self.needs.push(operands.into_iter().map(Liveness::value).chain([parent]).collect());
             for result in stmt.results() {
-                self.needs[Graph::value(result)].push(node);
+                self.needs[Liveness::value(result)].push(node);
             }
             let mut inner_offers = offers;
             match stmt {
@@ -75,14 +81,14 @@ impl Graph {
                 Stmt::Offer(_) => self.link(offers, node),
                 Stmt::If(branch) => {
                     for merge in &branch.merges {
-                        let arms = [merge.then, merge.otherwise].map(Graph::value);
-                        self.needs[Graph::value(merge.result)].extend(arms);
+                        let arms = [merge.then, merge.otherwise].map(Liveness::value);
+                        self.needs[Liveness::value(merge.result)].extend(arms);
                     }
                 }
                 Stmt::Reduce(reduce) => {
-                    inner_offers = Graph::value(reduce.result);
-                    self.link(Graph::value(reduce.level.top), inner_offers);
-                    self.link(Graph::value(reduce.level.rest), inner_offers);
+                    inner_offers = Liveness::value(reduce.result);
+                    self.link(Liveness::value(reduce.level.top), inner_offers);
+                    self.link(Liveness::value(reduce.level.rest), inner_offers);
                 }
                 Stmt::Let(..) | Stmt::For(_) | Stmt::Repeat { .. } => {}
             }
@@ -115,11 +121,11 @@ impl Graph {
             match stmt {
                 _ if !is_live => {}
                 // Its offers are gone, and only its checks remain.
-                Stmt::Reduce(reduce) if !self.live[Graph::value(reduce.result)] => {
+                Stmt::Reduce(reduce) if !self.live[Liveness::value(reduce.result)] => {
                     kept.extend(reduce.body)
                 }
                 Stmt::If(mut branch) => {
-                    branch.merges.retain(|merge| self.live[Graph::value(merge.result)]);
+                    branch.merges.retain(|merge| self.live[Liveness::value(merge.result)]);
                     kept.push(Stmt::If(branch));
                 }
                 _ => kept.push(stmt),

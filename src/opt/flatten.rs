@@ -11,11 +11,11 @@ use crate::ir::{
     contains, size_within,
 };
 
-const MOST_TRIPS: i64 = 4;
+const MAX_TRIPS: i64 = 4;
 /// The most statements that unrolling one loop may make.
-const MOST_UNROLLED: usize = 160;
+const MAX_UNROLLED: usize = 160;
 /// The most candidates that merging may give one reduction.
-const MOST_MERGED: usize = 16;
+const MAX_MERGED: usize = 16;
 
 pub fn run(function: &mut Function) {
     let definitions = Definitions::of(function);
@@ -44,10 +44,10 @@ fn flatten(b: &mut Builder, definitions: &Definitions, block: Block) {
 
 fn unrolled_trips(definitions: &Definitions, range: &For) -> Option<i64> {
     let trips = definitions.distance(range.start, range.end).filter(|_| !range.lanes)?;
-    if !(1..=MOST_TRIPS).contains(&trips) {
+    if !(1..=MAX_TRIPS).contains(&trips) {
         return None;
     }
-    size_within(&range.body, MOST_UNROLLED / trips as usize)?;
+    size_within(&range.body, MAX_UNROLLED / trips as usize)?;
     let has_loops = contains(&range.body, |stmt| matches!(stmt, Stmt::For(_)));
     (trips == 1 || !has_loops).then_some(trips)
 }
@@ -107,7 +107,7 @@ fn merge_nested(block: &mut Block, definitions: &Definitions, uses: &UseCounts) 
         let Stmt::Reduce(reduce) = stmt else { continue };
         let Some(mut offered) = reduce.flat_candidates() else { continue };
         offered.retain(|&x| definitions.constant(x) != Some(Constant::real(f64::NEG_INFINITY)));
-        let mut room = MOST_MERGED.saturating_sub(offered.len());
+        let mut room = MAX_MERGED.saturating_sub(offered.len());
         let mut candidates = Vec::new();
         for candidate in offered {
             match mergeable.remove(&candidate) {

@@ -5,11 +5,11 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::{Forms, Solver, Touch, TouchKind, survey};
+use crate::analysis::{AccessKind, Forms, Solver, TableAccess, survey};
 use crate::ir::{Function, Op, Stmt, Table, Value, Var, walk_mut};
 
-/// A table with more pairs of touches than this in one nest is not looked into.
-const MOST_PAIRS: usize = 1 << 12;
+/// A table with more pairs of accesses than this in one nest is not looked into.
+const MAX_PAIRS: usize = 1 << 12;
 
 pub fn run(function: &mut Function) {
     let forms = Forms::of(function);
@@ -17,10 +17,11 @@ pub fn run(function: &mut Function) {
     for stage in &mut function.stages {
         let mut ordered = FxHashSet::default();
         let stored = order_by_statements(stage, &forms, &mut ordered);
-        for touches in Touch::all(stage, &forms, |table| stored.contains(&table)).values() {
-            let outermost = |touch: &Touch| touch.place.loops.first().map(|first| first.value);
+        for accesses in TableAccess::all(stage, &forms, |table| stored.contains(&table)).values() {
+            let outermost =
+                |access: &TableAccess| access.domain.loops.first().map(|first| first.value);
             for nest in
-                touches.chunk_by(|a, b| outermost(a).is_some() && outermost(a) == outermost(b))
+                accesses.chunk_by(|a, b| outermost(a).is_some() && outermost(a) == outermost(b))
             {
                 order_by_cells(nest, &mut solver, &mut ordered);
             }
@@ -43,7 +44,7 @@ fn order_by_statements(
     let mut depths = FxHashMap::<Var, usize>::default();
     let (mut reading, mut updating) = (FxHashSet::default(), FxHashSet::default());
     survey(block, forms, |visit| {
-        let counters = visit.place.loops.iter().map(|each| each.value);
+        let counters = visit.domain.loops.iter().map(|each| each.value);
         let carrying =
             |var: Var| counters.clone().skip(depths[&var]).map(move |counter| (counter, var));
         match *visit.stmt {
@@ -61,19 +62,20 @@ fn order_by_statements(
     stored
 }
 
-/// Adds the loops that carry a cell from one of these touches, all of one table, to another.
-fn order_by_cells(touches: &[Touch], solver: &mut Solver, ordered: &mut FxHashSet<Value>) {
-    let stores: Vec<_> = touches.iter().filter(|touch| touch.kind == TouchKind::Store).collect();
-    if stores.len() * touches.len() > MOST_PAIRS {
-        ordered.extend(stores.iter().flat_map(|store| &store.place.loops).map(|each| each.value));
+/// Adds the loops that carry a cell from one of these accesses, all of one table, to another.
+fn order_by_cells(accesses: &[TableAccess], solver: &mut Solver, ordered: &mut FxHashSet<Value>) {
+    let stores: Vec<_> =
+        accesses.iter().filter(|access| access.kind == AccessKind::Store).collect();
+    if stores.len() * accesses.len() > MAX_PAIRS {
+        ordered.extend(stores.iter().flat_map(|store| &store.domain.loops).map(|each| each.value));
         return;
     }
     for store in stores {
-        for other in touches {
-            for along in store.place.common_loops(&other.place) {
+        for other in accesses {
+            for along in store.domain.common_loops(&other.domain) {
                 if !ordered.contains(&along.value)
                     && (solver.may_carry(along, store, other)
-                        || other.kind != TouchKind::Store && solver.may_carry(along, other, store))
+                        || other.kind != AccessKind::Store && solver.may_carry(along, other, store))
                 {
                     ordered.insert(along.value);
                 }

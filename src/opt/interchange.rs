@@ -2,7 +2,7 @@
 //!
 //! The nest must be rectangular and free of checks, and no load may then come before its store.
 
-use crate::analysis::{Forms, Solver, Touch};
+use crate::analysis::{Forms, Solver, TableAccess};
 use crate::ir::{Function, Op, Stmt, contains};
 
 /// For a function whose independent loops are yet to be marked. It leaves work for `hoist`.
@@ -38,19 +38,19 @@ fn is_rectangular(nest: &Stmt) -> bool {
 
 /// Whether the swap turns every walk down a column into one along a row, and keeps the results.
 fn gains(nest: &Stmt, forms: &Forms, solver: &mut Solver) -> bool {
-    let touches = Touch::all(std::slice::from_ref(nest), forms, |_| true);
-    let all = || touches.values().flatten();
+    let accesses = TableAccess::all(std::slice::from_ref(nest), forms, |_| true);
+    let all = || accesses.values().flatten();
     let by_columns = Vec::from_iter(all().filter_map(walks_by_columns));
     !by_columns.is_empty()
         && !by_columns.contains(&false)
-        && !all().any(|touch| touch.depends_on_data(&forms.symbols))
-        && touches.values().all(|touches| keeps_order(touches, solver))
+        && !all().any(|access| access.depends_on_data(&forms.symbols))
+        && accesses.values().all(|accesses| keeps_order(accesses, solver))
 }
 
 /// `None` unless the last axis follows one loop, and an earlier axis the other.
-fn walks_by_columns(touch: &Touch) -> Option<bool> {
-    let (last, earlier) = touch.index.split_last()?;
-    let [outer, inner] = [0, 1].map(|depth| touch.place.loops[depth].counter);
+fn walks_by_columns(access: &TableAccess) -> Option<bool> {
+    let (last, earlier) = access.index.split_last()?;
+    let [outer, inner] = [0, 1].map(|depth| access.domain.loops[depth].counter);
     let follows = |along, across| {
         last.coefficient(along) != 0 && earlier.iter().any(|at| at.coefficient(across) != 0)
     };
@@ -58,8 +58,9 @@ fn walks_by_columns(touch: &Touch) -> Option<bool> {
 }
 
 /// Whether no load is later than its cell's store in the outer loop, but earlier in the inner one.
-fn keeps_order(touches: &[Touch], solver: &mut Solver) -> bool {
-    !Touch::flows(touches).any(|(store, load)| solver.may_overtake(store, load, |_, inner| inner))
+fn keeps_order(accesses: &[TableAccess], solver: &mut Solver) -> bool {
+    !TableAccess::flows(accesses)
+        .any(|(store, load)| solver.may_overtake(store, load, |_, inner| inner))
 }
 
 fn swap(nest: &mut Stmt) {

@@ -3,6 +3,7 @@
 //! Each takes near-linear time, keeps infinities and NaN exact, and changes no result beyond
 //! rounding.
 
+mod check_slice;
 mod cse;
 mod dce;
 mod flatten;
@@ -11,10 +12,9 @@ mod fuse;
 mod hoist;
 mod independence;
 mod interchange;
+mod pack;
+mod peel;
 mod prove;
-mod rehearsal;
-mod split;
-mod stage;
 mod tabulate;
 #[cfg(test)]
 mod tests;
@@ -40,8 +40,8 @@ const INDEPENDENCE: Pass = Pass { name: "independence", run: independence::run }
 const INTERCHANGE: Pass = Pass { name: "interchange", run: interchange::run };
 /// For a function as it was lowered.
 const PROVE: Pass = Pass { name: "prove", run: prove::run };
-const SPLIT: Pass = Pass { name: "split", run: split::run };
-const STAGE: Pass = Pass { name: "stage", run: stage::run };
+const PEEL: Pass = Pass { name: "peel", run: peel::run };
+const PACK: Pass = Pass { name: "pack", run: pack::run };
 const TABULATE: Pass = Pass { name: "tabulate", run: tabulate::run };
 
 /// For a function that is yet to be differentiated. Fusion brings maxima together for `flatten`,
@@ -51,7 +51,7 @@ const RESTRUCTURE: &[Pass] = &[
 ];
 
 /// For a restructured function. It takes out of inner loops the work that they repeat.
-const LIGHTEN: &[Pass] = &[INTERCHANGE, TABULATE, STAGE, DCE, SPLIT, FOLD, HOIST, CSE, DCE];
+const LIGHTEN: &[Pass] = &[INTERCHANGE, TABULATE, PACK, DCE, PEEL, FOLD, HOIST, CSE, DCE];
 
 /// All that a function goes through between its lowering and its schedule.
 pub fn optimisations() -> impl Iterator<Item = &'static Pass> {

@@ -9,7 +9,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::rehearsal::rehearsal;
+use super::check_slice::check_slice;
 use crate::analysis::Bounds;
 use crate::ir::{
     Binary, Block, Builder, Comparison, Extent, For, Function, Op, Renamer, Stmt, Table, TableKind,
@@ -54,7 +54,7 @@ fn tabulate(b: &mut Builder, outer: &mut For, bounds: &Bounds) {
         cells.iter().for_each(|cell| b.store(cell.table, &cell.index, cell.value));
     });
     let new = FxHashSet::from_iter(tables.values().copied());
-    let Some(first_iteration) = rehearsal(b.function, &storing, |table| new.contains(&table))
+    let Some(first_iteration) = check_slice(b.function, &storing, |table| new.contains(&table))
     else {
         return;
     };

@@ -10,7 +10,7 @@ use crate::numerics::maths::multiply;
 /// A smaller weight is lost in the rounding of a mean, unless its tangent is far the largest.
 const LEAST_WEIGHT: f64 = 1e-18;
 /// The most that rounding can move a mean, in proportion to it.
-const MOST_ROUNDING: f64 = 1e-11;
+const MAX_ROUNDING: f64 = 1e-11;
 
 /// In order: Σ w·ẋ and Σ w; Σ ẋ and Σ 1 where w > 0; the least and the greatest ẋ where w is above
 /// `LEAST_WEIGHT`.
@@ -76,7 +76,7 @@ impl Moments<Value> {
         let Moments([.., least, greatest]) = self;
         let error = b.binary(Binary::Sub, mean, least);
         let [error, size] = [error, mean].map(|x| b.unary(Unary::Abs, x));
-        let rounding = b.with_real(Binary::Mul, size, MOST_ROUNDING);
+        let rounding = b.with_real(Binary::Mul, size, MAX_ROUNDING);
         let is_rounding = b.compare(Comparison::Lt, error, rounding);
         let are_equal = b.compare(Comparison::Eq, least, greatest);
         let is_agreed = b.binary(Binary::And, are_equal, is_rounding);

@@ -9,10 +9,10 @@ use crate::syntax::Name;
 use crate::syntax::dp::Expr;
 
 /// The most numbers and names in the length of one axis, once `let` names are written out.
-const MOST_SHAPE_TERMS: usize = 256;
+const MAX_SHAPE_TERMS: usize = 256;
 
 /// A terabyte of `f32`.
-const MOST_CELLS: i64 = 1 << 38;
+const MAX_CELLS: i64 = 1 << 38;
 
 impl<'s> Lowering<'_, 's> {
     pub(super) fn table(
@@ -47,7 +47,7 @@ impl<'s> Lowering<'_, 's> {
             b.select(fits, product, saturated)
         };
         let Some(cells) = lengths.into_iter().reduce(times) else { return };
-        let most = self.b.int(MOST_CELLS);
+        let most = self.b.int(MAX_CELLS);
         let holds = self.b.compare(Comparison::Le, cells, most);
         let problem =
             Problem::TooLarge(ArrayName { name: name.text.to_owned(), rank: shape.len() });
@@ -60,8 +60,8 @@ impl<'s> Lowering<'_, 's> {
         if let Some(extent) = self.extent(length, &mut terms) {
             return Ok((length, extent));
         }
-        let message = match terms > MOST_SHAPE_TERMS {
-            true => format!("this length has more than the limit of {MOST_SHAPE_TERMS} terms"),
+        let message = match terms > MAX_SHAPE_TERMS {
+            true => format!("this length has more than the limit of {MAX_SHAPE_TERMS} terms"),
             false => "this length is not known before the kernel starts".into(),
         };
         let hint = "a shape is arithmetic on numbers, sizes and `int` scalars, such as `2 * N + 1`";
@@ -70,7 +70,7 @@ impl<'s> Lowering<'_, 's> {
 
     /// `value` as a formula that can be evaluated without running the kernel.
     fn extent(&self, value: Value, terms: &mut usize) -> Option<Extent> {
-        match *self.known.get(&value).filter(|_| *terms <= MOST_SHAPE_TERMS)? {
+        match *self.known.get(&value).filter(|_| *terms <= MAX_SHAPE_TERMS)? {
             Op::Const(Constant::Int(n)) => Some(Extent::Const(n)),
             Op::Size(index) => Some(Extent::Size(index)),
             Op::Load(table, _) => Some(Extent::Scalar(table)),

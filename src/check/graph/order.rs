@@ -10,7 +10,7 @@ use crate::diag::{Diagnostic, Span, code, list};
 use crate::syntax::Name;
 
 /// The most nodes that one message names.
-const MOST_NAMED: usize = 8;
+const MAX_NAMED: usize = 8;
 
 /// Nodes are numbered in topological order, so the root is the first and the leaf the last.
 #[derive(Default)]
@@ -108,8 +108,8 @@ impl<'s> Edges<'s> {
     }
 
     fn names(&self, nodes: &[NodeIndex]) -> Vec<String> {
-        let named = nodes.iter().take(MOST_NAMED).map(|&node| code(self.0[node].text));
-        let more = (nodes.len() > MOST_NAMED).then(|| format!("{} more", nodes.len() - MOST_NAMED));
+        let named = nodes.iter().take(MAX_NAMED).map(|&node| code(self.0[node].text));
+        let more = (nodes.len() > MAX_NAMED).then(|| format!("{} more", nodes.len() - MAX_NAMED));
         named.chain(more).collect()
     }
 }

@@ -13,8 +13,8 @@ use crate::logic::{Formula, Formulas, Infix, Node, Prefix};
 
 /// `def`s that drop or permute their arguments can recurse or work without making a formula any
 /// deeper or larger. These bound the stack and the time that they take.
-const MOST_RECURSION: usize = 20 * limits::DEPTH;
-const MOST_STEPS: usize = 10 * limits::SUBFORMULAS;
+const MAX_RECURSION: usize = 20 * limits::DEPTH;
+const MAX_STEPS: usize = 10 * limits::SUBFORMULAS;
 
 /// A formula, with what the checks need to know of it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -77,7 +77,7 @@ impl DefExpander {
     /// For a source of `length` bytes, none of which takes more than a step outside a `def`.
     pub fn new(compat: Compat, length: usize) -> DefExpander {
         let (formulas, calls) = Default::default();
-        DefExpander { formulas, compat, calls, steps_left: MOST_STEPS + length, recursion: 0 }
+        DefExpander { formulas, compat, calls, steps_left: MAX_STEPS + length, recursion: 0 }
     }
 
     /// Counts one step of recursion into `work`, for the term at `span`.
@@ -86,7 +86,7 @@ impl DefExpander {
         span: Span,
         work: impl FnOnce(&mut DefExpander) -> Result<T, Refusal>,
     ) -> Result<T, Refusal> {
-        if self.recursion == MOST_RECURSION {
+        if self.recursion == MAX_RECURSION {
             return Err(Refusal(Reason::TooDeep, span));
         }
         if self.steps_left == 0 || self.calls.len() > limits::SUBFORMULAS {

@@ -94,7 +94,7 @@ pub struct Flow {
 
 /// Where a statement stands.
 #[derive(Clone, Copy, Default)]
-struct Context {
+struct Surroundings {
     /// The link from an offer to the result, and the two nodes of the reduction.
     offers: Option<(Link, Node, Node)>,
     in_long_loop: bool,
@@ -123,7 +123,10 @@ impl Flow {
             outputs: ports(Role::Output),
             reductions: Vec::new(),
         };
-        function.stages.iter().for_each(|stage| flow.block(function, stage, Context::default()));
+        function
+            .stages
+            .iter()
+            .for_each(|stage| flow.block(function, stage, Surroundings::default()));
         flow.find_cycles();
         flow.excuse_conditions();
         flow
@@ -280,7 +283,7 @@ impl Flow {
         }
     }
 
-    fn block(&mut self, function: &Function, block: &[Stmt], outer: Context) {
+    fn block(&mut self, function: &Function, block: &[Stmt], outer: Surroundings) {
         const COPY: Link = Link::Copy { negates: false };
         for stmt in block {
             let mut context = outer;

@@ -17,7 +17,7 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::flow::{Flow, Link, Node};
-use crate::analysis::{Forms, Formula, Linear, Place, Solver, survey};
+use crate::analysis::{Constraint, Forms, IterationDomain, Linear, Solver, survey};
 use crate::ir::{Binary, Function, Op, Stmt, Value};
 
 /// The most ways in which one value may be made of cells. More are not looked into.
@@ -76,12 +76,12 @@ fn nests(flow: &Flow, totals: &[Node]) -> bool {
 }
 
 /// The loads, from a value's own recurrence, that one of its candidates adds up.
-type Sum = Vec<Value>;
+type Addends = Vec<Value>;
 
 /// A load from a table of a recurrence.
-struct Cell {
+struct LoadedCell {
     index: Vec<Linear>,
-    place: Rc<Place>,
+    domain: Rc<IterationDomain>,
 }
 
 /// A stored cell follows from a loaded one.
@@ -89,7 +89,7 @@ struct Dependence {
     table: Node,
     /// The stored index less the loaded one.
     distance: Vec<Linear>,
-    place: Rc<Place>,
+    domain: Rc<IterationDomain>,
 }
 
 struct Walk<'a> {
@@ -97,8 +97,8 @@ struct Walk<'a> {
     flow: &'a Flow,
     forms: &'a Forms,
     smooth: &'a [bool],
-    cells: FxHashMap<Value, Cell>,
-    sums: FxHashMap<Value, Vec<Sum>>,
+    cells: FxHashMap<Value, LoadedCell>,
+    sums: FxHashMap<Value, Vec<Addends>>,
     /// How many smooth maxima are added up in each node, if each loop runs once.
     counts: FxHashMap<Node, u32>,
     dependences: Vec<Dependence>,
@@ -113,7 +113,8 @@ impl<'a> Walk<'a> {
                 if let Stmt::Let(value, Op::Load(_, index)) = visit.stmt
                     && flow.recurs(flow.value(*value))
                 {
-                    let cell = Cell { index: forms.index(index), place: visit.place.clone() };
+                    let cell =
+                        LoadedCell { index: forms.index(index), domain: visit.domain.clone() };
                     cells.insert(*value, cell);
                 }
             });
@@ -185,7 +186,7 @@ impl<'a> Walk<'a> {
     }
 
     /// The sums of `from`, if it belongs to the recurrence of `to`.
-    fn sums_for(&self, from: Value, to: Node) -> Option<Vec<Sum>> {
+    fn sums_for(&self, from: Value, to: Node) -> Option<Vec<Addends>> {
         let is_own = self.flow.on_one_cycle(self.flow.value(from), to);
         // What has come through a running sum is made of no cell that is known here.
         is_own.then(|| self.sums.get(&from).cloned().unwrap_or_else(|| vec![vec![from]]))
@@ -216,7 +217,7 @@ impl<'a> Walk<'a> {
                     return;
                 }
                 let with_each =
-                    |x: &Sum| Vec::from_iter(right.iter().map(|y| [&x[..], y].concat()));
+                    |x: &Addends| Vec::from_iter(right.iter().map(|y| [&x[..], y].concat()));
                 left.iter().flat_map(with_each).collect()
             }
         };
@@ -232,7 +233,7 @@ impl<'a> Walk<'a> {
                 && cell.index.len() == index.len()
             {
                 let distance = index.iter().zip(&cell.index).map(|(to, from)| to - from).collect();
-                self.dependences.push(Dependence { table, distance, place: cell.place.clone() });
+                self.dependences.push(Dependence { table, distance, domain: cell.domain.clone() });
             }
         }
     }
@@ -259,7 +260,7 @@ impl<'a> Walk<'a> {
                 let advance = &dependence.distance[axis] * direction;
                 scans.contains(&(cycle, axis, direction))
                     && advance.as_constant().is_none()
-                    && !solver.proves(&Formula::non_negative(advance), dependence.place.facts())
+                    && !solver.proves(&Constraint::non_negative(advance), dependence.domain.facts())
             };
             axes.len() > 1 && axes.iter().any(|&axis| goes_back(axis, 1) || goes_back(axis, -1))
         })
@@ -268,7 +269,7 @@ impl<'a> Walk<'a> {
 
 /// Whether the widths of the `parts` add up to that of the `whole`, but for a constant. A width is
 /// an index, or the difference of two. A derivation is then a tree with as many leaves as its width.
-fn share_a_span(whole: &[Linear], parts: &[&Cell]) -> bool {
+fn share_a_span(whole: &[Linear], parts: &[&LoadedCell]) -> bool {
     let rank = parts.iter().map(|part| part.index.len()).fold(whole.len(), usize::min);
     let by_axes = |end: usize, start: usize| {
         let width = |index: &[Linear]| match start == end {

@@ -5,21 +5,21 @@ use std::f64::consts::LN_2;
 
 use rustc_hash::FxHashMap;
 
-use super::rounding::MOST_STEPS;
+use super::rounding::MAX_STEPS;
 use crate::ir::{
     Binary, Block, Builder, Comparison, Constant, Domain, Extent, Float, Function, Op, Stmt,
     Temperature, Type, Unary, Value, contains,
 };
 
 /// The largest exponent of a pair that `f32` can still round to a whole number.
-const MOST_EXPONENT: f64 = 4e6;
+const MAX_EXPONENT: f64 = 4e6;
 /// `f32` adds whole exponents exactly up to 2²⁴. A path that rises by no more than this on its way
-/// to a result within `MOST_EXPONENT` stays inside that, with room for what its maxima gain.
+/// to a result within `MAX_EXPONENT` stays inside that, with room for what its maxima gain.
 const MAX_RISE: f64 = 1e7;
 /// Between this and its reciprocal, τ times any constant in use is a normal `f32`.
-const MOST_TEMPERATURE: f64 = 1e20;
+const MAX_TEMPERATURE: f64 = 1e20;
 /// A maximum errs in proportion to its own τ, and the weights of a colder one magnify that.
-const MOST_TEMPERATURE_RATIO: f64 = 1e3;
+const MAX_TEMPERATURE_RATIO: f64 = 1e3;
 /// The roundings that even a kernel with no recurrence makes.
 const FIXED_STEPS: f64 = 30.0;
 
@@ -78,7 +78,7 @@ impl Guards {
             let steps = b.convert(Type::REAL, steps);
             let steps = b.with_real(Binary::Add, steps, 2.0);
             let share = b.real_over(MAX_RISE / self.products as f64, steps);
-            b.with_real(Binary::Min, share, MOST_EXPONENT)
+            b.with_real(Binary::Min, share, MAX_EXPONENT)
         })
     }
 
@@ -87,13 +87,13 @@ impl Guards {
         let mut hottest = b.real(0.0);
         for &temperature in temperatures {
             let tau = b.temperature(temperature);
-            let [least, most] = [MOST_TEMPERATURE.recip(), MOST_TEMPERATURE].map(|x| b.real(x));
+            let [least, most] = [MAX_TEMPERATURE.recip(), MAX_TEMPERATURE].map(|x| b.real(x));
             guard(b, Comparison::Le, least, tau);
             guard(b, Comparison::Le, tau, most);
             hottest = b.binary(Binary::Max, tau, hottest);
         }
         if self.precision == Float::F32 && temperatures.len() > 1 {
-            let coldest = b.with_real(Binary::Div, hottest, MOST_TEMPERATURE_RATIO);
+            let coldest = b.with_real(Binary::Div, hottest, MAX_TEMPERATURE_RATIO);
             for &temperature in temperatures {
                 let tau = b.temperature(temperature);
                 guard(b, Comparison::Le, coldest, tau);
@@ -101,7 +101,7 @@ impl Guards {
         }
         let steps = b.extent(&self.steps);
         if self.precision == Float::F32 {
-            let most = b.int(MOST_STEPS);
+            let most = b.int(MAX_STEPS);
             guard(b, Comparison::Le, steps, most);
         }
         // Each step errs by τ times this on average, and the precision clause allows that much.
@@ -197,7 +197,7 @@ impl Inserter<'_> {
 
 /// The size of the real whose pair has this exponent, or else the largest.
 fn bound(b: &mut Builder, ty: Type, domain: Domain, exponent: Option<Value>) -> Value {
-    let exponent = exponent.unwrap_or_else(|| b.real(MOST_EXPONENT));
+    let exponent = exponent.unwrap_or_else(|| b.real(MAX_EXPONENT));
     let in_temperatures = b.with_real(Binary::Mul, exponent, LN_2);
     let tau = b.temperature(domain.temperature);
     let bound = b.binary(Binary::Mul, tau, in_temperatures);

@@ -14,7 +14,7 @@ mod rounding;
 use self::flow::{Flow, Node};
 use self::growth::Growth;
 use self::guards::Guards;
-use self::retype::Types;
+use self::retype::Retyper;
 use self::rounding::Rounding;
 use crate::ir::{Domain, Extent, Float, Function, Slopes, Type};
 use crate::numerics::Arithmetic;
@@ -51,7 +51,7 @@ pub fn choose(function: &mut Function, ports: Float, mode: PrecisionMode) -> Ari
         cancels: growth.cancels,
     };
     let inverts = !multiplies;
-    Types { flow: &flow, chosen: &chosen, plain: &plain, ports, precision, inverts }
+    Retyper { flow: &flow, chosen: &chosen, plain: &plain, ports, precision, inverts }
         .apply(function);
 
     let steps = rounding.steps.unwrap_or(Extent::Const(0));

@@ -5,7 +5,7 @@ use crate::ir::{
     Binary, Block, Builder, Float, Function, If, Op, Reduce, Stmt, TableKind, Type, Unary, Value,
 };
 
-pub struct Types<'a> {
+pub struct Retyper<'a> {
     pub flow: &'a Flow,
     pub chosen: &'a dyn Fn(Node) -> Type,
     /// The type of a node if it is not in the exp domain.
@@ -16,7 +16,7 @@ pub struct Types<'a> {
     pub inverts: bool,
 }
 
-impl Types<'_> {
+impl Retyper<'_> {
     pub fn apply(&self, function: &mut Function) {
         for table in function.all_tables() {
             let info = &mut function[table];

@@ -6,7 +6,7 @@ use crate::analysis::Bounds;
 use crate::ir::{Binary, Extent, Function, Stmt};
 
 /// The most roundings in a row that leave `f32` weights inside the precision clause.
-pub const MOST_STEPS: i64 = 1 << 15;
+pub const MAX_STEPS: i64 = 1 << 15;
 
 pub struct Rounding {
     /// A product, a steep function or a repeated factor lies between a reduction and an output.
@@ -48,7 +48,7 @@ impl Rounding {
 
     /// Whether smooth maxima may be worked out in `f32`, as far as is known before a call.
     pub fn allows_f32(&self) -> bool {
-        let is_short = |steps: &Extent| !matches!(steps, Extent::Const(n) if *n > MOST_STEPS);
+        let is_short = |steps: &Extent| !matches!(steps, Extent::Const(n) if *n > MAX_STEPS);
         !self.magnified && !self.cancels && self.steps.as_ref().is_some_and(is_short)
     }
 }

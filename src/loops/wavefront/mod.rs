@@ -13,7 +13,7 @@ mod nest;
 mod sweep;
 #[cfg(test)]
 mod tests;
-mod turn;
+mod transpose;
 mod write;
 
 use std::collections::BTreeMap;
@@ -24,13 +24,13 @@ use self::layout::{Layout, Layouts};
 use self::nest::{Nest, Part};
 use self::sweep::Sweep;
 use self::write::Writer;
-use crate::analysis::{Forms, Linear, Solver, Touch};
+use crate::analysis::{Forms, Linear, Solver, TableAccess};
 use crate::ir::{Function, Stmt, Table, TableKind};
 
 /// The most columns that a diagonal may move by from one row to the next.
 const STEEPEST: i64 = 4;
-/// A table with more touches than this in one nest is not looked into.
-const MOST_TOUCHES: usize = 64;
+/// A table with more accesses than this in one nest is not looked into.
+const MAX_ACCESSES: usize = 64;
 
 /// For a function whose independent loops are marked. Tells whether it changed, and then has dead
 /// and loop-invariant code.
@@ -58,7 +58,7 @@ pub fn skew(function: &mut Function) -> bool {
     for (&table, layout) in &layouts {
         function[table].shape = layout.arranged(&function[table].shape);
     }
-    turn::turn_tables(function, &writer.rows);
+    transpose::transpose_tables(function, &writer.rows);
     true
 }
 
@@ -80,18 +80,19 @@ struct Planner<'f> {
 impl Planner<'_> {
     /// The least slanted sweep that suits the nest. A serial nest lays out its tables to match.
     fn plan(&mut self, nest: &Nest) -> Option<Sweep> {
-        let touches = Touch::all(std::slice::from_ref(nest.whole), self.forms, |_| true);
-        let is_too_much = |(&table, touches): (&Table, &Vec<Touch>)| {
+        let accesses = TableAccess::all(std::slice::from_ref(nest.whole), self.forms, |_| true);
+        let is_too_much = |(&table, accesses): (&Table, &Vec<TableAccess>)| {
             let is_own = self.function[table].kind == TableKind::Assigned;
-            touches.iter().any(Touch::writes) && (!is_own || touches.len() > MOST_TOUCHES)
+            accesses.iter().any(TableAccess::writes) && (!is_own || accesses.len() > MAX_ACCESSES)
         };
-        if touches.iter().any(is_too_much) {
+        if accesses.iter().any(is_too_much) {
             return None;
         }
         (1..=STEEPEST).find_map(|slant| {
             let sweep = Sweep::new(nest, slant, self.forms)?;
-            let layouts = self.layouts_for(nest, &sweep, &touches)?;
-            let is_legal = touches.values().all(|touches| self.keeps_order(nest, touches, slant));
+            let layouts = self.layouts_for(nest, &sweep, &accesses)?;
+            let is_legal =
+                accesses.values().all(|accesses| self.keeps_order(nest, accesses, slant));
             is_legal.then(|| self.layouts.extend(layouts))?;
             Some(sweep)
         })
@@ -103,19 +104,19 @@ impl Planner<'_> {
         &self,
         nest: &Nest,
         sweep: &Sweep,
-        touches: &BTreeMap<Table, Vec<Touch>>,
+        accesses: &BTreeMap<Table, Vec<TableAccess>>,
     ) -> Option<Layouts> {
         let mut layouts = Layouts::new();
-        for (&table, touches) in touches {
+        for (&table, accesses) in accesses {
             let mut inner =
-                touches.iter().filter(|touch| nest.part(touch) == Part::Inner).peekable();
+                accesses.iter().filter(|access| nest.part(access) == Part::Inner).peekable();
             let layout = match (self.layouts.get(&table), inner.clone().find(|t| t.writes())) {
                 (Some(&layout), _) if inner.peek().is_some() => layout,
                 (None, Some(store)) if nest.is_serial() => Layout::along(sweep, &store.index)?,
                 _ => continue,
             };
             let symbols = &self.forms.symbols;
-            if inner.any(|touch| layout.offsets(sweep, &touch.index, symbols).is_none()) {
+            if inner.any(|access| layout.offsets(sweep, &access.index, symbols).is_none()) {
                 return None;
             }
             layouts.insert(table, layout);
@@ -125,12 +126,14 @@ impl Planner<'_> {
 
     /// Whether every load still comes after the store of its cell. No other order binds a table
     /// whose cells are stored once, and never after a load.
-    fn keeps_order(&mut self, nest: &Nest, touches: &[Touch], slant: i64) -> bool {
+    fn keeps_order(&mut self, nest: &Nest, accesses: &[TableAccess], slant: i64) -> bool {
         // A load must lie on a later diagonal, since the rows of one run together.
         let slack = |rows: &Linear, columns: Linear| rows * slant.into() + &columns + -1;
-        !Touch::flows(touches).any(|(store, load)| match (nest.part(store), nest.part(load)) {
-            (Part::Inner, Part::Inner) => self.solver.may_overtake(store, load, slack),
-            (stored, loaded) => loaded < stored && self.solver.may_follow(store, load),
+        !TableAccess::flows(accesses).any(|(store, load)| {
+            match (nest.part(store), nest.part(load)) {
+                (Part::Inner, Part::Inner) => self.solver.may_overtake(store, load, slack),
+                (stored, loaded) => loaded < stored && self.solver.may_follow(store, load),
+            }
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::analysis::Touch;
+use crate::analysis::TableAccess;
 use crate::ir::{For, Op, Stmt, contains, walk};
 
 /// `for outer { head; for inner { .. }; tail }`, with no claim, and no loop in the head or the tail.
@@ -32,11 +32,11 @@ impl<'a> Nest<'a> {
             .then_some(Nest { whole, outer, inner, inner_position })
     }
 
-    /// The part that a touch of the whole nest is in.
-    pub fn part(&self, touch: &Touch) -> Part {
-        match touch.place.loops.len() {
+    /// The part that an access of the whole nest is in.
+    pub fn part(&self, access: &TableAccess) -> Part {
+        match access.domain.loops.len() {
             2.. => Part::Inner,
-            _ if touch.position < self.inner_position => Part::Head,
+            _ if access.position < self.inner_position => Part::Head,
             _ => Part::Tail,
         }
     }

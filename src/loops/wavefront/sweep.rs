@@ -12,9 +12,9 @@ const NARROW: Interval = Interval { low: -1 << 40, high: 1 << 40 };
 /// A scalar in a bound is cut to this. Beyond it, the narrow bounds decide alone.
 const FAR: i64 = 1 << 50;
 /// The largest factor of a row or a scalar in a bound.
-const MOST_FACTOR: i128 = 16;
+const MAX_FACTOR: i128 = 16;
 /// The deepest that minima or maxima may nest in a bound.
-const MOST_NESTING: usize = 2;
+const MAX_NESTING: usize = 2;
 
 pub struct Sweep {
     pub rows: Direction,
@@ -70,7 +70,7 @@ impl Sweep {
             true => (-end + 1, -start + 1),
         };
         let edges = |bound: Linear, side: i128| {
-            let forms = pieces(bound + &(&rows.form() * slant.into()), side, MOST_NESTING, symbols);
+            let forms = pieces(bound + &(&rows.form() * slant.into()), side, MAX_NESTING, symbols);
             let edges = forms.iter().map(|form| Edge::new(form, rows, symbols));
             edges.collect::<Option<Vec<_>>>().filter(|edges| edges.iter().any(|e| e.is_narrow))
         };
@@ -97,11 +97,11 @@ pub fn narrow(form: &Linear, symbols: &Symbols) -> Option<Extent> {
 
 impl Edge {
     fn new(form: &Linear, rows: Direction, symbols: &Symbols) -> Option<Edge> {
-        let pace = Some(rows.slope(form)).filter(|pace| (1..=MOST_FACTOR).contains(pace))? as i64;
+        let pace = Some(rows.slope(form)).filter(|pace| (1..=MAX_FACTOR).contains(pace))? as i64;
         let rest = form.without(rows.counter);
         let scalar =
             rest.terms().iter().find_map(|&(symbol, factor)| match symbols[symbol].meaning {
-                Meaning::Scalar(table) if factor.abs() <= MOST_FACTOR => {
+                Meaning::Scalar(table) if factor.abs() <= MAX_FACTOR => {
                     Some((symbol, factor, table))
                 }
                 _ => None,

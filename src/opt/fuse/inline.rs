@@ -13,7 +13,7 @@ use crate::ir::{
 use crate::opt::values::{Aliases, Definitions};
 
 /// The largest nest to copy, which keeps a long chain of tables from taking quadratic time.
-const MOST_STATEMENTS: usize = 200;
+const MAX_STATEMENTS: usize = 200;
 
 pub fn run(function: &mut Function) {
     let (definitions, accesses) = (Definitions::of(function), Accesses::of(function));
@@ -139,7 +139,7 @@ impl Inliner<'_> {
     }
 
     fn recipe(&self, nest: &For) -> Option<(Table, Recipe)> {
-        size_within(&nest.body, MOST_STATEMENTS)?;
+        size_within(&nest.body, MAX_STATEMENTS)?;
         let (mut loops, mut steps) = (vec![nest], Block::new());
         let (table, index, value) = loop {
             let (last, before) = loops.last()?.body.split_last()?;

@@ -7,7 +7,7 @@ use crate::ir::{Block, For, Function, Op, Stmt, Table, Value, Var, size_within, 
 use crate::opt::values::Definitions;
 
 /// A larger body would gain little, and run out of registers.
-const MOST_STATEMENTS: usize = 200;
+const MAX_STATEMENTS: usize = 200;
 
 pub fn run(function: &mut Function) {
     let definitions = Definitions::of(function);
@@ -64,7 +64,7 @@ impl Effects {
         // A recurrence has its own best schedule, which it must not force on other work.
         let pays = self.is_recurrence == next.is_recurrence
             && !(self.is_recurrence && (self.has_loops || next.has_loops));
-        is_legal && pays && self.size + next.size <= MOST_STATEMENTS
+        is_legal && pays && self.size + next.size <= MAX_STATEMENTS
     }
 
     fn extend(&mut self, next: Effects) {
@@ -120,7 +120,7 @@ impl Merger<'_> {
     /// `None` if the loop is never merged.
     fn effects(&self, range: &For) -> Option<Effects> {
         let mut effects =
-            Effects { size: size_within(&range.body, MOST_STATEMENTS)?, ..Effects::default() };
+            Effects { size: size_within(&range.body, MAX_STATEMENTS)?, ..Effects::default() };
         let offsets = |index: &[Value]| {
             index.iter().map(|&at| self.definitions.affine(at).offset_from(range.counter)).collect()
         };

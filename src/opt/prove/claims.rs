@@ -3,13 +3,15 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::{Assume, Forms, Formula, Linear, Meaning, Solver, Touch, TouchKind, Twin};
+use crate::analysis::{
+    AccessKind, Assume, Constraint, Forms, Linear, Meaning, Primed, Solver, TableAccess,
+};
 use crate::ir::{Block, Stmt, Table, retain, walk};
 
-/// A table with more pairs of touches to tell apart than this keeps its claims.
-const MOST_PAIRS: usize = 1 << 16;
+/// A table with more pairs of accesses to tell apart than this keeps its claims.
+const MAX_PAIRS: usize = 1 << 16;
 /// A table with more assignments than this keeps its fill.
-const MOST_COVERING_WRITES: usize = 8;
+const MAX_COVERING_WRITES: usize = 8;
 
 pub fn discharge(body: &mut Block, forms: &Forms) {
     let mut solver = Solver::new(&forms.symbols);
@@ -21,7 +23,7 @@ pub fn discharge(body: &mut Block, forms: &Forms) {
         }
         orderly.insert(table);
         let (writes, reads): (Vec<_>, Vec<_>) = claims.iter().partition(|claim| claim.writes());
-        if writes.len() <= MOST_COVERING_WRITES
+        if writes.len() <= MAX_COVERING_WRITES
             && reads.iter().all(|read| is_assigned(read, &writes, &mut solver))
         {
             covered.insert(table);
@@ -35,34 +37,35 @@ pub fn discharge(body: &mut Block, forms: &Forms) {
 }
 
 /// The claims on each table that has any. Every load and store of such a table has one.
-pub fn claims(body: &Block, forms: &Forms) -> Vec<(Table, Vec<Touch>)> {
+pub fn claims(body: &Block, forms: &Forms) -> Vec<(Table, Vec<TableAccess>)> {
     let mut claimed = FxHashSet::default();
     walk(body, &mut |stmt| {
         if let Stmt::Claim { table, .. } = stmt {
             claimed.insert(*table);
         }
     });
-    let mut tables = Touch::all(body, forms, |table| claimed.contains(&table));
-    for touches in tables.values_mut() {
-        touches.retain(|touch| matches!(touch.kind, TouchKind::Claim(_)));
+    let mut tables = TableAccess::all(body, forms, |table| claimed.contains(&table));
+    for accesses in tables.values_mut() {
+        accesses.retain(|access| matches!(access.kind, AccessKind::Claim(_)));
     }
     tables.into_iter().collect()
 }
 
-/// The pairs of a touch and a write that might follow it on one cell, unless they are too many.
+/// The pairs of an access and a write that might follow it on one cell, unless they are too many.
 /// Cells with a constant index are told apart by hashing: a generated program may list thousands.
-pub fn suspects(claims: &[Touch]) -> Option<Vec<(&Touch, &Touch)>> {
-    let is_fixed = |touch: &Touch| touch.index.iter().all(|at| at.as_constant().is_some());
-    let (fixed, moving): (Vec<_>, Vec<_>) = claims.iter().partition(|touch| is_fixed(touch));
-    let mut on_cell = FxHashMap::<&[Linear], Vec<&Touch>>::default();
-    fixed.iter().for_each(|touch| on_cell.entry(&touch.index).or_default().push(touch));
+pub fn suspects(claims: &[TableAccess]) -> Option<Vec<(&TableAccess, &TableAccess)>> {
+    let is_fixed = |access: &TableAccess| access.index.iter().all(|at| at.as_constant().is_some());
+    let (fixed, moving): (Vec<_>, Vec<_>) = claims.iter().partition(|access| is_fixed(access));
+    let mut on_cell = FxHashMap::<&[Linear], Vec<&TableAccess>>::default();
+    fixed.iter().for_each(|access| on_cell.entry(&access.index).or_default().push(access));
     let mut pairs = Vec::new();
-    let mut allowance = MOST_PAIRS + claims.len();
-    for write in claims.iter().filter(|touch| touch.writes()) {
+    let mut allowance = MAX_PAIRS + claims.len();
+    for write in claims.iter().filter(|access| access.writes()) {
         let fixed = on_cell.get(&write.index[..]).unwrap_or(&fixed);
         allowance = allowance.checked_sub(fixed.len() + moving.len())?;
         for &first in fixed.iter().chain(&moving) {
-            if first.position < write.position || !first.place.common_loops(&write.place).is_empty()
+            if first.position < write.position
+                || !first.domain.common_loops(&write.domain).is_empty()
             {
                 pairs.push((first, write));
             }
@@ -72,30 +75,31 @@ pub fn suspects(claims: &[Touch]) -> Option<Vec<(&Touch, &Touch)>> {
 }
 
 /// Whether one of the writes assigns the cell, wherever it is read.
-fn is_assigned(read: &Touch, writes: &[&Touch], solver: &mut Solver) -> bool {
-    let mut formulas = Vec::new();
+fn is_assigned(read: &TableAccess, writes: &[&TableAccess], solver: &mut Solver) -> bool {
+    let mut constraints = Vec::new();
     for (copy, write) in (1..).zip(writes) {
-        let twin = Twin { copy, ..solver.twin(0) };
-        if let Some(iteration) = iteration_at(read, write, twin) {
-            let assigns = twin.same_cell(read, write).and(twin.formula(&write.place.is_reached()));
-            formulas.extend([iteration, assigns.negated()]);
-            let definitions = write.definitions(solver.symbols, Assume::Narrow).formulas;
-            formulas.extend(definitions.iter().map(|definition| twin.formula(definition)));
+        let primed = Primed { copy, ..solver.primed(0) };
+        if let Some(iteration) = iteration_at(read, write, primed) {
+            let assigns =
+                primed.same_cell(read, write).and(primed.constraint(&write.domain.is_reached()));
+            constraints.extend([iteration, assigns.negated()]);
+            let definitions = write.definitions(solver.symbols, Assume::Narrow).constraints;
+            constraints.extend(definitions.iter().map(|definition| primed.constraint(definition)));
         }
     }
-    formulas.extend(read.facts(solver.symbols));
-    !solver.is_spent() && solver.contradicts(&formulas)
+    constraints.extend(read.facts(solver.symbols));
+    !solver.is_spent() && solver.contradicts(&constraints)
 }
 
 /// Equations that choose the counters of `write` so that it aims at the cell of `read`. They always
 /// have a solution, as each brings in one counter, with a coefficient of ±1.
-fn iteration_at(read: &Touch, write: &Touch, twin: Twin) -> Option<Formula> {
-    let mut open: Vec<_> = write.place.loops.iter().map(|each| each.counter).collect();
+fn iteration_at(read: &TableAccess, write: &TableAccess, primed: Primed) -> Option<Constraint> {
+    let mut open: Vec<_> = write.domain.loops.iter().map(|each| each.counter).collect();
     let mut equations = Vec::new();
     while !open.is_empty() {
         let (axis, counter) = write.index.iter().enumerate().find_map(|(axis, at)| {
             let mut varying = at.symbols().filter(|&symbol| {
-                let info = &twin.symbols[symbol];
+                let info = &primed.symbols[symbol];
                 let is_counter = matches!(info.meaning, Meaning::Counter { .. });
                 if is_counter { open.contains(&symbol) } else { info.depth > 0 }
             });
@@ -103,7 +107,7 @@ fn iteration_at(read: &Touch, write: &Touch, twin: Twin) -> Option<Formula> {
             (open.contains(&only) && at.coefficient(only).abs() == 1).then_some((axis, only))
         })?;
         open.retain(|&other| other != counter);
-        equations.push(Formula::equal(&read.index[axis], &twin.form(&write.index[axis])));
+        equations.push(Constraint::equal(&read.index[axis], &primed.form(&write.index[axis])));
     }
-    Some(Formula::all(equations))
+    Some(Constraint::all(equations))
 }

@@ -3,13 +3,13 @@
 //! - A `Check` goes if it follows from the loops and branches around it and the checks before it.
 //! - A table's `Claim`s go if no cell can be assigned twice or after it was read, and its `Fill`
 //!   goes with them if every cell that is read is assigned.
-//! - A check in a loop that only sizes decide moves to a rehearsal before the loop.
+//! - A check in a loop that only sizes decide moves to a check slice before the loop.
 //!
 //! A call fails afterwards exactly when it did before, and with the same message.
 
 mod claims;
+mod hoist_checks;
 mod refute;
-mod rehearse;
 #[cfg(test)]
 mod tests;
 
@@ -31,7 +31,7 @@ pub fn run(function: &mut Function) {
         });
         remove(&mut body, &proved);
         claims::discharge(&mut body, &forms);
-        rehearse::write(b, body, &forms);
+        hoist_checks::write(b, body, &forms);
     });
 }
 

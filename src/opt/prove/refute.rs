@@ -7,14 +7,15 @@ use rustc_hash::FxHashSet;
 
 use super::claims::{claims, suspects};
 use crate::analysis::{
-    Assume, Forms, Formula, Loop, Place, Solver, System, Touch, TouchKind, Visit, survey_checks,
+    AccessKind, Assume, Constraint, Forms, IterationDomain, Loop, Solver, System, TableAccess,
+    Visit, survey_checks,
 };
 use crate::ir::{Access, Function, Site};
 
 /// A program is wrong if it fails whenever every size is at least this.
 const LARGE: i128 = 64;
 /// The most loops whose iterations are tried in every combination.
-const MOST_LOOPS: usize = 6;
+const MAX_LOOPS: usize = 6;
 
 /// The sites that are sure to fail, unless another does first.
 pub fn refuted(function: &Function) -> Vec<Site> {
@@ -39,58 +40,61 @@ pub fn refuted(function: &Function) -> Vec<Site> {
     sites
 }
 
-fn check_fails(holds: &Formula, visit: &Visit, solver: &mut Solver) -> bool {
-    let failure = holds.negated().and(visit.place.is_reached());
+fn check_fails(holds: &Constraint, visit: &Visit, solver: &mut Solver) -> bool {
+    let failure = holds.negated().and(visit.domain.is_reached());
     let mut system = System::new(solver.symbols, Assume::SizesFrom(LARGE));
     failure.symbols().for_each(|symbol| system.define(symbol));
-    happens(&failure, system.formulas, &iterations(visit.place), solver)
+    happens(&failure, system.constraints, &iterations(visit.domain), solver)
 }
 
-fn claim_fails(first: &Touch, write: &Touch, solver: &mut Solver) -> Option<Site> {
-    let TouchKind::Claim(Access::Write { twice, after_read }) = write.kind else { return None };
-    let (symbols, twin) = (solver.symbols, solver.twin(0));
+fn claim_fails(first: &TableAccess, write: &TableAccess, solver: &mut Solver) -> Option<Site> {
+    let AccessKind::Claim(Access::Write { twice, after_read }) = write.kind else { return None };
+    let (symbols, primed) = (solver.symbols, solver.primed(0));
     if first.depends_on_data(symbols)
         || write.depends_on_data(symbols)
         || !solver.may_follow(first, write)
     {
         return None;
     }
-    let in_order = Formula::truth(first.position < write.position);
-    let follows = first.place.common_loops(&write.place).iter().rfold(in_order, |inner, along| {
-        let lead = twin.lead(along);
-        Formula::non_negative(lead.clone() + -1).or(Formula::non_negative(lead).and(inner))
-    });
-    let both_run = first.place.is_reached().and(twin.formula(&write.place.is_reached()));
-    let failure = Formula::all([twin.same_cell(first, write), follows, both_run]);
+    let in_order = Constraint::truth(first.position < write.position);
+    let follows =
+        first.domain.common_loops(&write.domain).iter().rfold(in_order, |inner, along| {
+            let lead = primed.lead(along);
+            Constraint::non_negative(lead.clone() + -1)
+                .or(Constraint::non_negative(lead).and(inner))
+        });
+    let both_run = first.domain.is_reached().and(primed.constraint(&write.domain.is_reached()));
+    let failure = Constraint::all([primed.same_cell(first, write), follows, both_run]);
 
-    let definitions = |touch: &Touch| touch.definitions(symbols, Assume::SizesFrom(LARGE)).formulas;
+    let definitions =
+        |access: &TableAccess| access.definitions(symbols, Assume::SizesFrom(LARGE)).constraints;
     let mut known = definitions(first);
-    known.extend(definitions(write).iter().map(|definition| twin.formula(definition)));
-    let mut loops = iterations(&first.place);
+    known.extend(definitions(write).iter().map(|definition| primed.constraint(definition)));
+    let mut loops = iterations(&first.domain);
     loops.extend(
-        iterations(&write.place).iter().map(|each| each.each_ref().map(|f| twin.formula(f))),
+        iterations(&write.domain).iter().map(|each| each.each_ref().map(|f| primed.constraint(f))),
     );
     let site = if first.writes() { twice } else { after_read };
     happens(&failure, known, &loops, solver).then_some(site)
 }
 
 /// For each loop, the equations that pick the iterations worth trying.
-fn iterations(place: &Place) -> Vec<[Formula; 3]> {
+fn iterations(domain: &IterationDomain) -> Vec<[Constraint; 3]> {
     let picks = |each: &Loop| {
         let at = [each.start.clone(), each.start.clone() + 1, each.end.clone() + -1];
-        at.map(|at| Formula::equal(&each.counter.into(), &at))
+        at.map(|at| Constraint::equal(&each.counter.into(), &at))
     };
-    place.loops.iter().map(|each| picks(each)).collect()
+    domain.loops.iter().map(|each| picks(each)).collect()
 }
 
 /// Whether, for some pick of an iteration of each loop, `failure` follows from what is known.
 fn happens(
-    failure: &Formula,
-    mut known: Vec<Formula>,
-    loops: &[[Formula; 3]],
+    failure: &Constraint,
+    mut known: Vec<Constraint>,
+    loops: &[[Constraint; 3]],
     solver: &mut Solver,
 ) -> bool {
-    if loops.len() > MOST_LOOPS || solver.is_spent() {
+    if loops.len() > MAX_LOOPS || solver.is_spent() {
         return false;
     }
     known.insert(0, failure.clone());

@@ -29,7 +29,7 @@ fn loops(block: &[Stmt]) -> String {
     block.iter().map(of).collect()
 }
 
-/// What is left in the loops that compute something. A rehearsal only checks.
+/// What is left in the loops that compute something. A check slice only checks.
 fn summary(source: &str) -> String {
     let mut function = proved(source);
     INDEPENDENCE.apply(&mut function);

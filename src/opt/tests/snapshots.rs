@@ -2,7 +2,7 @@
 
 use crate::Program;
 use crate::ir::Function;
-use crate::opt::{CSE, DCE, FLATTEN, FOLD, FUSE, HOIST, PROVE, Pass, SPLIT, STAGE, TABULATE};
+use crate::opt::{CSE, DCE, FLATTEN, FOLD, FUSE, HOIST, PACK, PEEL, PROVE, Pass, TABULATE};
 
 /// The dp with this header and body, without the checks that cannot fail.
 fn lower(dp: &str) -> Function {
@@ -107,7 +107,7 @@ fn tabulate() {
 }
 
 #[test]
-fn stage() {
+fn pack() {
     let dp = "(emit: [T, S], shared chance: [S, S]) {
   table v[T + 1, S] = 0
   for t in 0..T, s in 0..S {
@@ -115,23 +115,23 @@ fn stage() {
   }
   return sum(v[T, s] for s in 0..S)
 }";
-    insta::assert_snapshot!(show(STAGE, TIDY, dp));
+    insta::assert_snapshot!(show(PACK, TIDY, dp));
 }
 
 #[test]
-fn stage_leaves_what_is_read_once() {
+fn pack_leaves_what_is_read_once() {
     let mut function = lower(
         "(x: [N]) {\n return sum(max(x[i] for i in 9 * k..min(9 * k + 9, N)) for k in 0..N)\n}",
     );
     let before = function.to_string();
-    STAGE.apply(&mut function);
+    PACK.apply(&mut function);
     assert_eq!(function.to_string(), before);
 }
 
 #[test]
-fn split() {
+fn peel() {
     let dp = "(x: [N]) {
   return sum(max(x[i - 1] if i > 0, x[i], x[i + 1] if i + 1 < N) for i in 0..N)
 }";
-    insta::assert_snapshot!(show(SPLIT, TIDY, dp));
+    insta::assert_snapshot!(show(PEEL, TIDY, dp));
 }

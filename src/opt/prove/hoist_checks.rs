@@ -10,22 +10,22 @@ use rustc_hash::FxHashSet;
 
 use super::remove;
 use crate::analysis::{
-    Assume, Forms, Formula, Interval, Linear, Meaning, Solver, Symbol, Symbols, System, Visit,
+    Assume, Constraint, Forms, Interval, Linear, Meaning, Solver, Symbol, Symbols, System, Visit,
     survey_checks,
 };
 use crate::ir::{Binary, Block, Builder, Comparison, Renamer, Value};
-use crate::opt::rehearsal::rehearsal;
+use crate::opt::check_slice::check_slice;
 
 /// Conditions are worked out for scalars in this range, so that evaluating them cannot overflow.
-/// Any other scalar causes a rehearsal.
+/// Any other scalar causes a check slice.
 const ORDINARY: Interval = Interval { low: -1 << 31, high: 1 << 31 };
 /// The most cases in the condition of one nest.
-const MOST_CASES: usize = 32;
+const MAX_CASES: usize = 32;
 
 /// Forms that are not negative where some check may fail.
 type Case = Vec<Linear>;
 
-/// Writes the body, with a rehearsal before each nest that gains by one.
+/// Writes the body, with a check slice before each nest that gains by one.
 pub fn write(b: &mut Builder, body: Block, forms: &Forms) {
     let mut solver = Solver::new(&forms.symbols);
     for stmt in body {
@@ -40,8 +40,8 @@ pub fn write(b: &mut Builder, body: Block, forms: &Forms) {
 fn hoist_from(nest: &mut Block, b: &mut Builder, forms: &Forms, solver: &mut Solver) {
     let (mut hoisted, mut cases) = (FxHashSet::default(), Vec::<Case>::new());
     survey_checks(nest, forms, |holds, _, visit| {
-        if !visit.place.loops.is_empty()
-            && cases.len() < MOST_CASES
+        if !visit.domain.loops.is_empty()
+            && cases.len() < MAX_CASES
             && let Some(more) = failing_cases(holds, visit, solver)
         {
             hoisted.insert(visit.position);
@@ -52,9 +52,9 @@ fn hoist_from(nest: &mut Block, b: &mut Builder, forms: &Forms, solver: &mut Sol
     if hoisted.is_empty() {
         return;
     }
-    let Some(rehearsal) = rehearsal(b.function, nest, |_| false) else { return };
+    let Some(check_slice) = check_slice(b.function, nest, |_| false) else { return };
     let at_risk = any_case(&cases, b, &forms.symbols);
-    b.when(at_risk, |b| Renamer::default().paste(b, &rehearsal));
+    b.when(at_risk, |b| Renamer::default().paste(b, &check_slice));
     remove(nest, &hoisted);
 }
 
@@ -67,23 +67,24 @@ fn include(cases: &mut Vec<Case>, case: Case) {
     }
 }
 
-fn failing_cases(holds: &Formula, visit: &Visit, solver: &mut Solver) -> Option<Vec<Case>> {
+fn failing_cases(holds: &Constraint, visit: &Visit, solver: &mut Solver) -> Option<Vec<Case>> {
     let symbols = solver.symbols;
     if solver.is_spent() || holds.symbols().any(|symbol| symbols[symbol].from_data) {
         return None;
     }
     let mut system = System::new(symbols, Assume::Limits);
     system.add(solver.settled(holds).negated());
-    visit.place.facts().for_each(|fact| system.add(fact.clone()));
+    visit.domain.facts().for_each(|fact| system.add(fact.clone()));
     let is_scalar = |symbol: Symbol| matches!(symbols[symbol].meaning, Meaning::Scalar(_));
     let mut scalars: Vec<_> = system.known().filter(|&symbol| is_scalar(symbol)).collect();
     scalars.sort_unstable();
-    let ordinary: Vec<_> = scalars.iter().map(|&s| Formula::within(&s.into(), ORDINARY)).collect();
-    system.formulas.extend(ordinary.iter().cloned());
+    let ordinary: Vec<_> =
+        scalars.iter().map(|&s| Constraint::within(&s.into(), ORDINARY)).collect();
+    system.constraints.extend(ordinary.iter().cloned());
 
     let is_given =
         |s: Symbol| scalars.contains(&s) || matches!(symbols[s].meaning, Meaning::Size(_));
-    let mut cases = solver.project(&system.formulas, is_given)?;
+    let mut cases = solver.project(&system.constraints, is_given)?;
     for case in &mut cases {
         // To leave a row out only makes the case wider.
         case.retain(|row| {
@@ -92,7 +93,7 @@ fn failing_cases(holds: &Formula, visit: &Visit, solver: &mut Solver) -> Option<
             !is_trivial && reach + row.constant.abs() <= i64::MAX.into()
         });
     }
-    let limits = ordinary.iter().flat_map(Formula::atoms);
+    let limits = ordinary.iter().flat_map(Constraint::atoms);
     cases.extend(limits.map(|limit| vec![-limit + -1]));
     Some(cases)
 }

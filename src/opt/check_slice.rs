@@ -8,7 +8,7 @@ use crate::ir::{Block, Function, Op, Stmt, Table, contains, slice, walk};
 /// The checks of `block`, its stores to the `wanted` tables, and what these need, under the same
 /// names. None if that takes claims, reductions, variables from outside, or cells that the kernel
 /// assigns.
-pub fn rehearsal(
+pub fn check_slice(
     function: &Function,
     block: &[Stmt],
     wanted: impl Fn(Table) -> bool,

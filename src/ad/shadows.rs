@@ -13,7 +13,7 @@ pub fn adjoint(function: &mut Function, table: Table) -> Table {
         }
         _ => (TableKind::Accumulator, function.slope_type(ty)),
     };
-    twin(function, table, "adjoint", kind, ty)
+    shadow(function, table, "adjoint", kind, ty)
 }
 
 /// A table's tangent, unless it is the same all along the direction.
@@ -32,7 +32,7 @@ pub fn tangent(function: &mut Function, table: Table) -> Option<Table> {
         }
         ref kind => kind.clone(),
     };
-    Some(twin(function, table, "tangent", kind, tangent_type(ty)))
+    Some(shadow(function, table, "tangent", kind, tangent_type(ty)))
 }
 
 /// Weights depend on the differences between the tangents of long paths. So a value that needs the
@@ -41,7 +41,13 @@ pub fn tangent_type(ty: Type) -> Type {
     if let Type::Exp(_) = ty { Type::REAL } else { ty }
 }
 
-pub fn twin(function: &mut Function, of: Table, suffix: &str, kind: TableKind, ty: Type) -> Table {
+pub fn shadow(
+    function: &mut Function,
+    of: Table,
+    suffix: &str,
+    kind: TableKind,
+    ty: Type,
+) -> Table {
     let (name, shape) = (format!("{}_{suffix}", function[of].name), function[of].shape.clone());
     function.new_table(name, kind, ty, shape)
 }

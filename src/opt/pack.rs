@@ -1,6 +1,6 @@
 //! Copies into a table each real input that a nest reads over and over.
 //!
-//! A load is staged if each axis of its index follows a counter of its own, and one loop around it
+//! A load is packed if each axis of its index follows a counter of its own, and one loop around it
 //! is left over, as `t` is around a CRF's `trans[p, s]`. Arithmetic that takes nothing else from
 //! the loops goes with it. The table then has the number format and the layout that its readers
 //! want, and its adjoint is summed in vector form. It has the input's axes, and puts last the one
@@ -12,17 +12,17 @@ use std::slice;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::values::{UseCounts, use_counts};
-use crate::analysis::{Forms, Linear, Meaning, Place, Symbols, survey};
+use crate::analysis::{Forms, IterationDomain, Linear, Meaning, Symbols, survey};
 use crate::ir::{
     Builder, Function, Op, Renamer, Role, Stmt, Table, TableKind, Value, walk, walk_mut,
 };
 
 /// The most copies of one input.
-const MOST_COPIES: usize = 4;
+const MAX_COPIES: usize = 4;
 /// The most operations that go with a load.
-const MOST_STEPS: usize = 8;
+const MAX_STEPS: usize = 8;
 /// The deepest that minima and maxima may nest in the start of a loop.
-const MOST_NESTING: usize = 2;
+const MAX_NESTING: usize = 2;
 
 /// A load, and operations that each take the one before.
 struct Chain {
@@ -46,24 +46,24 @@ impl Chain {
         each
     }
 
-    fn recipe(&self) -> Recipe {
+    fn recipe(&self) -> Packing {
         let mut before = self.loaded;
         let anonymous = |&(value, ref op): &(Value, Op)| {
             let link = std::mem::replace(&mut before, value);
-            op.with_operands(|operand| if operand == link { Recipe::LINK } else { operand })
+            op.with_operands(|operand| if operand == link { Packing::LINK } else { operand })
         };
-        Recipe { last: self.last, steps: self.steps.iter().map(anonymous).collect() }
+        Packing { last: self.last, steps: self.steps.iter().map(anonymous).collect() }
     }
 }
 
 /// A chain under names that do not depend on where it stands. Equal ones share a copy.
 #[derive(PartialEq, Eq, Hash)]
-struct Recipe {
+struct Packing {
     last: usize,
     steps: Vec<Op>,
 }
 
-impl Recipe {
+impl Packing {
     /// Stands for the result of the step before.
     const LINK: Value = Value(u32::MAX);
 }
@@ -72,12 +72,12 @@ pub fn run(function: &mut Function) {
     let (forms, uses) = (Forms::of(function), use_counts(function));
     function.rewrite_stages(|b, stage| {
         let mut outside = FxHashSet::default();
-        let mut copies = FxHashMap::<Table, FxHashMap<Recipe, Table>>::default();
+        let mut copies = FxHashMap::<Table, FxHashMap<Packing, Table>>::default();
         for mut nest in stage {
             let mut loads = FxHashMap::default();
             for chain in chains(slice::from_ref(&nest), b.function, &forms, &uses, &outside) {
                 let copies = copies.entry(chain.input).or_default();
-                let has_room = copies.len() < MOST_COPIES;
+                let has_room = copies.len() < MAX_COPIES;
                 let table = match copies.entry(chain.recipe()) {
                     Entry::Occupied(known) => *known.get(),
                     Entry::Vacant(slot) if has_room => *slot.insert(copy(b, &chain)),
@@ -117,10 +117,10 @@ fn chains(
             let info = &function[input];
             if matches!(info.kind, TableKind::Port { role: Role::Input, .. })
                 && info.ty.is_real()
-                && is_reread(&forms.index(index), visit.place, &forms.symbols)
+                && is_reread(&forms.index(index), visit.domain, &forms.symbols)
             {
                 ending_in.insert(loaded, chains.len());
-                let along = visit.place.loops.iter().rfind(|it| !reducing.contains(&it.value));
+                let along = visit.domain.loops.iter().rfind(|it| !reducing.contains(&it.value));
                 let moves = |at: &Linear| along.is_some_and(|it| at.coefficient(it.counter) != 0);
                 let last = forms.index(index).iter().position(moves).unwrap_or(index.len() - 1);
                 let index = index.clone();
@@ -134,7 +134,7 @@ fn chains(
                 && inside.iter().all(|&operand| operand == link)
                 && uses[link] as usize == inside.len()
                 && let Some(at) = ending_in.remove(&link)
-                && chains[at].steps.len() < MOST_STEPS
+                && chains[at].steps.len() < MAX_STEPS
             {
                 ending_in.insert(value, at);
                 chains[at].steps.push((value, op.clone()));
@@ -146,12 +146,12 @@ fn chains(
 }
 
 /// Whether the index ranges over the whole input, and does so again in each trip of some loop.
-fn is_reread(index: &[Linear], place: &Place, symbols: &Symbols) -> bool {
+fn is_reread(index: &[Linear], place: &IterationDomain, symbols: &Symbols) -> bool {
     let mut left_over = place.loops.clone();
     let follows_a_counter = |at: &Linear| {
         let moving = Vec::from_iter(at.symbols().filter(|&symbol| symbols[symbol].depth > 0));
         let own = left_over.iter().position(|each| moving == [each.counter]);
-        own.is_some_and(|own| creeps(&left_over.remove(own).start, symbols, MOST_NESTING))
+        own.is_some_and(|own| creeps(&left_over.remove(own).start, symbols, MAX_NESTING))
     };
     !index.is_empty() && index.iter().all(follows_a_counter) && !left_over.is_empty()
 }

@@ -14,9 +14,9 @@ use crate::ir::{
 };
 
 /// The most iterations that come off one end.
-const MOST_PEELED: i64 = 2;
+const MAX_PEELED: i64 = 2;
 /// The most statements that peeling one loop may add.
-const MOST_ADDED: usize = 200;
+const MAX_ADDED: usize = 200;
 
 pub fn run(function: &mut Function) {
     let (forms, definitions) = (Forms::of(function), Definitions::of(function));
@@ -25,7 +25,7 @@ pub fn run(function: &mut Function) {
         return;
     }
     // Outer loops come first, and copies have no forms, so a peeled iteration is not peeled again.
-    let splitter = Splitter { forms, guards };
+    let splitter = Peeler { forms, guards };
     function.rewrite_stages(|b, stage| splitter.block(b, stage));
 }
 
@@ -69,7 +69,7 @@ fn conditions(block: &[Stmt], found: &mut Vec<Value>) -> Option<Vec<Value>> {
     (!has_loop).then_some(own)
 }
 
-struct Splitter {
+struct Peeler {
     forms: Forms,
     guards: FxHashSet<Value>,
 }
@@ -93,7 +93,7 @@ struct Peel {
     outcomes: FxHashMap<Value, bool>,
 }
 
-impl Splitter {
+impl Peeler {
     fn block(&self, b: &mut Builder, block: Block) {
         for mut stmt in block {
             let mut after = Block::new();
@@ -109,7 +109,7 @@ impl Splitter {
     }
 
     fn peel(&self, function: &Function, range: &For) -> Option<Peel> {
-        let size = size_within(&range.body, MOST_ADDED)?;
+        let size = size_within(&range.body, MAX_ADDED)?;
         let (settled, mut peel) = (self.settled(function, range)?, Peel::default());
         for guard in settled.iter().filter(|it| self.guards.contains(&it.comparison)) {
             peel.counts[guard.end] = peel.counts[guard.end].max(guard.from);
@@ -117,7 +117,7 @@ impl Splitter {
         let decided = settled.iter().filter(|it| it.from <= peel.counts[it.end]);
         peel.outcomes.extend(decided.map(|it| (it.comparison, it.outcome)));
         let added = size * peel.counts.iter().sum::<i64>() as usize;
-        (!peel.outcomes.is_empty() && added <= MOST_ADDED).then_some(peel)
+        (!peel.outcomes.is_empty() && added <= MAX_ADDED).then_some(peel)
     }
 
     /// The comparisons in a loop that settle near one of its ends.
@@ -154,7 +154,7 @@ fn settles(comparison: Comparison, gap: &Linear, distance: &Linear) -> Option<(i
     let outcome = comparison.holds(slope, 0);
     let zero_at = -at_end * slope;
     let from = zero_at + i128::from(comparison.holds(0, 0) != outcome);
-    (from <= MOST_PEELED.into()).then(|| (from.max(0) as i64, outcome))
+    (from <= MAX_PEELED.into()).then(|| (from.max(0) as i64, outcome))
 }
 
 /// Writes the iterations that run before what is left of the loop, and gives those that run after.

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Forms, Formula, Linear, Symbol};
+use super::{Constraint, Forms, Linear, Symbol};
 use crate::ir::{For, Site, Stmt, Value};
 
 /// How many of the latest checks count as facts. Older ones seldom help, and there may be very many.
@@ -19,43 +19,43 @@ pub struct Loop {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Place {
+pub struct IterationDomain {
     /// Outermost first.
     pub loops: Vec<Rc<Loop>>,
     /// The ranges of the loops and the conditions of the branches, outermost first. Unless the call
     /// has failed, the statement runs exactly where all these hold.
-    pub conditions: Vec<Rc<Formula>>,
+    pub conditions: Vec<Rc<Constraint>>,
 }
 
-impl Place {
-    fn inside(&self, range: &For, forms: &Forms) -> Place {
+impl IterationDomain {
+    fn inside(&self, range: &For, forms: &Forms) -> IterationDomain {
         let counter = forms.counter(range.counter).expect("the forms are those of this function");
         let (start, end) = (forms.integer(range.start).clone(), forms.integer(range.end).clone());
-        let within =
-            Formula::at_most(&start, &counter.into()).and(Formula::below(&counter.into(), &end));
-        let mut place = self.given(within);
+        let within = Constraint::at_most(&start, &counter.into())
+            .and(Constraint::below(&counter.into(), &end));
+        let mut domain = self.given(within);
         let (value, reversed) = (range.counter, range.reversed);
-        place.loops.push(Rc::new(Loop { value, counter, start, end, reversed }));
-        place
+        domain.loops.push(Rc::new(Loop { value, counter, start, end, reversed }));
+        domain
     }
 
-    fn given(&self, condition: Formula) -> Place {
-        let mut place = self.clone();
-        place.conditions.push(Rc::new(condition));
-        place
+    fn given(&self, condition: Constraint) -> IterationDomain {
+        let mut domain = self.clone();
+        domain.conditions.push(Rc::new(condition));
+        domain
     }
 
     /// Innermost first.
-    pub fn facts(&self) -> impl Iterator<Item = &Formula> {
+    pub fn facts(&self) -> impl Iterator<Item = &Constraint> {
         self.conditions.iter().rev().map(|condition| &**condition)
     }
 
-    pub fn is_reached(&self) -> Formula {
-        Formula::all(self.facts().cloned())
+    pub fn is_reached(&self) -> Constraint {
+        Constraint::all(self.facts().cloned())
     }
 
     /// The loops around both places.
-    pub fn common_loops(&self, other: &Place) -> &[Rc<Loop>] {
+    pub fn common_loops(&self, other: &IterationDomain) -> &[Rc<Loop>] {
         let pairs = self.loops.iter().zip(&other.loops);
         &self.loops[..pairs.take_while(|(a, b)| a.value == b.value).count()]
     }
@@ -66,14 +66,14 @@ pub struct Visit<'a> {
     pub stmt: &'a Stmt,
     /// How many statements `ir::walk` meets before it.
     pub position: usize,
-    pub place: &'a Rc<Place>,
+    pub domain: &'a Rc<IterationDomain>,
     /// The conditions of the latest checks on every way to it.
-    pub passed: &'a [&'a Formula],
+    pub passed: &'a [&'a Constraint],
 }
 
 impl Visit<'_> {
-    pub fn facts(&self) -> impl Iterator<Item = &Formula> {
-        self.place.facts().chain(self.passed.iter().rev().copied())
+    pub fn facts(&self) -> impl Iterator<Item = &Constraint> {
+        self.domain.facts().chain(self.passed.iter().rev().copied())
     }
 }
 
@@ -91,7 +91,7 @@ pub fn survey(block: &[Stmt], forms: &Forms, mut visit: impl FnMut(&Visit)) {
 pub fn survey_checks(
     block: &[Stmt],
     forms: &Forms,
-    mut is_news: impl FnMut(&Formula, Site, &Visit) -> bool,
+    mut is_news: impl FnMut(&Constraint, Site, &Visit) -> bool,
 ) {
     let is_news = |visit: &Visit| match *visit.stmt {
         Stmt::Check { holds, site, .. } => is_news(forms.condition(holds), site, visit),
@@ -104,29 +104,29 @@ struct Survey<'f, F> {
     forms: &'f Forms,
     is_news: F,
     position: usize,
-    passed: Vec<&'f Formula>,
+    passed: Vec<&'f Constraint>,
 }
 
 impl<F: FnMut(&Visit) -> bool> Survey<'_, F> {
-    fn block(&mut self, block: &[Stmt], place: &Rc<Place>) {
+    fn block(&mut self, block: &[Stmt], domain: &Rc<IterationDomain>) {
         let passed_outside = self.passed.len();
         for stmt in block {
             let passed = &self.passed[self.passed.len().saturating_sub(REMEMBERED_CHECKS)..];
-            let is_news = (self.is_news)(&Visit { stmt, position: self.position, place, passed });
+            let is_news = (self.is_news)(&Visit { stmt, position: self.position, domain, passed });
             self.position += 1;
             match stmt {
                 Stmt::Check { holds, .. } if is_news => {
                     self.passed.push(self.forms.condition(*holds))
                 }
                 Stmt::For(range) => {
-                    self.block(&range.body, &Rc::new(place.inside(range, self.forms)))
+                    self.block(&range.body, &Rc::new(domain.inside(range, self.forms)))
                 }
                 Stmt::If(branch) => {
                     let condition = self.forms.condition(branch.condition);
-                    self.block(&branch.then, &Rc::new(place.given(condition.clone())));
-                    self.block(&branch.otherwise, &Rc::new(place.given(condition.negated())));
+                    self.block(&branch.then, &Rc::new(domain.given(condition.clone())));
+                    self.block(&branch.otherwise, &Rc::new(domain.given(condition.negated())));
                 }
-                _ => stmt.blocks().into_iter().for_each(|inner| self.block(inner, place)),
+                _ => stmt.blocks().into_iter().for_each(|inner| self.block(inner, domain)),
             }
         }
         self.passed.truncate(passed_outside);

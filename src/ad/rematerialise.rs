@@ -7,18 +7,18 @@ use super::tape::Tape;
 use crate::ir::{Block, Builder, For, If, Op, Reduce, Renamer, Stmt, Var};
 
 /// Writes a copy of the block that has no effects. `names` leads from its values to the copy's.
-pub fn replay(b: &mut Builder, tape: &Tape, names: &mut Renamer, block: &[Stmt]) {
+pub fn rematerialise(b: &mut Builder, tape: &Tape, names: &mut Renamer, block: &[Stmt]) {
     names.paste(b, &Stripper { tape, declared: FxHashSet::default() }.block(block, false));
 }
 
 struct Stripper<'t> {
     tape: &'t Tape,
-    /// The variables whose whole life is replayed.
+    /// The variables whose whole life is rematerialised.
     declared: FxHashSet<Var>,
 }
 
 impl Stripper<'_> {
-    /// `offers` is whether the reduction around the block is replayed too.
+    /// `offers` is whether the reduction around the block is rematerialised too.
     fn block(&mut self, block: &[Stmt], offers: bool) -> Block {
         let mut kept = Block::new();
         for stmt in block {

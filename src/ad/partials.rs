@@ -5,7 +5,7 @@ use crate::numerics::maths::multiply;
 
 /// A partial derivative: a linear map of one real.
 #[derive(Clone, Copy)]
-pub enum Slope {
+pub enum Partial {
     One,
     MinusOne,
     Times(Value),
@@ -14,19 +14,19 @@ pub enum Slope {
     Unless(Value),
 }
 
-impl Slope {
-    /// The slope times a tangent or an adjoint, as a `ty`. `product` is `Scale`, or `Mul` where
+impl Partial {
+    /// The derivative times a tangent or an adjoint, as a `ty`. `product` is `Scale`, or `Mul` where
     /// both factors are known to be finite.
     pub fn apply(self, b: &mut Builder, product: Binary, x: Value, ty: Type) -> Value {
         let image = match self {
-            Slope::One => x,
-            Slope::MinusOne => b.unary(Unary::Neg, x),
-            Slope::Times(factor) => multiply(b, product, factor, x),
-            Slope::Where(condition) => {
+            Partial::One => x,
+            Partial::MinusOne => b.unary(Unary::Neg, x),
+            Partial::Times(factor) => multiply(b, product, factor, x),
+            Partial::Where(condition) => {
                 let zero = b.real_as(b.ty(x), 0.0);
                 b.select(condition, x, zero)
             }
-            Slope::Unless(condition) => {
+            Partial::Unless(condition) => {
                 let zero = b.real_as(b.ty(x), 0.0);
                 b.select(condition, zero, x)
             }
@@ -40,13 +40,13 @@ pub fn add(b: &mut Builder, sum: Option<Value>, term: Value) -> Value {
     sum.map_or(term, |sum| b.binary(Binary::Add, sum, term))
 }
 
-/// The slopes of the real `y = op`, each with the position of its operand. Loads, reads and weights
+/// The partial derivatives of the real `y = op`, each with the position of its operand. Loads, reads and weights
 /// have none here: they depend on tables, variables and reductions.
-pub fn partials(b: &mut Builder, y: Value, op: &Op) -> Vec<(usize, Slope)> {
-    use Slope::{MinusOne, One, Times, Unless, Where};
+pub fn partials(b: &mut Builder, y: Value, op: &Op) -> Vec<(usize, Partial)> {
+    use Partial::{MinusOne, One, Times, Unless, Where};
     match *op {
         Op::Convert(x) if b.ty(x).is_real() => vec![(0, One)],
-        Op::Unary(op, x) => Vec::from_iter(unary(b, op, x, y).map(|slope| (0, slope))),
+        Op::Unary(op, x) => Vec::from_iter(unary(b, op, x, y).map(|partial| (0, partial))),
         Op::Binary(Binary::Add, ..) => vec![(0, One), (1, One)],
         Op::Binary(Binary::Sub, ..) => vec![(0, One), (1, MinusOne)],
         Op::Binary(Binary::Mul | Binary::Scale, p, q) => vec![(0, Times(q)), (1, Times(p))],
@@ -60,33 +60,33 @@ pub fn partials(b: &mut Builder, y: Value, op: &Op) -> Vec<(usize, Slope)> {
     }
 }
 
-fn unary(b: &mut Builder, op: Unary, x: Value, y: Value) -> Option<Slope> {
+fn unary(b: &mut Builder, op: Unary, x: Value, y: Value) -> Option<Partial> {
     let ty = b.ty(y);
     Some(match op {
-        Unary::Neg => Slope::MinusOne,
-        Unary::Exp => Slope::Times(y),
-        Unary::Log => Slope::Times(b.real_over(1.0, x)),
+        Unary::Neg => Partial::MinusOne,
+        Unary::Exp => Partial::Times(y),
+        Unary::Log => Partial::Times(b.real_over(1.0, x)),
         Unary::Abs => {
             let [zero, one, minus_one] = [0.0, 1.0, -1.0].map(|n| b.real_as(ty, n));
             let (above, below) =
                 (b.compare(Comparison::Lt, zero, x), b.compare(Comparison::Lt, x, zero));
             let otherwise = b.select(below, minus_one, zero);
-            Slope::Times(b.select(above, one, otherwise))
+            Partial::Times(b.select(above, one, otherwise))
         }
         Unary::Sqrt => {
-            let (zero, slope) = (b.real_as(ty, 0.0), b.real_over(0.5, y));
+            let (zero, partial) = (b.real_as(ty, 0.0), b.real_over(0.5, y));
             let at_zero = b.compare(Comparison::Eq, y, zero);
-            Slope::Times(b.select(at_zero, zero, slope))
+            Partial::Times(b.select(at_zero, zero, partial))
         }
-        // The logistic function, as e^(−softplus(−x)): neither that nor its own slope overflows.
+        // The logistic function, as e^(−softplus(−x)): neither that nor its own derivative overflows.
         Unary::Softplus => {
             let x = b.convert(b.function.slope_type(ty), x);
             let steps = [Unary::Neg, Unary::Softplus, Unary::Neg, Unary::Exp];
-            Slope::Times(steps.into_iter().fold(x, |x, step| b.unary(step, x)))
+            Partial::Times(steps.into_iter().fold(x, |x, step| b.unary(step, x)))
         }
         Unary::Output => {
             let (size, infinity) = (b.unary(Unary::Abs, y), b.real_as(ty, f64::INFINITY));
-            Slope::Where(b.compare(Comparison::Lt, size, infinity))
+            Partial::Where(b.compare(Comparison::Lt, size, infinity))
         }
         Unary::Not | Unary::Pow2 | Unary::Exponent | Unary::Mantissa => return None,
     })
