@@ -96,7 +96,8 @@ impl Program {
         diagnostics.extend(options.out_of_range());
         diagnostics.extend(options.unknown_pass(opt::optimisations().map(|pass| pass.name)));
         let warnings = diagnostics.finish(&source)?;
-        let (options, files) = (options.clone(), folder.into_files());
+        let options = options.clone();
+        let files = folder.into_files();
         Ok(Program(Arc::new(Contents { signatures, kernels, warnings, options, source, files })))
     }
 

@@ -15,7 +15,8 @@ pub struct AdjointTables {
 
 impl AdjointTables {
     pub fn new(function: &mut Function, tape: &Tape) -> AdjointTables {
-        let (long_sums, mut all) = (long_sums::find(function), AdjointTables::default());
+        let long_sums = long_sums::find(function);
+        let mut all = AdjointTables::default();
         let mut tables = function.used_tables();
         tables.retain(|&table| function[table].ty.is_real() && !tape.owns(table));
         for table in tables {

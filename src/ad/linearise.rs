@@ -50,7 +50,8 @@ fn guard_temperature(b: &mut Builder, stage: &[Stmt]) {
         _ => {}
     });
     if let Some(least) = least {
-        let (least, tau) = (b.real(least), b.temperature(Temperature::Call));
+        let least = b.real(least);
+        let tau = b.temperature(Temperature::Call);
         let holds = b.compare(Comparison::Le, least, tau);
         b.push(Stmt::Guard(holds));
     }
@@ -152,7 +153,9 @@ impl Lineariser<'_> {
             Op::Read(var) => Some(self.b.read(*self.vars.get(&var)?)),
             Op::Weight { max, candidate, level } => self.weight(value, max, candidate, level.top),
             _ => {
-                let (operands, ty, mut sum) = (op.operands(), tangent_type(self.b.ty(value)), None);
+                let operands = op.operands();
+                let ty = tangent_type(self.b.ty(value));
+                let mut sum = None;
                 for (position, partial) in partials(&mut self.b, value, op) {
                     if let Some(&tangent) = self.values.get(&operands[position]) {
                         let term = partial.apply(&mut self.b, self.product, tangent, ty);
@@ -232,7 +235,8 @@ impl Lineariser<'_> {
         });
         let mut names = Renamer::default();
         let copy = body.iter().map(|stmt| names.copy(self.b.function, stmt)).collect();
-        let (position, totals) = (self.b.int(0), Moments::declare(&mut self.b));
+        let position = self.b.int(0);
+        let totals = Moments::declare(&mut self.b);
         self.block(copy, Some(MomentSink { balance, totals, position }));
         totals.read(&mut self.b)
     }

@@ -68,13 +68,14 @@ fn unary(b: &mut Builder, op: Unary, x: Value, y: Value) -> Option<Partial> {
         Unary::Log => Partial::Times(b.real_over(1.0, x)),
         Unary::Abs => {
             let [zero, one, minus_one] = [0.0, 1.0, -1.0].map(|n| b.real_as(ty, n));
-            let (above, below) =
-                (b.compare(Comparison::Lt, zero, x), b.compare(Comparison::Lt, x, zero));
+            let above = b.compare(Comparison::Lt, zero, x);
+            let below = b.compare(Comparison::Lt, x, zero);
             let otherwise = b.select(below, minus_one, zero);
             Partial::Times(b.select(above, one, otherwise))
         }
         Unary::Sqrt => {
-            let (zero, partial) = (b.real_as(ty, 0.0), b.real_over(0.5, y));
+            let zero = b.real_as(ty, 0.0);
+            let partial = b.real_over(0.5, y);
             let at_zero = b.compare(Comparison::Eq, y, zero);
             Partial::Times(b.select(at_zero, zero, partial))
         }
@@ -85,7 +86,8 @@ fn unary(b: &mut Builder, op: Unary, x: Value, y: Value) -> Option<Partial> {
             Partial::Times(steps.into_iter().fold(x, |x, step| b.unary(step, x)))
         }
         Unary::Output => {
-            let (size, infinity) = (b.unary(Unary::Abs, y), b.real_as(ty, f64::INFINITY));
+            let size = b.unary(Unary::Abs, y);
+            let infinity = b.real_as(ty, f64::INFINITY);
             Partial::Where(b.compare(Comparison::Lt, size, infinity))
         }
         Unary::Not | Unary::Pow2 | Unary::Exponent | Unary::Mantissa => return None,

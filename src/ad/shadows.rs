@@ -48,6 +48,7 @@ pub fn shadow(
     kind: TableKind,
     ty: Type,
 ) -> Table {
-    let (name, shape) = (format!("{}_{suffix}", function[of].name), function[of].shape.clone());
+    let name = format!("{}_{suffix}", function[of].name);
+    let shape = function[of].shape.clone();
     function.new_table(name, kind, ty, shape)
 }

@@ -194,7 +194,8 @@ impl Recorder<'_> {
 
     /// Writes the statement, and gives the stores that save it.
     fn save(&mut self, stmt: Stmt, cell: &TapeCell) -> Block {
-        let (results, mut stores) = (stmt.results(), Block::new());
+        let results = stmt.results();
+        let mut stores = Block::new();
         let flat = match &stmt {
             // A reduction that selects has only its winner to save, which is less than its weights.
             Stmt::Reduce(reduce) if !reduce.max.properties().selects => {
@@ -242,7 +243,8 @@ impl Recorder<'_> {
     }
 
     fn table(&mut self, name: &str, value: Value, cell: &TapeCell) -> Table {
-        let (ty, shape) = (self.b.ty(value), cell.axes.iter().map(|axis| axis.1.clone()));
+        let ty = self.b.ty(value);
+        let shape = cell.axes.iter().map(|axis| axis.1.clone());
         let table = self.b.function.new_table(name, cell.kind.clone(), ty, shape.collect());
         self.tape.tables.insert(table);
         table

@@ -168,7 +168,8 @@ impl Transposer<'_> {
     fn for_loop(&mut self, range: &For, reduction: Option<OuterReduction>) {
         let counter = self.b.function.new_value(Type::Int);
         self.names.bind(range.counter, counter);
-        let (start, end) = (self.names.get(range.start), self.names.get(range.end));
+        let start = self.names.get(range.start);
+        let end = self.names.get(range.end);
         let rematerialised = For { counter, start, end, body: Block::new(), ..*range };
         let (mut body, added) = self.nested(|this| {
             let position = iteration(&mut this.b, &rematerialised);

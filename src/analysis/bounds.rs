@@ -84,7 +84,8 @@ impl BoundSearch<'_> {
             return symbols.extent(form);
         };
         self.steps = self.steps.checked_sub(1)?;
-        let (factor, rest) = (form.coefficient(symbol), form.without(symbol));
+        let factor = form.coefficient(symbol);
+        let rest = form.without(symbol);
         let rises = factor > 0;
         let with = |value: &Linear| value * factor + &rest;
         match &symbols[symbol].meaning {
@@ -174,7 +175,8 @@ impl BoundSearch<'_> {
             ends.dedup();
             Some(ends)
         };
-        let (a, b) = (ends(&(a * factor))?, ends(b)?);
+        let a = ends(&(a * factor))?;
+        let b = ends(b)?;
         let corners =
             a.iter().flat_map(|a| b.iter().map(|b| a.clone().apply(Binary::Mul, b.clone())));
         let largest = corners.reduce(|a, b| a.apply(Binary::Max, b))?;
@@ -197,7 +199,8 @@ impl BoundSearch<'_> {
         at: &Linear,
         symbol: Symbol,
     ) -> Option<Linear> {
-        let (cells, symbols) = (self.bounds.constants.get(&table)?, &self.bounds.forms.symbols);
+        let cells = self.bounds.constants.get(&table)?;
+        let symbols = &self.bounds.forms.symbols;
         let neighbour = rest.symbols().find_map(|other| match &symbols[other].meaning {
             Meaning::Cell(its, index) if *its == table => {
                 Some((other, (&index[0] - at).as_constant()?))

@@ -108,7 +108,8 @@ impl FormReader<'_> {
             Stmt::Let(value, op) => self.define(*value, op),
             Stmt::Declare(var, initial) => _ = self.initial.insert(*var, *initial),
             Stmt::For(range) => {
-                let (start, end) = (self.form(range.start), self.form(range.end));
+                let start = self.form(range.start);
+                let end = self.form(range.end);
                 let low = self.range(&start).narrowed().low;
                 let high = (self.range(&end).narrowed().high - 1).max(low);
                 self.depth += 1;
@@ -188,8 +189,11 @@ impl FormReader<'_> {
             Op::Load(table, ref index) => self.cell(table, index),
             Op::Binary(op, a, b) => self.binary(op, self.form(a), self.form(b)),
             Op::Select(condition, a, b) => {
-                let (condition, a, b) = (self.constraint(condition), self.form(a), self.form(b));
-                let (x, y) = (self.range(&a), self.range(&b));
+                let condition = self.constraint(condition);
+                let a = self.form(a);
+                let b = self.form(b);
+                let x = self.range(&a);
+                let y = self.range(&b);
                 self.derived(Meaning::Choice(condition, a, b), x.low.min(y.low), x.high.max(y.high))
             }
             Op::Read(var) => {
@@ -228,7 +232,8 @@ impl FormReader<'_> {
         if let (Some(a), Some(b)) = (a.as_constant(), b.as_constant()) {
             return Some(i128::from(op.wrapping(a as i64, b as i64)).into());
         }
-        let (x, y) = (self.range(&a), self.range(&b));
+        let x = self.range(&a);
+        let y = self.range(&b);
         let is_exact = || {
             self.trusting
                 || never_wraps(op, x, y)
@@ -262,7 +267,8 @@ impl FormReader<'_> {
             1 => Some(a),
             _ if divisor > 1 << 48 => None,
             _ => {
-                let (low, high) = (low.div_euclid(divisor), high.div_euclid(divisor));
+                let low = low.div_euclid(divisor);
+                let high = high.div_euclid(divisor);
                 self.derived(Meaning::Quotient(a, divisor), low, high)
             }
         }
@@ -278,7 +284,8 @@ impl FormReader<'_> {
                 self.constraint(c).choose(self.constraint(a), self.constraint(b))
             }
             Op::Compare(comparison, a, b) if self.function[a] == Type::Int => {
-                let (a, b) = (self.forms.integer(a), self.forms.integer(b));
+                let a = self.forms.integer(a);
+                let b = self.forms.integer(b);
                 match comparison {
                     Comparison::Eq => Constraint::equal(a, b),
                     Comparison::Ne => Constraint::equal(a, b).negated(),
@@ -287,7 +294,8 @@ impl FormReader<'_> {
                 }
             }
             Op::Fits(op, a, b) => {
-                let (a, b) = (self.form(a), self.form(b));
+                let a = self.form(a);
+                let b = self.form(b);
                 let fits = self.fits(op, &a, &b);
                 self.asked.insert(value, (op, a, b));
                 fits?
@@ -322,7 +330,8 @@ fn linear(op: Binary, a: &Linear, b: &Linear) -> Option<Linear> {
 }
 
 fn never_wraps(op: Binary, a: Interval, b: Interval) -> bool {
-    let (a, b) = (a.narrowed(), b.narrowed());
+    let a = a.narrowed();
+    let b = b.narrowed();
     let result = match op {
         Binary::Add => Interval { low: a.low + b.low, high: a.high + b.high },
         Binary::Sub => Interval { low: a.low - b.high, high: a.high - b.low },

@@ -30,11 +30,13 @@ pub struct IterationDomain {
 impl IterationDomain {
     fn inside(&self, range: &For, forms: &Forms) -> IterationDomain {
         let counter = forms.counter(range.counter).expect("the forms are those of this function");
-        let (start, end) = (forms.integer(range.start).clone(), forms.integer(range.end).clone());
+        let start = forms.integer(range.start).clone();
+        let end = forms.integer(range.end).clone();
         let within = Constraint::at_most(&start, &counter.into())
             .and(Constraint::below(&counter.into(), &end));
         let mut domain = self.given(within);
-        let (value, reversed) = (range.counter, range.reversed);
+        let value = range.counter;
+        let reversed = range.reversed;
         domain.loops.push(Rc::new(Loop { value, counter, start, end, reversed }));
         domain
     }

@@ -186,7 +186,8 @@ impl Interval {
 
     /// The products of two 64-bit numbers.
     pub fn times(self, other: Interval) -> Interval {
-        let (a, b) = (self.narrowed(), other.narrowed());
+        let a = self.narrowed();
+        let b = other.narrowed();
         let mut corners = [a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high];
         corners.sort_unstable();
         Interval { low: corners[0], high: corners[3] }

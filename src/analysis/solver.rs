@@ -198,7 +198,8 @@ impl<'s> System<'s> {
     }
 
     fn assumption(&self, symbol: Symbol) -> Constraint {
-        let (info, it) = (&self.symbols[symbol], &Linear::from(symbol));
+        let info = &self.symbols[symbol];
+        let it = &Linear::from(symbol);
         let is_free = matches!(
             info.meaning,
             Meaning::Size(_)

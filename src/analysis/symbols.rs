@@ -97,10 +97,12 @@ impl Symbols {
 
     /// The range of a modest form.
     pub fn range(&self, form: &Linear) -> Interval {
-        let (mut low, mut high) = (form.constant, form.constant);
+        let mut low = form.constant;
+        let mut high = form.constant;
         for &(symbol, coefficient) in form.terms() {
             let range = self[symbol].range;
-            let (a, b) = (coefficient * range.low, coefficient * range.high);
+            let a = coefficient * range.low;
+            let b = coefficient * range.high;
             low += a.min(b);
             high += a.max(b);
         }

@@ -14,7 +14,8 @@ pub fn apply(
     signature: &mut Signature,
     diagnostics: &mut Diagnostics,
 ) {
-    let (mut smoothing, mut temperature) = (None, None);
+    let mut smoothing = None;
+    let mut temperature = None;
     for setting @ &Setting { span, value } in written {
         diagnostics.ok(match value {
             SettingValue::Smoothing(value) => set(&mut smoothing, "smoothing", value, span),

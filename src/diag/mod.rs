@@ -48,7 +48,8 @@ impl Diagnostic {
 
     /// An error that no line is to blame for, such as a bad option.
     pub fn unplaced(message: impl Into<String>) -> Diagnostic {
-        let (severity, message) = (Severity::Error, message.into());
+        let severity = Severity::Error;
+        let message = message.into();
         Diagnostic(Box::new(Details { severity, message, labels: vec![], hint: None, file: None }))
     }
 

@@ -85,7 +85,8 @@ impl Excerpt<'_> {
     }
 
     fn add_row(&mut self, number: usize, line: Span, around: Span) {
-        let (text, mut shown) = (self.source.text(), line.range());
+        let text = self.source.text();
+        let mut shown = line.range();
         if shown.len() > WIDTH {
             let start = shown.start.max((around.start as usize).saturating_sub(LEAD));
             let end = shown.end.min(start + 3 * LEAD);

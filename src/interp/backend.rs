@@ -47,7 +47,8 @@ impl Interpreter {
         value: Function,
         derivatives: Derivatives,
     ) -> Self {
-        let (gradient, second_order) = (OnceLock::new(), OnceLock::new());
+        let gradient = OnceLock::new();
+        let second_order = OnceLock::new();
         Interpreter {
             signature,
             float,
@@ -100,7 +101,8 @@ impl Backend for Interpreter {
         let prepared = self.prepared(entry);
         // SAFETY: the caller vouches for every pointer.
         let checked = unsafe { Call::new(&self.signature, self.float, args) }.and_then(|call| {
-            let (tau, count) = (call.temperature()?, prepared.most_cells(&call));
+            let tau = call.temperature()?;
+            let count = prepared.most_cells(&call);
             require_inputs(&call)?;
             // SAFETY: as above.
             Ok((call, tau, unsafe { split_scratch(args, count) }?))
@@ -166,7 +168,8 @@ unsafe fn split_scratch<'a>(
     if args.scratch.is_null() || args.scratch_bytes < scratch_bytes(count) {
         return Err(Status::SHORT_SCRATCH);
     }
-    let (scratch, count) = (args.scratch.cast::<u8>(), count as usize);
+    let scratch = args.scratch.cast::<u8>();
+    let count = count as usize;
     // SAFETY: the scratch holds both slices after aligning. They are disjoint, and zeroed first.
     unsafe {
         let cells = scratch.add(scratch.align_offset(ALIGNMENT)).cast::<u64>();
@@ -200,8 +203,9 @@ impl Run<'_> {
                 Ok(()) => {}
                 Err(Stop::Check(site, shown)) => {
                     let check = &self.call.signature.checks[site.0 as usize];
-                    let (index, line, column) =
-                        (site.0.into(), check.line.into(), check.column.into());
+                    let index = site.0.into();
+                    let line = check.line.into();
+                    let column = check.column.into();
                     let mut fault = Fault { item, index, line, column, ..Fault::default() };
                     fault.values.iter_mut().zip(shown).for_each(|(slot, n)| *slot = n);
                     return Ok(self.call.report(Status::CHECK_FAILED, fault));

@@ -93,7 +93,8 @@ impl<'a> Call<'a> {
 
     /// One item's part of a buffer, cut to `sizes`. `None` if the caller gave no buffer.
     pub fn array(&self, role: Role, index: usize, item: i64, sizes: &[i64]) -> Option<Array> {
-        let (port, list) = (&self.ports(role)[index], self.args.buffers[role as usize]);
+        let port = &self.ports(role)[index];
+        let list = self.args.buffers[role as usize];
         // SAFETY: unless null, a list has a buffer for each port.
         let Buffer { data, strides } = (!list.is_null()).then(|| unsafe { *list.add(index) })?;
         if data.is_null() || (port.int && role != Role::Input) {

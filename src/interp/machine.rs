@@ -98,7 +98,8 @@ impl Machine<'_, '_> {
                 }
                 Stmt::Declare(var, initial) => self.vars[var.index()] = self.bits(*initial),
                 Stmt::Update(var, value) => {
-                    let (info, before) = (self.function[*var], self.vars[var.index()]);
+                    let info = self.function[*var];
+                    let before = self.vars[var.index()];
                     self.vars[var.index()] =
                         binary(info.ty, info.combine, self.bits(*value), before);
                 }
@@ -188,7 +189,8 @@ impl Machine<'_, '_> {
                 _ => from_real(ty, self.real(a)),
             },
             Op::Weight { max, candidate, level } => {
-                let (top, rest) = (self.real(level.top), self.real(level.rest));
+                let top = self.real(level.top);
+                let rest = self.real(level.rest);
                 max.kind().weight(self.temperature(max), self.real(candidate), top, rest).to_bits()
             }
         }

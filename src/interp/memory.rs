@@ -91,13 +91,15 @@ impl<'a> Memory<'a> {
     /// The cell at `index`, given the bits of every value.
     pub fn locate(&self, table: Table, index: &[Value], values: &[u64]) -> Outcome<usize> {
         let place = &self.places[table.0 as usize];
-        let (mut axis, mut cell) = (0, 0u64);
+        let mut axis = 0;
+        let mut cell = 0u64;
         // An iterator would double the time that an unoptimised build takes here.
         while axis < index.len() {
             let position = values[index[axis].0 as usize];
             if position >= place.shape[axis] {
                 let index: Vec<_> = index.iter().map(|i| values[i.index()] as i64).collect();
-                let (name, shape) = (&self.function[table].name, &place.shape);
+                let name = &self.function[table].name;
+                let shape = &place.shape;
                 return Err(Stop::Violation(format!("{name}{index:?} is outside {shape:?}")).into());
             }
             cell = cell.wrapping_mul(place.shape[axis]).wrapping_add(position);

@@ -120,7 +120,8 @@ impl Sample {
         let second = self.call(kernel).second_order(&cotangents, &directions).unwrap();
         assert!(agree(&cells(&second.outputs), &outputs, ROUNDING));
         assert!(agree(&cells(&second.gradients), &gradients, ROUNDING));
-        let (tangents, hvps) = (cells(&second.tangents), cells(&second.hvps));
+        let tangents = cells(&second.tangents);
+        let hvps = cells(&second.hvps);
         Ok(Results { outputs, gradients, tangents, hvps })
     }
 

@@ -136,7 +136,8 @@ impl Groups {
 
 /// The index of each step that `roots` need, and its level: one above those of its operands.
 fn needed(steps: &Steps, roots: &[Edge]) -> Vec<(usize, usize)> {
-    let (live, steps) = (steps.reached(roots, |_| true), steps.all());
+    let live = steps.reached(roots, |_| true);
+    let steps = steps.all();
     let mut levels: Vec<usize> = Vec::with_capacity(steps.len());
     for step in steps {
         levels.push(step.operands.iter().map(|edge| levels[edge.index()] + 1).max().unwrap_or(0));

@@ -56,7 +56,8 @@ impl<'a> Translator<'a> {
             },
             Node::Infix(operator, p, q) => {
                 let inner = if operator.is_temporal() { Resolution::Frames } else { demand };
-                let (p, q) = (self.score(p, inner), self.score(q, inner));
+                let p = self.score(p, inner);
+                let q = self.score(q, inner);
                 self.infix(operator, p, q, demand)
             }
         }
@@ -84,7 +85,8 @@ impl<'a> Translator<'a> {
             (Infix::Or, _) => steps.or(demand, p, q),
             (Infix::Implies, _) => steps.or(demand, !p, q),
             (Infix::Iff, _) => {
-                let (both, neither) = (steps.and(demand, p, q), steps.and(demand, !p, !q));
+                let both = steps.and(demand, p, q);
+                let neither = steps.and(demand, !p, !q);
                 steps.or(demand, both, neither)
             }
             (Infix::Release, _) => !self.infix(Infix::Until, !p, !q, demand),

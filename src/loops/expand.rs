@@ -117,8 +117,9 @@ impl Expander {
             Stmt::For(ref range) => {
                 let counter = b.function.new_value(Type::Int);
                 self.numbers.insert(range.counter, Number::Plain(counter));
-                let (start, end, outer) =
-                    (self.plain(range.start), self.plain(range.end), self.in_lanes);
+                let start = self.plain(range.start);
+                let end = self.plain(range.end);
+                let outer = self.in_lanes;
                 self.in_lanes |= range.lanes;
                 let body = self.block(b, &range.body, sink);
                 self.in_lanes = outer;

@@ -69,7 +69,8 @@ pub fn exp2(b: &mut Builder, x: Value) -> Value {
     let x = above_underflow(b, x);
     let whole = round(b, x);
     let fraction = b.binary(Sub, x, whole);
-    let (low, high) = (exp2_of_fraction(b, fraction), b.unary(Unary::Pow2, whole));
+    let low = exp2_of_fraction(b, fraction);
+    let high = b.unary(Unary::Pow2, whole);
     b.binary(Mul, low, high)
 }
 
@@ -112,7 +113,8 @@ pub fn split_log(b: &mut Builder, x: Value, precision: Float) -> (Value, Value) 
     let scaled = b.with_real(Mul, x, SQRT_2);
     let exponent = b.unary(Unary::Exponent, scaled);
     let negated = b.unary(Unary::Neg, exponent);
-    let (scale, minus_one) = (b.unary(Unary::Pow2, negated), b.real_as(ty, -1.0));
+    let scale = b.unary(Unary::Pow2, negated);
+    let minus_one = b.real_as(ty, -1.0);
     let excess = b.mul_add(x, scale, minus_one);
     let excess = b.convert(Type::Real(precision), excess);
     (exponent, log_of_one_plus(b, excess, SQRT_2 - 1.0))
@@ -120,7 +122,9 @@ pub fn split_log(b: &mut Builder, x: Value, precision: Float) -> (Value, Value) 
 
 /// n · ln 2 + r, in the given type.
 pub fn join_log(b: &mut Builder, ty: Type, (n, r): (Value, Value)) -> Value {
-    let (n, ln_2, r) = (b.convert(ty, n), b.real_as(ty, LN_2), b.convert(ty, r));
+    let n = b.convert(ty, n);
+    let ln_2 = b.real_as(ty, LN_2);
+    let r = b.convert(ty, r);
     b.mul_add(n, ln_2, r)
 }
 
@@ -141,7 +145,8 @@ pub fn log(b: &mut Builder, x: Value) -> Value {
 
     let is_finite = b.compare(Comparison::Lt, x, infinity);
     let of_positive = b.select(is_finite, log, infinity);
-    let (is_zero, of_zero) = (b.compare(Comparison::Eq, x, zero), b.unary(Unary::Neg, infinity));
+    let is_zero = b.compare(Comparison::Eq, x, zero);
+    let of_zero = b.unary(Unary::Neg, infinity);
     let of_others = b.select(is_zero, of_zero, nan);
     let is_positive = b.compare(Comparison::Lt, zero, x);
     b.select(is_positive, of_positive, of_others)
@@ -155,7 +160,8 @@ pub fn softplus(b: &mut Builder, x: Value, precision: Float) -> Value {
     let power = b.with_real(Mul, size, -LOG2_E);
     let small = exp2(b, power);
     let bend = log_of_one_plus(b, small, 1.0);
-    let (bend, zero) = (b.convert(ty, bend), b.real_as(ty, 0.0));
+    let bend = b.convert(ty, bend);
+    let zero = b.real_as(ty, 0.0);
     let ramp = b.binary(Max, zero, x);
     b.binary(Add, ramp, bend)
 }
@@ -164,7 +170,8 @@ pub fn softplus(b: &mut Builder, x: Value, precision: Float) -> Value {
 pub fn scale(b: &mut Builder, x: Value, y: Value) -> Value {
     let zero = b.real_as(b.ty(x), 0.0);
     let [x_counts, y_counts] = [x, y].map(|factor| b.compare(Comparison::Ne, factor, zero));
-    let (counts, product) = (b.binary(And, x_counts, y_counts), b.binary(Mul, x, y));
+    let counts = b.binary(And, x_counts, y_counts);
+    let product = b.binary(Mul, x, y);
     b.select(counts, product, zero)
 }
 
@@ -177,6 +184,7 @@ pub fn indicator(b: &mut Builder, ty: Type, holds: Value) -> Value {
 /// A product in the wider of its factors' formats.
 pub fn multiply(b: &mut Builder, product: Binary, x: Value, y: Value) -> Value {
     let ty = if b.ty(x) == Type::REAL { Type::REAL } else { b.ty(y) };
-    let (x, y) = (b.convert(ty, x), b.convert(ty, y));
+    let x = b.convert(ty, x);
+    let y = b.convert(ty, y);
     b.binary(product, x, y)
 }

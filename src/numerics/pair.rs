@@ -103,7 +103,8 @@ impl Pair {
     }
 
     pub fn times(self, b: &mut Builder, other: Pair) -> Pair {
-        let (x, y) = (self.usable(b), other.usable(b));
+        let x = self.usable(b);
+        let y = other.usable(b);
         let mantissa = b.binary(Mul, x.mantissa, y.mantissa);
         Pair {
             mantissa,

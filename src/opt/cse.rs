@@ -33,7 +33,8 @@ struct Sharer<'f> {
 
 impl Sharer<'_> {
     fn block(&mut self, block: Block) -> Block {
-        let (mut kept, mut local) = (Block::new(), Vec::new());
+        let mut kept = Block::new();
+        let mut local = Vec::new();
         for mut stmt in block {
             stmt.map_blocks(|inner| self.block(inner));
             self.aliases.apply(&mut stmt);

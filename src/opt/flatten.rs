@@ -83,8 +83,8 @@ fn lift(b: &mut Builder, block: Block) -> Vec<Value> {
                     .chain(second.into_iter().map(|x| (x, false)));
                 for (candidate, is_then) in arms {
                     let ty = b.ty(candidate);
-                    let (result, absent) =
-                        (b.function.new_value(ty), b.real_as(ty, f64::NEG_INFINITY));
+                    let result = b.function.new_value(ty);
+                    let absent = b.real_as(ty, f64::NEG_INFINITY);
                     let (then, otherwise) =
                         if is_then { (candidate, absent) } else { (absent, candidate) };
                     merges.push(Merge { result, then, otherwise });

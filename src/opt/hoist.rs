@@ -70,7 +70,8 @@ struct Hoister<'f> {
 
 impl Hoister<'_> {
     fn block(&mut self, block: Block) -> Block {
-        let (mut kept, depth) = (Block::new(), self.preheaders.len());
+        let mut kept = Block::new();
+        let depth = self.preheaders.len();
         for mut stmt in block {
             let is_loop = matches!(stmt, Stmt::For(_) | Stmt::Repeat { .. });
             if is_loop {

@@ -42,7 +42,8 @@ fn order_by_statements(
 ) -> FxHashSet<Table> {
     let mut stored = FxHashSet::default();
     let mut depths = FxHashMap::<Var, usize>::default();
-    let (mut reading, mut updating) = (FxHashSet::default(), FxHashSet::default());
+    let mut reading = FxHashSet::default();
+    let mut updating = FxHashSet::default();
     survey(block, forms, |visit| {
         let counters = visit.domain.loops.iter().map(|each| each.value);
         let carrying =

@@ -69,7 +69,8 @@ impl Packing {
 }
 
 pub fn run(function: &mut Function) {
-    let (forms, uses) = (Forms::of(function), use_counts(function));
+    let forms = Forms::of(function);
+    let uses = use_counts(function);
     function.rewrite_stages(|b, stage| {
         let mut outside = FxHashSet::default();
         let mut copies = FxHashMap::<Table, FxHashMap<Packing, Table>>::default();
@@ -106,7 +107,8 @@ fn chains(
     uses: &UseCounts,
     outside: &FxHashSet<Value>,
 ) -> Vec<Chain> {
-    let (mut chains, mut ending_in) = (Vec::<Chain>::new(), FxHashMap::default());
+    let mut chains = Vec::<Chain>::new();
+    let mut ending_in = FxHashMap::default();
     let mut reducing = FxHashSet::default();
     walk(nest, &mut |stmt| match stmt {
         Stmt::For(range) if stmt.offers() => _ = reducing.insert(range.counter),

@@ -19,7 +19,8 @@ const MAX_PEELED: i64 = 2;
 const MAX_ADDED: usize = 200;
 
 pub fn run(function: &mut Function) {
-    let (forms, definitions) = (Forms::of(function), Definitions::of(function));
+    let forms = Forms::of(function);
+    let definitions = Definitions::of(function);
     let guards = guards(function, &definitions);
     if guards.is_empty() {
         return;
@@ -33,7 +34,8 @@ pub fn run(function: &mut Function) {
 fn guards(function: &Function, definitions: &Definitions) -> FxHashSet<Value> {
     let mut pending = Vec::new();
     function.stages.iter().for_each(|stage| _ = conditions(stage, &mut pending));
-    let (mut seen, mut guards) = (FxHashSet::default(), FxHashSet::default());
+    let mut seen = FxHashSet::default();
+    let mut guards = FxHashSet::default();
     while let Some(value) = pending.pop() {
         match definitions.op(value).filter(|_| seen.insert(value)) {
             Some(&Op::Compare(_, a, _)) if function[a] == Type::Int => _ = guards.insert(value),
@@ -50,7 +52,8 @@ fn guards(function: &Function, definitions: &Definitions) -> FxHashSet<Value> {
 
 /// Adds the conditions in innermost loops to `found`. Gives the block's own, unless it has a loop.
 fn conditions(block: &[Stmt], found: &mut Vec<Value>) -> Option<Vec<Value>> {
-    let (mut own, mut has_loop) = (Vec::new(), false);
+    let mut own = Vec::new();
+    let mut has_loop = false;
     for stmt in block {
         for inner in stmt.blocks() {
             match (stmt, conditions(inner, found)) {
@@ -110,7 +113,8 @@ impl Peeler {
 
     fn peel(&self, function: &Function, range: &For) -> Option<Peel> {
         let size = size_within(&range.body, MAX_ADDED)?;
-        let (settled, mut peel) = (self.settled(function, range)?, Peel::default());
+        let settled = self.settled(function, range)?;
+        let mut peel = Peel::default();
         for guard in settled.iter().filter(|it| self.guards.contains(&it.comparison)) {
             peel.counts[guard.end] = peel.counts[guard.end].max(guard.from);
         }
@@ -124,7 +128,8 @@ impl Peeler {
     fn settled(&self, function: &Function, range: &For) -> Option<Vec<Settled>> {
         let forms = &self.forms;
         let counter = Linear::from(forms.counter(range.counter)?);
-        let (start, end) = (forms.integer(range.start), forms.integer(range.end));
+        let start = forms.integer(range.start);
+        let end = forms.integer(range.end);
         let mut distances = vec![(LOW, &counter - start), (HIGH, end - &counter + -1)];
         distances.retain(|&(side, _)| {
             forms.symbols.range([start, end][side]).is_within(Interval::ROOMY)

@@ -44,7 +44,8 @@ fn tabulate(b: &mut Builder, outer: &mut For, bounds: &Bounds) {
         return;
     }
     let new_table = |(value, shape): (Value, _)| {
-        let (name, ty) = (format!("steady_{}", value.0), b.ty(value));
+        let name = format!("steady_{}", value.0);
+        let ty = b.ty(value);
         (value, b.function.new_table(name, TableKind::Assigned, ty, shape))
     };
     let tables: FxHashMap<_, _> = shapes.into_iter().map(new_table).collect();

@@ -39,7 +39,8 @@ impl<'s> TreeBuilder<'s> {
     }
 
     fn size(self, pair: Pair<'s>) -> Parsed<Size<'s>> {
-        let (span, mut parts) = (self.span(&pair), Parts::of(pair));
+        let span = self.span(&pair);
+        let mut parts = Parts::of(pair);
         let name = parts.optional(Rule::dp_name).map(|pair| self.name(pair));
         let less = parts.optional(Rule::sign).is_some_and(|sign| token(&sign) == "-");
         let offset: i64 = parts.next().map_or(Ok(0), |pair| self.integer(&pair))?;
@@ -48,7 +49,8 @@ impl<'s> TreeBuilder<'s> {
 
     /// Any statement but a loop.
     pub fn statement(self, pair: Pair<'s>) -> Parsed<Statement<'s>> {
-        let (span, mut parts) = (self.span(&pair), Parts::of(pair.clone()));
+        let span = self.span(&pair);
+        let mut parts = Parts::of(pair.clone());
         let kind = match pair.as_rule() {
             Rule::result => StatementKind::Return(self.expression(parts.part())?),
             Rule::requirement => {
@@ -163,7 +165,8 @@ impl<'s> TreeBuilder<'s> {
     }
 
     fn primary(self, pair: Pair<'s>) -> Parsed<Expr<'s>> {
-        let (span, text) = (self.span(&pair), pair.as_str());
+        let span = self.span(&pair);
+        let text = pair.as_str();
         let kind = match pair.as_rule() {
             Rule::variable => ExprKind::Name(text),
             Rule::number if text.bytes().all(|byte| byte.is_ascii_digit()) => {
@@ -176,7 +179,8 @@ impl<'s> TreeBuilder<'s> {
                 ExprKind::Index(self.name(parts.part()), self.inside(span)?.expressions(parts)?)
             }
             Rule::function => {
-                let (inside, mut parts) = (self.inside(span)?, Parts::of(pair));
+                let inside = self.inside(span)?;
+                let mut parts = Parts::of(pair);
                 let name = self.name(parts.part());
                 ExprKind::Call(
                     name,
@@ -184,7 +188,8 @@ impl<'s> TreeBuilder<'s> {
                 )
             }
             _ => {
-                let (inside, mut parts) = (self.inside(span)?, Parts::of(pair));
+                let inside = self.inside(span)?;
+                let mut parts = Parts::of(pair);
                 let mut next = || inside.expression(parts.part());
                 ExprKind::If(Box::new([next()?, next()?, next()?]))
             }

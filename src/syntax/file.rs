@@ -24,7 +24,8 @@ const STRIDE: usize = 250_000;
 /// The items of `source`, or `None` if the errors were such that it was not read to its end.
 pub fn parse<'s>(source: &'s Source, diagnostics: &mut Diagnostics) -> Option<Vec<Item<'s>>> {
     diagnostics.ok(prescan::check(source))?;
-    let (rest, marks) = (source.text(), marks(source));
+    let rest = source.text();
+    let marks = marks(source);
     let mut reader = Reader { source, rest, marks, diagnostics, stopped: false };
     let mut items = Vec::new();
     while reader.advance() {
@@ -78,7 +79,8 @@ impl<'s> Reader<'s, '_> {
     /// Matches one `line` of the grammar and gives its content, or reports it and moves past it.
     fn take(&mut self, line: Rule) -> Option<Pair<'s>> {
         let strides = limits::TOKENS / STRIDE;
-        let (longest, text) = (self.ahead(strides + 1).len(), self.ahead(strides + 2));
+        let longest = self.ahead(strides + 1).len();
+        let text = self.ahead(strides + 2);
         let first = scan::tokens(text).next().map(|token| self.source.span_of(token))?;
         let (at, matched) = match Grammar::parse(line, text) {
             Ok(mut pairs) => (pairs.as_str().len(), Ok(pairs.next()?)),
@@ -105,7 +107,8 @@ impl<'s> Reader<'s, '_> {
     }
 
     fn item(&mut self) -> Item<'s> {
-        let (text, errors) = (self.rest, self.diagnostics.error_count());
+        let text = self.rest;
+        let errors = self.diagnostics.error_count();
         let mut words = scan::tokens(text);
         let keyword = words.next().unwrap_or_default();
         let item = match self.take(Rule::item) {
@@ -163,7 +166,8 @@ impl<'s> Reader<'s, '_> {
                 Item::Graph(Graph { name: build.name(parts.part()), settings, edges })
             }
             Rule::graph_file => {
-                let (name, path) = (build.name(parts.part()), build.name(parts.part()));
+                let name = build.name(parts.part());
+                let path = build.name(parts.part());
                 Item::Graph(Graph { name, settings: Vec::new(), edges: Edges::From(path) })
             }
             _ => Item::Setting(build.setting(pair)?),
@@ -230,7 +234,8 @@ impl<'s> Reader<'s, '_> {
     }
 
     fn graph_block(&mut self) -> (Vec<Setting>, Edges<'s>) {
-        let (mut settings, mut edges) = (Vec::new(), Vec::new());
+        let mut settings = Vec::new();
+        let mut edges = Vec::new();
         let build = self.builder(0);
         self.block(|reader| match reader.take(Rule::graph_line) {
             Some(pair) if pair.as_rule() == Rule::edges => {

@@ -63,7 +63,8 @@ impl<'s> TreeBuilder<'s> {
             Rule::atom => FormulaKind::Name(pair.as_str()),
             Rule::quoted_atom => FormulaKind::Quoted(self.name(pair).text),
             Rule::call => {
-                let (inside, mut parts) = (self.inside(span)?, Parts::of(pair));
+                let inside = self.inside(span)?;
+                let mut parts = Parts::of(pair);
                 let name = Box::new(self.name(parts.part()));
                 FormulaKind::Call(
                     name,

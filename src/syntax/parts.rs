@@ -105,7 +105,8 @@ impl<'s> TreeBuilder<'s> {
     }
 
     pub fn setting(self, pair: Pair<'s>) -> Parsed<Setting> {
-        let (span, rule) = (self.span(&pair), pair.as_rule());
+        let span = self.span(&pair);
+        let rule = pair.as_rule();
         let value = Parts::of(pair).part();
         let value = match value.as_str() {
             "logits" => SettingValue::Scores(Scores::Logits),

@@ -96,7 +96,9 @@ pub fn resume<'s>(text: &'s str, wrong: usize, starters: &[&str]) -> &'s str {
         matches!(token, "," | "=" | ":" | "&" | "&&" | "|" | "||" | "->" | "<->" | "+" | "-" | "*")
             || matches!(token, "/" | "and" | "or" | "then" | "else")
     };
-    let (mut depth, mut previous, mut new_line) = (0_isize, "", false);
+    let mut depth = 0_isize;
+    let mut previous = "";
+    let mut new_line = false;
     for token in tokens(text) {
         let at = token.as_ptr().addr() - text.as_ptr().addr();
         if token == "\n" {

@@ -39,7 +39,8 @@ fn follows_differences(kernel: &Kernel<f64>, sample: &Sample, context: &str) -> 
         let slope = |(a, b): (&f64, &f64)| if a == b { 0.0 } else { (a - b) / (2.0 * STEP) };
         of(&ahead).iter().zip(of(&behind)).map(slope).collect()
     };
-    let (tangents, hvps) = (slopes(|all| &all.outputs), slopes(|all| &all.gradients));
+    let tangents = slopes(|all| &all.outputs);
+    let hvps = slopes(|all| &all.gradients);
     assert!(agree(&here.tangents, &tangents, 1e-6), "{here:?}, not {tangents:?}: {context}");
     assert!(agree(&here.hvps, &hvps, 1e-6), "{here:?}, not {hvps:?}: {context}");
     let reals = sample.inputs.iter().filter(|input| !input.port.int);

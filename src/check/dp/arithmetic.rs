@@ -41,7 +41,8 @@ impl Lowering<'_, '_> {
     /// `a op b` of two numbers, written at `span`.
     pub(super) fn arithmetic(&mut self, op: Binary, a: Value, b: Value, span: Span) -> Value {
         if op == Binary::Div || !self.is_int(a) || !self.is_int(b) {
-            let (a, b) = (self.promote(a), self.promote(b));
+            let a = self.promote(a);
+            let b = self.promote(b);
             return self.b.binary(op, a, b);
         }
         if let (Some(Constant::Int(a)), Some(Constant::Int(b))) =

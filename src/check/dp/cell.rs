@@ -43,7 +43,8 @@ impl<'s> Lowering<'_, 's> {
         let lengths = Vec::from_iter(shape.iter().map(|&it| b.with_int(Binary::Max, it, 0)));
         let times = |cells, length| {
             let fits = b.op(Type::Bool, Op::Fits(Binary::Mul, cells, length));
-            let (product, saturated) = (b.binary(Binary::Mul, cells, length), b.int(i64::MAX));
+            let product = b.binary(Binary::Mul, cells, length);
+            let saturated = b.int(i64::MAX);
             b.select(fits, product, saturated)
         };
         let Some(cells) = lengths.into_iter().reduce(times) else { return };
@@ -89,7 +90,8 @@ impl<'s> Lowering<'_, 's> {
                     .also(self.scope.declared_at(name.text), "declared here");
             return self.fail(error.hint(format!("write {} alone", code(name.text))));
         };
-        let (table, index) = (array.table, self.index(cell, name, &array, indices)?);
+        let table = array.table;
+        let index = self.index(cell, name, &array, indices)?;
         if self.b.function[table].kind == TableKind::Assigned {
             self.b.push(Stmt::Claim { table, index: index.clone(), access: Access::Read });
         }
@@ -104,7 +106,8 @@ impl<'s> Lowering<'_, 's> {
         value: &Expr<'s>,
     ) -> Checked<()> {
         let array = self.assignable(cell, name)?;
-        let (table, index) = (array.table, self.index(cell, name, &array, indices)?);
+        let table = array.table;
+        let index = self.index(cell, name, &array, indices)?;
         let value = self.real(value)?;
         let cells = ArrayName { name: name.text.to_owned(), rank: index.len() };
         let twice = self.site(cell, Problem::AssignedTwice(cells.clone()));

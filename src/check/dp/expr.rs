@@ -32,7 +32,8 @@ impl<'s> Lowering<'_, 's> {
                 self.b.unary(Unary::Not, operand)
             }
             ExprKind::Chain(first, rest) => {
-                let (mut value, mut span) = (self.expr(first)?, first.span);
+                let mut value = self.expr(first)?;
+                let mut span = first.span;
                 for link in rest {
                     (value, span) = (self.binary((value, span), link)?, link.span);
                 }
@@ -138,7 +139,8 @@ impl<'s> Lowering<'_, 's> {
         (a, span): (Value, Span),
         right: &Expr<'s>,
     ) -> Checked {
-        let (a, b) = (self.expect_number(a, span)?, self.number(right)?);
+        let a = self.expect_number(a, span)?;
+        let b = self.number(right)?;
         let (a, b) = if swapped { self.unify(b, a) } else { self.unify(a, b) };
         Ok(self.b.compare(comparison, a, b))
     }

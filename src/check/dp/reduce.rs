@@ -149,7 +149,8 @@ impl<'s> Lowering<'_, 's> {
             value
         });
         if let Some((mut guard, condition)) = pieces.guard {
-            let (otherwise, merges) = (Block::new(), Vec::new());
+            let otherwise = Block::new();
+            let merges = Vec::new();
             guard.push(Stmt::If(If { condition, then: body, otherwise, merges }));
             body = guard;
         }
@@ -199,7 +200,8 @@ impl<'s> Lowering<'_, 's> {
         if rest.is_empty() {
             return start;
         }
-        let (zero, one) = (self.int(0), self.int(1));
+        let zero = self.int(0);
+        let one = self.int(1);
         let best = self.b.declare(op, start);
         let found = always.is_none().then(|| self.b.declare(Binary::Max, zero));
         for pieces in rest {

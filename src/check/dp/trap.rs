@@ -66,7 +66,8 @@ impl Trap {
         check.code = if kept == text { text.to_owned() } else { format!("{kept}…") };
         check.message = match &self.problem {
             Problem::OutOfRange(of) => {
-                let (cell, shape) = (of.cell(), of.places(of.rank));
+                let cell = of.cell();
+                let shape = of.places(of.rank);
                 format!("{cell} is out of range: the shape of `{}` is {shape}", of.name)
             }
             Problem::AssignedTwice(of) => format!("{} is assigned twice", of.cell()),

@@ -63,7 +63,8 @@ fn with_edges<T>(
 /// weight[k] = theta[edge[k]], v[0] = 0, and
 /// v[n] = max(weight[k] + v[parent[k]] for k in ends[n - 1]..ends[n]).
 fn best_path(order: Order, signature: &mut Signature) -> Function {
-    let (nodes, edges) = (order.ends.len() as i64, order.edge.len() as i64);
+    let nodes = order.ends.len() as i64;
+    let edges = order.edge.len() as i64;
     signature.inputs.push(Port::new("theta", vec![Axis::new(None, edges)]));
 
     let mut function = Function::default();
@@ -79,25 +80,30 @@ fn best_path(order: Order, signature: &mut Signature) -> Function {
 
     let mut b = Builder::new(&mut function);
     // Edges come in any order. In a loop of their own, the cache misses of sorting them overlap.
-    let (start, end) = (b.int(0), b.int(edges));
+    let start = b.int(0);
+    let end = b.int(edges);
     let range = b.range(start, end);
     b.for_each(range, |b, k| {
         let edge = b.load(edge, &[k]);
         let given = b.load(theta, &[edge]);
         b.store(weight, &[k], given);
     });
-    let (root, zero) = (b.int(0), b.real(0.0));
+    let root = b.int(0);
+    let zero = b.real(0.0);
     b.store(v, &[root], zero);
-    let (first, count) = (b.int(1), b.int(nodes));
+    let first = b.int(1);
+    let count = b.int(nodes);
     let range = b.range(first, count);
     b.for_each(range, |b, node| {
         let before = b.with_int(Binary::Sub, node, 1);
-        let (start, end) = (b.load(ends, &[before]), b.load(ends, &[node]));
+        let start = b.load(ends, &[before]);
+        let end = b.load(ends, &[node]);
         let range = b.range(start, end);
         let (offers, ()) = b.block(|b| {
             b.for_each(range, |b, k| {
                 let parent = b.load(parent, &[k]);
-                let (weight, so_far) = (b.load(weight, &[k]), b.load(v, &[parent]));
+                let weight = b.load(weight, &[k]);
+                let so_far = b.load(v, &[parent]);
                 let candidate = b.binary(Binary::Add, weight, so_far);
                 b.push(Stmt::Offer(candidate));
             });

@@ -16,7 +16,9 @@ pub fn settings(
     options: &Options,
     diagnostics: &mut Diagnostics,
 ) -> (f64, Option<Scores>, Compat) {
-    let (mut gamma, mut scores, mut compat) = (None, None, None);
+    let mut gamma = None;
+    let mut scores = None;
+    let mut compat = None;
     for item in items {
         let &Item::Setting(Setting { span, value }) = item else { continue };
         diagnostics.ok(match value {
@@ -49,7 +51,8 @@ pub fn rows(
     context: &Context,
     diagnostics: &mut Diagnostics,
 ) -> AtomRows {
-    let (mut first, mut rows) = (None, AtomRows::Guessed(Atoms::default()));
+    let mut first = None;
+    let mut rows = AtomRows::Guessed(Atoms::default());
     for item in items {
         match (item, first) {
             (Item::Broken { keyword: "atoms", .. }, _) => rows = AtomRows::Unknown,
@@ -77,7 +80,8 @@ pub fn rows(
 }
 
 fn listed(names: &[Name], diagnostics: &mut Diagnostics) -> Atoms {
-    let (mut atoms, mut spans) = (Atoms::default(), Vec::new());
+    let mut atoms = Atoms::default();
+    let mut spans = Vec::new();
     for &name in names {
         match atoms.add(name.text) {
             Ok(_) => spans.push(name.span),

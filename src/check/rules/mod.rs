@@ -36,14 +36,16 @@ pub fn check(
     }
 
     let mut expander = DefExpander::new(compat, context.source.text().len());
-    let (mut conjuncts, mut names) = (Vec::new(), FxHashMap::default());
+    let mut conjuncts = Vec::new();
+    let mut names = FxHashMap::default();
     for item in items {
         let (Item::Rule { formula, .. } | Item::Bare(formula)) = item else { continue };
         let Some(term) = resolver.rule(formula, diagnostics) else { continue };
         if let Item::Rule { name: Some(name), .. } = item {
             names.insert(conjuncts.len(), name.text);
         }
-        let (source, bodies) = (context.source, &resolver.bodies[..]);
+        let source = context.source;
+        let bodies = &resolver.bodies[..];
         let mut splitter = Splitter { source, bodies, rules: &mut conjuncts };
         let added = match item {
             Item::Bare(_) => splitter.bare(&term, &mut expander),

@@ -71,7 +71,8 @@ impl Splitter<'_> {
         frame: Option<&OpenCall>,
         expander: &mut DefExpander,
     ) -> Result<(), Refusal> {
-        let (span, bodies) = (place(term, frame), self.bodies);
+        let span = place(term, frame);
+        let bodies = self.bodies;
         let mut expand = |term| match frame {
             None => expander.expand(term, &[], bodies),
             Some(frame) => {
@@ -108,7 +109,8 @@ impl Splitter<'_> {
 
     fn text(&self, term: &Term, frame: Option<&OpenCall>) -> String {
         let Some(frame) = frame else { return one_line(self.source.slice(term.span)) };
-        let (mut text, mut copied) = (String::new(), term.span.start);
+        let mut text = String::new();
+        let mut copied = term.span.start;
         for_each_parameter(term, &mut |span, index| {
             text += self.source.slice(Span { start: copied, end: span.start });
             text += &frame.texts[index][..frame.texts[index].floor_char_boundary(2 * LONGEST_TEXT)];

@@ -12,7 +12,8 @@ pub fn log_odds(b: &mut Builder, trace: Trace, logits: Table, classes: i64) -> T
         let shape = vec![Extent::Const(classes + spare), Extent::Size(0)];
         b.function.new_table(name, TableKind::Assigned, Type::REAL, shape)
     });
-    let (nothing, classes) = (b.real(f64::NEG_INFINITY), b.int(classes));
+    let nothing = b.real(f64::NEG_INFINITY);
+    let classes = b.int(classes);
     each(b, trace.frames, |b, t| {
         b.store(before, &[trace.zero, t], nothing);
         b.store(after, &[classes, t], nothing);
@@ -31,7 +32,8 @@ pub fn log_odds(b: &mut Builder, trace: Trace, logits: Table, classes: i64) -> T
         each(b, trace.frames, |b, t| {
             add_class(b, after, [class, next, class], t);
             let sides = [b.load(before, &[class, t]), b.load(after, &[next, t])];
-            let (own, rest) = (b.load(logits, &[class, t]), b.max(Max::LOG_SUM_EXP, &sides));
+            let own = b.load(logits, &[class, t]);
+            let rest = b.max(Max::LOG_SUM_EXP, &sides);
             let score = b.binary(Binary::Sub, own, rest);
             b.store(odds, &[class, t], score);
         });
@@ -44,7 +46,9 @@ pub fn any_nan(b: &mut Builder, trace: Trace, atoms: Table, rows: &[i64]) -> Val
     if rows.is_empty() {
         return b.bool(false);
     }
-    let (zero, one, count) = (b.real(0.0), b.real(1.0), b.int(rows.len() as i64));
+    let zero = b.real(0.0);
+    let one = b.real(1.0);
+    let count = b.int(rows.len() as i64);
     let rows = Column::new(b, "named_atoms", rows);
     let seen = b.declare(Binary::Max, zero);
     each(b, count, |b, index| {

@@ -58,7 +58,8 @@ impl Scored {
         for run in &self.roots {
             let count = b.int(run.count);
             each(b, count, |b, row| {
-                let (index, scores) = (run.indices.at(b, row), run.scores.of_row(b, row));
+                let index = run.indices.at(b, row);
+                let scores = run.scores.of_row(b, row);
                 body(b, index, scores);
             });
         }

@@ -19,7 +19,8 @@ pub struct Trace {
 
 impl Trace {
     pub fn new(b: &mut Builder, max: Max) -> Trace {
-        let (frames, width) = (b.size(0), b.int(BLOCK));
+        let frames = b.size(0);
+        let width = b.int(BLOCK);
         Trace { max, frames, blocks: pieces(b, frames, width), zero: b.int(0) }
     }
 
@@ -39,7 +40,8 @@ impl Trace {
     }
 
     fn over_frames(self, b: &mut Builder, kind: Kind, row: &Row) {
-        let (p, q) = (row.operands[0], row.operands[row.operands.len() - 1]);
+        let p = row.operands[0];
+        let q = row.operands[row.operands.len() - 1];
         match kind {
             Kind::Shift => self.shift(b, row),
             Kind::ToCut => self.up_to_cuts(b, row),
@@ -52,23 +54,29 @@ impl Trace {
                 self.join(b, q, t, goes_on)
             }),
             Kind::Before => self.scan_back(b, row, |b, t, next| {
-                let (stops, nothing) = (q.holds(b, t), b.real(f64::NEG_INFINITY));
+                let stops = q.holds(b, t);
+                let nothing = b.real(f64::NEG_INFINITY);
                 let goes_on = self.join(b, p, t, next);
                 b.select(stops, nothing, goes_on)
             }),
             Kind::AtNext => self.scan_back(b, row, |b, t, next| {
-                let (found, here) = (q.holds(b, t), p.at(b, t));
+                let found = q.holds(b, t);
+                let here = p.at(b, t);
                 b.select(found, here, next)
             }),
             Kind::Prefix => {
-                let (first, one) = (p.at(b, self.zero), b.int(1));
+                let first = p.at(b, self.zero);
+                let one = b.int(1);
                 row.put(b, self.zero, first);
                 self.scan_on(b, row, [one, self.frames], self.zero);
             }
             Kind::TimesSign => self.map(b, row, |b, t| {
                 // Selected and not multiplied, so that ∞ times the sign of 0 is 0.
-                let (above, below) = (q.holds(b, t), q.negate().holds(b, t));
-                let (same, opposite, zero) = (p.at(b, t), p.negate().at(b, t), b.real(0.0));
+                let above = q.holds(b, t);
+                let below = q.negate().holds(b, t);
+                let same = p.at(b, t);
+                let opposite = p.negate().at(b, t);
+                let zero = b.real(0.0);
                 let otherwise = b.select(below, opposite, zero);
                 b.select(above, same, otherwise)
             }),
@@ -113,7 +121,8 @@ impl Trace {
     /// The running max of p, read `ahead` of each frame. It goes on from the frame before `start`.
     fn scan_on(self, b: &mut Builder, row: &Row, [start, end]: [Value; 2], ahead: Value) {
         upwards(b, start, end, |b, t| {
-            let (previous, later) = (row.own(b, t, -1), b.binary(Binary::Add, t, ahead));
+            let previous = row.own(b, t, -1);
+            let later = b.binary(Binary::Add, t, ahead);
             let score = self.join(b, row.operands[0], later, previous);
             row.put(b, t, score);
         });
@@ -141,7 +150,8 @@ impl Trace {
             let cut = b.binary(Binary::Add, start, width);
             let last = b.with_int(Binary::Sub, cut, 1);
             downwards(b, start, end, |b, t| {
-                let (next, nothing) = (row.own(b, t, 1), b.real(f64::NEG_INFINITY));
+                let next = row.own(b, t, 1);
+                let nothing = b.real(f64::NEG_INFINITY);
                 let at_cut = b.compare(Comparison::Eq, t, last);
                 let rest = b.select(at_cut, nothing, next);
                 let score = self.join(b, row.operands[0], t, rest);
@@ -218,7 +228,8 @@ impl Trace {
         match kind {
             Kind::Total => self.max_over(b, p, self.zero, self.blocks),
             Kind::Range => {
-                let (start, end) = (row.parameter(b, 0), row.parameter(b, 1));
+                let start = row.parameter(b, 0);
+                let end = row.parameter(b, 1);
                 let end = b.binary(Binary::Min, end, self.frames);
                 self.max_over(b, p, start, end)
             }
@@ -229,7 +240,8 @@ impl Trace {
                 self.look_up(b, row, boundary, start, position)
             }
             Kind::FromPosition => {
-                let (position, width) = (row.operands[2].only(b), b.int(BLOCK));
+                let position = row.operands[2].only(b);
+                let width = b.int(BLOCK);
                 let boundary = pieces(b, position, width);
                 let end = b.binary(Binary::Mul, boundary, width);
                 let end = b.binary(Binary::Min, end, self.frames);

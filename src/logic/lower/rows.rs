@@ -22,7 +22,8 @@ impl Column {
         if entries.windows(2).all(|pair| pair[1] - pair[0] == step) {
             return Column::Affine { first, step };
         }
-        let (kind, rows) = (TableKind::Constant(entries.into()), entries.len() as i64);
+        let kind = TableKind::Constant(entries.into());
+        let rows = entries.len() as i64;
         Column::Listed(b.function.new_table(name, kind, Type::Int, vec![Extent::Const(rows)]))
     }
 
@@ -106,7 +107,8 @@ impl Operand {
 
     /// Whether the score is above 0 at a frame.
     pub fn holds(self, b: &mut Builder, frame: Value) -> Value {
-        let (stored, zero) = (Operand { negated: false, ..self }.at(b, frame), b.real(0.0));
+        let stored = Operand { negated: false, ..self }.at(b, frame);
+        let zero = b.real(0.0);
         let (low, high) = if self.negated { (stored, zero) } else { (zero, stored) };
         b.compare(Comparison::Lt, low, high)
     }

@@ -311,7 +311,8 @@ impl Flow {
                     }
                 }
                 Stmt::Reduce(ref reduce) => {
-                    let (result, top) = (self.value(reduce.result), self.value(reduce.level.top));
+                    let result = self.value(reduce.result);
+                    let top = self.value(reduce.level.top);
                     let selects = reduce.max.properties().selects;
                     context.offers =
                         Some((if selects { Link::Pick } else { Link::Smooth }, result, top));

@@ -106,7 +106,8 @@ impl Retyper<'_> {
     }
 
     fn reduce(&self, b: &mut Builder, reduce: &mut Reduce) {
-        let (offered, is_flat) = (self.of(reduce.level.top), reduce.flat_candidates().is_some());
+        let offered = self.of(reduce.level.top);
+        let is_flat = reduce.flat_candidates().is_some();
         let top = match reduce.max.properties().selects {
             true if is_flat => b.function.slope_type(offered),
             true => Type::REAL,

@@ -56,7 +56,9 @@ impl Rounding {
 /// The total length of the loops that carry a value from one iteration to the next.
 fn steps(function: &Function) -> Option<Extent> {
     let bounds = Bounds::of(function);
-    let (mut lengths, mut drifts, mut is_bounded) = (Vec::new(), Vec::new(), true);
+    let mut lengths = Vec::new();
+    let mut drifts = Vec::new();
+    let mut is_bounded = true;
     function.walk(|stmt| {
         let Stmt::For(range) = stmt else { return };
         let sums = stmt.offers() || range.body.iter().any(|it| matches!(it, Stmt::Update(..)));

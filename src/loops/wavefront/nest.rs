@@ -57,7 +57,8 @@ pub fn parts(outer: &For) -> Option<(&[Stmt], &For, &[Stmt])> {
 
 /// Whether the block has no claim, and no variable from outside unless it `may_update` one.
 fn is_self_contained(block: &[Stmt], may_update: bool) -> bool {
-    let (mut declared, mut holds) = (FxHashSet::default(), true);
+    let mut declared = FxHashSet::default();
+    let mut holds = true;
     walk(block, &mut |stmt| match stmt {
         Stmt::Claim { .. } => holds = false,
         Stmt::Declare(var, _) => _ = declared.insert(*var),

@@ -59,12 +59,13 @@ impl Sweep {
     /// None unless sizes confine both loops, and the inner one's bounds are linear in the row.
     pub fn new(nest: &Nest, slant: i64, forms: &Forms) -> Option<Sweep> {
         let symbols = &forms.symbols;
-        let (rows, columns) =
-            (Direction::of(nest.outer, forms)?, Direction::of(nest.inner, forms)?);
+        let rows = Direction::of(nest.outer, forms)?;
+        let columns = Direction::of(nest.inner, forms)?;
         for bound in [nest.outer.start, nest.outer.end] {
             symbols.range(forms.integer(bound)).is_within(NARROW).then_some(())?;
         }
-        let (start, end) = (forms.integer(nest.inner.start), forms.integer(nest.inner.end));
+        let start = forms.integer(nest.inner.start);
+        let end = forms.integer(nest.inner.end);
         let (start, end) = match nest.inner.reversed {
             false => (start.clone(), end.clone()),
             true => (-end + 1, -start + 1),
@@ -118,7 +119,8 @@ impl Edge {
     }
 
     pub fn at(&self, b: &mut Builder, row: Value) -> Value {
-        let (moved, base) = (b.with_int(Binary::Mul, row, self.pace), b.extent(&self.base));
+        let moved = b.with_int(Binary::Mul, row, self.pace);
+        let base = b.extent(&self.base);
         b.binary(Binary::Add, moved, base)
     }
 

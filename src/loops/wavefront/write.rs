@@ -123,7 +123,8 @@ fn strips(
     height: i64,
     body: impl FnOnce(&mut Builder, Value, Value),
 ) {
-    let (zero, one) = (b.int(0), b.int(1));
+    let zero = b.int(0);
+    let one = b.int(1);
     let [start, end] = match outer.reversed {
         false => [outer.start, outer.end],
         true => [outer.end, outer.start].map(|bound| b.binary(Binary::Sub, one, bound)),

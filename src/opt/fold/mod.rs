@@ -15,7 +15,8 @@ use crate::ir::{
 };
 
 pub fn run(function: &mut Function) {
-    let (mut uses, straight) = (use_counts(function), straight_vars(function));
+    let mut uses = use_counts(function);
+    let straight = straight_vars(function);
     function.map_stages(|function, stage| {
         let mut folder = Folder {
             b: Builder::new(function),
@@ -190,7 +191,8 @@ impl Folder<'_> {
             }
             return;
         }
-        let (then, otherwise) = (self.block(then), self.block(otherwise));
+        let then = self.block(then);
+        let otherwise = self.block(otherwise);
         let is_empty = then.is_empty() && otherwise.is_empty();
         merges.retain_mut(|merge| {
             let [a, b] = [merge.then, merge.otherwise].map(|arm| self.aliases.get(arm));

@@ -72,7 +72,8 @@ impl Folder<'_> {
         let within = reach.saturating_sub(1);
         let op = match self.definitions.op(value) {
             Some(&Op::Binary(op, a, b)) if matches!(ty, Type::Real(_)) => {
-                let (x, y) = (self.cost(a, within), self.cost(b, within));
+                let x = self.cost(a, within);
+                let y = self.cost(b, within);
                 match op {
                     Sub if x == Cost::Less => Op::Binary(Add, self.negate(a, within), b),
                     Sub => Op::Binary(Sub, b, a),

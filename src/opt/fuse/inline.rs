@@ -16,7 +16,8 @@ use crate::opt::values::{Aliases, Definitions};
 const MAX_STATEMENTS: usize = 200;
 
 pub fn run(function: &mut Function) {
-    let (definitions, accesses) = (Definitions::of(function), Accesses::of(function));
+    let definitions = Definitions::of(function);
+    let accesses = Accesses::of(function);
     function.map_stages(|function, stage| {
         let mut inliner = Inliner {
             b: Builder::new(function),
@@ -140,7 +141,8 @@ impl Inliner<'_> {
 
     fn recipe(&self, nest: &For) -> Option<(Table, Recipe)> {
         size_within(&nest.body, MAX_STATEMENTS)?;
-        let (mut loops, mut steps) = (vec![nest], Block::new());
+        let mut loops = vec![nest];
+        let mut steps = Block::new();
         let (table, index, value) = loop {
             let (last, before) = loops.last()?.body.split_last()?;
             // The nest stays behind for the sake of its checks.

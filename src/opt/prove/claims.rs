@@ -15,7 +15,8 @@ const MAX_COVERING_WRITES: usize = 8;
 
 pub fn discharge(body: &mut Block, forms: &Forms) {
     let mut solver = Solver::new(&forms.symbols);
-    let (mut orderly, mut covered) = (FxHashSet::default(), FxHashSet::default());
+    let mut orderly = FxHashSet::default();
+    let mut covered = FxHashSet::default();
     for (table, claims) in claims(body, forms) {
         let Some(pairs) = suspects(&claims) else { continue };
         if pairs.into_iter().any(|(first, write)| solver.may_follow(first, write)) {

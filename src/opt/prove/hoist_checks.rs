@@ -38,7 +38,8 @@ pub fn write(b: &mut Builder, body: Block, forms: &Forms) {
 }
 
 fn hoist_from(nest: &mut Block, b: &mut Builder, forms: &Forms, solver: &mut Solver) {
-    let (mut hoisted, mut cases) = (FxHashSet::default(), Vec::<Case>::new());
+    let mut hoisted = FxHashSet::default();
+    let mut cases = Vec::<Case>::new();
     survey_checks(nest, forms, |holds, _, visit| {
         if !visit.domain.loops.is_empty()
             && cases.len() < MAX_CASES

@@ -49,7 +49,8 @@ fn check_fails(holds: &Constraint, visit: &Visit, solver: &mut Solver) -> bool {
 
 fn claim_fails(first: &TableAccess, write: &TableAccess, solver: &mut Solver) -> Option<Site> {
     let AccessKind::Claim(Access::Write { twice, after_read }) = write.kind else { return None };
-    let (symbols, primed) = (solver.symbols, solver.primed(0));
+    let symbols = solver.symbols;
+    let primed = solver.primed(0);
     if first.depends_on_data(symbols)
         || write.depends_on_data(symbols)
         || !solver.may_follow(first, write)

@@ -54,7 +54,9 @@ impl Expressions<'_> {
     fn leaf(&mut self, ty: Type) -> Value {
         let shared: Vec<_> =
             self.made.iter().copied().filter(|&value| self.b.ty(value) == ty).collect();
-        let (n, x, truth) = (self.pick(&INTS), self.pick(&REALS), self.rng.bool());
+        let n = self.pick(&INTS);
+        let x = self.pick(&REALS);
+        let truth = self.rng.bool();
         match ty {
             _ if !shared.is_empty() && self.rng.u32(..3) > 0 => self.pick(&shared),
             Type::Int => self.b.int(n),
@@ -64,14 +66,17 @@ impl Expressions<'_> {
     }
 
     fn binary(&mut self, ops: &[Binary], ty: Type, depth: u32) -> Value {
-        let (op, a, b) = (self.pick(ops), self.any(ty, depth), self.any(ty, depth));
+        let op = self.pick(ops);
+        let a = self.any(ty, depth);
+        let b = self.any(ty, depth);
         self.b.binary(op, a, b)
     }
 
     fn condition(&mut self, depth: u32) -> Value {
         use Comparison::{Eq, Le, Lt, Ne};
         let ty = self.pick(&[Type::Int, Type::REAL, Type::Bool, Type::Bool]);
-        let (a, b) = (self.any(ty, depth), self.any(ty, depth));
+        let a = self.any(ty, depth);
+        let b = self.any(ty, depth);
         let comparison = self.pick(&[Eq, Ne, Lt, Le]);
         let arithmetic =
             self.pick(&[Binary::Add, Binary::Sub, Binary::Mul, Binary::FloorDiv, Binary::Mod]);
@@ -98,7 +103,8 @@ impl Expressions<'_> {
             }
             _ if matches!(ty, Type::Exp(_)) => self.binary(&[Add], ty, depth),
             5 => {
-                let (a, divisor) = (self.any(ty, depth), self.divisor(ty, 2));
+                let a = self.any(ty, depth);
+                let divisor = self.divisor(ty, 2);
                 self.b.binary(Div, a, divisor)
             }
             6 if ty == Type::REAL => {
@@ -121,7 +127,8 @@ impl Expressions<'_> {
         if depth == 0 {
             return self.leaf(ty);
         }
-        let (a, b) = (self.divisor(ty, depth - 1), self.divisor(ty, depth - 1));
+        let a = self.divisor(ty, depth - 1);
+        let b = self.divisor(ty, depth - 1);
         match self.pick(&[None, Some(Binary::Add), Some(Binary::Sub), Some(Binary::Mul)]) {
             Some(op) => self.b.binary(op, a, b),
             None => self.b.unary(Unary::Neg, a),
@@ -148,7 +155,8 @@ fn random_function(seed: u64) -> Function {
     }
     for at in 0..OUTPUTS {
         let ty = if at == 0 { Type::Int } else { Type::REAL };
-        let (at, value) = (all.b.int(at), all.any(ty, 4));
+        let at = all.b.int(at);
+        let value = all.any(ty, 4);
         let value = if ty == Type::Int { all.b.with_int(Binary::Mod, value, 1009) } else { value };
         let value = all.b.convert(Type::REAL, value);
         all.b.store(output, &[at], value);

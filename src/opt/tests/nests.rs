@@ -81,8 +81,10 @@ fn source(rng: &mut Rng) -> String {
 
 /// Refuses nothing that fails only as it runs.
 fn lower(text: &str) -> (Signature, Function) {
-    let (source, mut found) = (Source::new("", text), Diagnostics::default());
-    let (items, options) = (syntax::parse(&source, &mut found).unwrap(), Options::default());
+    let source = Source::new("", text);
+    let mut found = Diagnostics::default();
+    let items = syntax::parse(&source, &mut found).unwrap();
+    let options = Options::default();
     let folder = check::Folder::on_disk(Path::new(""));
     match check::kernels(&items, &source, &folder, &options, |_| vec![], &mut found).pop() {
         Some((signature, CheckedKernel::Core(function))) => (signature, function),
@@ -98,7 +100,8 @@ fn sample(signature: &Signature, sizes: [i64; 2], rng: &mut Rng) -> Sample {
 
 #[test]
 fn a_nest_gives_the_same_value_or_failure_after_every_proof() {
-    let (mut finished, mut swept) = (0, 0);
+    let mut finished = 0;
+    let mut swept = 0;
     for seed in 0..PROGRAMS {
         let rng = &mut Rng::with_seed(seed);
         let text = source(rng);

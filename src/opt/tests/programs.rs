@@ -21,7 +21,8 @@ fn kernel(signature: &Signature, function: &Function, passes: &'static [Pass]) -
             passes.iter().for_each(|pass| pass.apply(function));
         })
     };
-    let (gradient, second_order) = (then_passes(ad::gradient), then_passes(ad::second_order));
+    let gradient = then_passes(ad::gradient);
+    let second_order = then_passes(ad::second_order);
     samples::kernel(signature, function, Derivatives { gradient, second_order })
 }
 
