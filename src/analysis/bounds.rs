@@ -8,14 +8,14 @@ use std::sync::Arc;
 use ltlc_runtime::abi::MAX_SIZE;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Constraint, Forms, Linear, Meaning, Symbol};
+use super::{AffineForms, Constraint, Linear, Meaning, Symbol};
 use crate::ir::{Binary, Extent, Function, Table, TableKind, Value};
 
 /// How many symbols one bound may replace. Each minimum and maximum doubles what is left to do.
 const STEPS: u32 = 1000;
 
 pub struct Bounds {
-    forms: Forms,
+    forms: AffineForms,
     constants: FxHashMap<Table, Arc<[i64]>>,
     /// The scalars with which the function's own tables grow.
     shaping: FxHashSet<Table>,
@@ -29,7 +29,7 @@ impl Bounds {
         });
         let axes = function.used_tables().into_iter().flat_map(|table| &function[table].shape);
         let shaping = axes.flat_map(uncapped_scalars).collect();
-        Bounds { forms: Forms::of(function), constants: constants.collect(), shaping }
+        Bounds { forms: AffineForms::of(function), constants: constants.collect(), shaping }
     }
 
     /// At least `end − start` of the counter's loop, in every execution. None if data decide it.

@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::{
-    Assume, Constraint, Forms, IterationDomain, Linear, Loop, Solver, Symbol, Symbols, System,
-    survey,
+    AffineForms, Assume, Constraint, IterationDomain, Linear, Loop, Solver, Symbol, Symbols,
+    System, survey,
 };
 use crate::ir::{Access, Op, Stmt, Table};
 
@@ -35,7 +35,7 @@ impl TableAccess {
     /// Every access in an outermost block of the `wanted` tables, in order.
     pub fn all(
         block: &[Stmt],
-        forms: &Forms,
+        forms: &AffineForms,
         wanted: impl Fn(Table) -> bool,
     ) -> BTreeMap<Table, Vec<TableAccess>> {
         let mut accesses = BTreeMap::<_, Vec<_>>::new();

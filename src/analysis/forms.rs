@@ -1,7 +1,7 @@
 //! A function goes in; a linear form for each integer and a constraint for each condition come out.
 //!
 //! Forms are exact and Core's integers wrap, so an operation has a form only where it fits in 64
-//! bits. See [`Forms::of`] and [`Forms::wary_of`] for the two ways of knowing that.
+//! bits. See [`AffineForms::of`] and [`AffineForms::wary_of`] for the two ways of knowing that.
 
 use ltlc_runtime::abi::MAX_SIZE;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -17,22 +17,22 @@ const MAX_ATOMS: usize = 24;
 const TRUTH_VALUES: Interval = Interval { low: 0, high: 1 };
 
 #[derive(Default)]
-pub struct Forms {
+pub struct AffineForms {
     pub symbols: Symbols,
     integers: FxHashMap<Value, Linear>,
     conditions: FxHashMap<Value, Constraint>,
 }
 
-impl Forms {
+impl AffineForms {
     /// Relies on what every lowering sees to and every pass keeps: the call fails before an integer
     /// that has wrapped is used as an index, a loop's bound or in the condition of a branch.
-    pub fn of(function: &Function) -> Forms {
+    pub fn of(function: &Function) -> AffineForms {
         FormReader::read(function, true)
     }
 
     /// Relies on nothing: an operation that neither its operands' ranges nor an earlier `Fits`
     /// check keep from wrapping is unknown. This is the ground for removing checks.
-    pub fn wary_of(function: &Function) -> Forms {
+    pub fn wary_of(function: &Function) -> AffineForms {
         FormReader::read(function, false)
     }
 
@@ -60,7 +60,7 @@ type Operation = (Binary, Linear, Linear);
 
 struct FormReader<'f> {
     function: &'f Function,
-    forms: Forms,
+    forms: AffineForms,
     trusting: bool,
     depth: usize,
     initial: FxHashMap<Var, Value>,
@@ -72,10 +72,10 @@ struct FormReader<'f> {
 }
 
 impl FormReader<'_> {
-    fn read(function: &Function, trusting: bool) -> Forms {
+    fn read(function: &Function, trusting: bool) -> AffineForms {
         let mut reader = FormReader {
             function,
-            forms: Forms::default(),
+            forms: AffineForms::default(),
             trusting,
             depth: 0,
             initial: FxHashMap::default(),

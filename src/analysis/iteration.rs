@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Constraint, Forms, Linear, Symbol};
+use super::{AffineForms, Constraint, Linear, Symbol};
 use crate::ir::{For, Site, Stmt, Value};
 
 /// How many of the latest checks count as facts. Older ones seldom help, and there may be very many.
@@ -28,7 +28,7 @@ pub struct IterationDomain {
 }
 
 impl IterationDomain {
-    fn inside(&self, range: &For, forms: &Forms) -> IterationDomain {
+    fn inside(&self, range: &For, forms: &AffineForms) -> IterationDomain {
         let counter = forms.counter(range.counter).expect("the forms are those of this function");
         let start = forms.integer(range.start).clone();
         let end = forms.integer(range.end).clone();
@@ -80,7 +80,7 @@ impl Visit<'_> {
 }
 
 /// Visits every statement of an outermost block, outer ones first.
-pub fn survey(block: &[Stmt], forms: &Forms, mut visit: impl FnMut(&Visit)) {
+pub fn survey(block: &[Stmt], forms: &AffineForms, mut visit: impl FnMut(&Visit)) {
     let is_news = |each: &Visit| {
         visit(each);
         true
@@ -92,7 +92,7 @@ pub fn survey(block: &[Stmt], forms: &Forms, mut visit: impl FnMut(&Visit)) {
 /// from then on, unless `is_news` says that it adds nothing.
 pub fn survey_checks(
     block: &[Stmt],
-    forms: &Forms,
+    forms: &AffineForms,
     mut is_news: impl FnMut(&Constraint, Site, &Visit) -> bool,
 ) {
     let is_news = |visit: &Visit| match *visit.stmt {
@@ -103,7 +103,7 @@ pub fn survey_checks(
 }
 
 struct Survey<'f, F> {
-    forms: &'f Forms,
+    forms: &'f AffineForms,
     is_news: F,
     position: usize,
     passed: Vec<&'f Constraint>,

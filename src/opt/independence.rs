@@ -5,14 +5,14 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::{AccessKind, Forms, Solver, TableAccess, survey};
+use crate::analysis::{AccessKind, AffineForms, Solver, TableAccess, survey};
 use crate::ir::{Function, Op, Stmt, Table, Value, Var, walk_mut};
 
 /// A table with more pairs of accesses than this in one nest is not looked into.
 const MAX_PAIRS: usize = 1 << 12;
 
 pub fn run(function: &mut Function) {
-    let forms = Forms::of(function);
+    let forms = AffineForms::of(function);
     let mut solver = Solver::new(&forms.symbols);
     for stage in &mut function.stages {
         let mut ordered = FxHashSet::default();
@@ -37,7 +37,7 @@ pub fn run(function: &mut Function) {
 /// Adds the loops that claims and variables keep in order, and gives the tables stored in loops.
 fn order_by_statements(
     block: &[Stmt],
-    forms: &Forms,
+    forms: &AffineForms,
     ordered: &mut FxHashSet<Value>,
 ) -> FxHashSet<Table> {
     let mut stored = FxHashSet::default();

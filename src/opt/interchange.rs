@@ -2,12 +2,12 @@
 //!
 //! The nest must be rectangular and free of checks, and no load may then come before its store.
 
-use crate::analysis::{Forms, Solver, TableAccess};
+use crate::analysis::{AffineForms, Solver, TableAccess};
 use crate::ir::{Function, Op, Stmt, contains};
 
 /// For a function whose independent loops are yet to be marked. It leaves work for `hoist`.
 pub fn run(function: &mut Function) {
-    let forms = Forms::of(function);
+    let forms = AffineForms::of(function);
     let mut solver = Solver::new(&forms.symbols);
     for nest in function.stages.iter_mut().flatten() {
         if is_rectangular(nest) && gains(nest, &forms, &mut solver) {
@@ -37,7 +37,7 @@ fn is_rectangular(nest: &Stmt) -> bool {
 }
 
 /// Whether the swap turns every walk down a column into one along a row, and keeps the results.
-fn gains(nest: &Stmt, forms: &Forms, solver: &mut Solver) -> bool {
+fn gains(nest: &Stmt, forms: &AffineForms, solver: &mut Solver) -> bool {
     let accesses = TableAccess::all(std::slice::from_ref(nest), forms, |_| true);
     let all = || accesses.values().flatten();
     let by_columns = Vec::from_iter(all().filter_map(walks_by_columns));

@@ -12,7 +12,7 @@ use std::slice;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::values::{UseCounts, use_counts};
-use crate::analysis::{Forms, IterationDomain, Linear, Meaning, Symbols, survey};
+use crate::analysis::{AffineForms, IterationDomain, Linear, Meaning, Symbols, survey};
 use crate::ir::{
     Builder, Function, Op, Renamer, Role, Stmt, Table, TableKind, Value, walk, walk_mut,
 };
@@ -69,7 +69,7 @@ impl Packing {
 }
 
 pub fn run(function: &mut Function) {
-    let forms = Forms::of(function);
+    let forms = AffineForms::of(function);
     let uses = use_counts(function);
     function.rewrite_stages(|b, stage| {
         let mut outside = FxHashSet::default();
@@ -103,7 +103,7 @@ pub fn run(function: &mut Function) {
 fn chains(
     nest: &[Stmt],
     function: &Function,
-    forms: &Forms,
+    forms: &AffineForms,
     uses: &UseCounts,
     outside: &FxHashSet<Value>,
 ) -> Vec<Chain> {

@@ -7,7 +7,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::values::Definitions;
-use crate::analysis::{Forms, Interval, Linear};
+use crate::analysis::{AffineForms, Interval, Linear};
 use crate::ir::{
     Binary, Block, Builder, Comparison, Constant, For, Function, Op, Renamer, Stmt, Type, Unary,
     Value, size_within, walk, walk_mut,
@@ -19,7 +19,7 @@ const MAX_PEELED: i64 = 2;
 const MAX_ADDED: usize = 200;
 
 pub fn run(function: &mut Function) {
-    let forms = Forms::of(function);
+    let forms = AffineForms::of(function);
     let definitions = Definitions::of(function);
     let guards = guards(function, &definitions);
     if guards.is_empty() {
@@ -73,7 +73,7 @@ fn conditions(block: &[Stmt], found: &mut Vec<Value>) -> Option<Vec<Value>> {
 }
 
 struct Peeler {
-    forms: Forms,
+    forms: AffineForms,
     guards: FxHashSet<Value>,
 }
 

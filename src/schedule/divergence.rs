@@ -8,7 +8,7 @@
 use std::cell::OnceCell;
 
 use super::{Lanes, Varying};
-use crate::analysis::{Forms, Interval};
+use crate::analysis::{AffineForms, Interval};
 use crate::ir::{
     Binary, Constant, For, Function, If, Op, Role, Stmt, Table, TableKind, Type, Value, Var,
 };
@@ -142,7 +142,7 @@ struct Search<'f> {
     constants: Vec<Option<i64>>,
     /// Where each variable is declared.
     declared: Vec<Control>,
-    forms: OnceCell<Forms>,
+    forms: OnceCell<AffineForms>,
     /// The integers that have a step, but must not be held as their first lane and that step.
     lane_by_lane: Vec<bool>,
     found: Divergence,
@@ -166,7 +166,7 @@ impl Search<'_> {
         let are_parallel =
             values.iter().all(|&value| self.found.stride(value).is_parallel_to(stride));
         if are_parallel && !stride.is_uniform() {
-            let forms = self.forms.get_or_init(|| Forms::of(self.function));
+            let forms = self.forms.get_or_init(|| AffineForms::of(self.function));
             for &value in values {
                 let is_roomy = forms.symbols.range(forms.integer(value)).is_within(Interval::ROOMY);
                 self.changed |= raise(&mut self.lane_by_lane[value.index()], !is_roomy);

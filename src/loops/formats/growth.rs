@@ -17,7 +17,7 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::flow::{Flow, Link, Node};
-use crate::analysis::{Constraint, Forms, IterationDomain, Linear, Solver, survey};
+use crate::analysis::{AffineForms, Constraint, IterationDomain, Linear, Solver, survey};
 use crate::ir::{Binary, Function, Op, Stmt, Value};
 
 /// The most ways in which one value may be made of cells. More are not looked into.
@@ -52,7 +52,7 @@ impl Growth {
             ..Growth::default()
         };
         if adds {
-            let forms = Forms::of(function);
+            let forms = AffineForms::of(function);
             let mut walk = Walk::new(function, flow, &forms, &smooth);
             function.stages.iter().for_each(|stage| walk.block(stage, None));
             growth.compounds = walk.compounds;
@@ -95,7 +95,7 @@ struct Dependence {
 struct Walk<'a> {
     function: &'a Function,
     flow: &'a Flow,
-    forms: &'a Forms,
+    forms: &'a AffineForms,
     smooth: &'a [bool],
     cells: FxHashMap<Value, LoadedCell>,
     sums: FxHashMap<Value, Vec<Addends>>,
@@ -106,7 +106,12 @@ struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    fn new(function: &'a Function, flow: &'a Flow, forms: &'a Forms, smooth: &'a [bool]) -> Self {
+    fn new(
+        function: &'a Function,
+        flow: &'a Flow,
+        forms: &'a AffineForms,
+        smooth: &'a [bool],
+    ) -> Self {
         let mut cells = FxHashMap::default();
         for stage in &function.stages {
             survey(stage, forms, |visit| {

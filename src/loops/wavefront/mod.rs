@@ -24,7 +24,7 @@ use self::layout::{Layout, Layouts};
 use self::nest::{Nest, Part};
 use self::sweep::Sweep;
 use self::write::Writer;
-use crate::analysis::{Forms, Linear, Solver, TableAccess};
+use crate::analysis::{AffineForms, Linear, Solver, TableAccess};
 use crate::ir::{Function, Stmt, Table, TableKind};
 
 /// The most columns that a diagonal may move by from one row to the next.
@@ -40,7 +40,7 @@ pub fn skew(function: &mut Function) -> bool {
     if !nests.iter().any(Nest::is_serial) {
         return false;
     }
-    let forms = Forms::of(function);
+    let forms = AffineForms::of(function);
     let solver = Solver::new(&forms.symbols);
     let mut planner = Planner { function, forms: &forms, solver, layouts: Layouts::new() };
     let (serial, others): (Vec<_>, Vec<_>) = nests.into_iter().partition(Nest::is_serial);
@@ -72,7 +72,7 @@ fn reorderable(stmt: &Stmt) -> &[Stmt] {
 
 struct Planner<'f> {
     function: &'f Function,
-    forms: &'f Forms,
+    forms: &'f AffineForms,
     solver: Solver<'f>,
     layouts: Layouts,
 }

@@ -4,7 +4,7 @@
 //! slant · row + column.
 
 use super::nest::Nest;
-use crate::analysis::{Forms, Interval, Linear, Meaning, Symbol, Symbols};
+use crate::analysis::{AffineForms, Interval, Linear, Meaning, Symbol, Symbols};
 use crate::ir::{Binary, Builder, Extent, For, Value};
 
 /// Sums and small multiples of numbers in this range cannot overflow.
@@ -33,7 +33,7 @@ pub struct Direction {
 }
 
 impl Direction {
-    fn of(range: &For, forms: &Forms) -> Option<Direction> {
+    fn of(range: &For, forms: &AffineForms) -> Option<Direction> {
         let sign = if range.reversed { -1 } else { 1 };
         Some(Direction { counter: forms.counter(range.counter)?, sign })
     }
@@ -57,7 +57,7 @@ pub struct Edge {
 
 impl Sweep {
     /// None unless sizes confine both loops, and the inner one's bounds are linear in the row.
-    pub fn new(nest: &Nest, slant: i64, forms: &Forms) -> Option<Sweep> {
+    pub fn new(nest: &Nest, slant: i64, forms: &AffineForms) -> Option<Sweep> {
         let symbols = &forms.symbols;
         let rows = Direction::of(nest.outer, forms)?;
         let columns = Direction::of(nest.inner, forms)?;

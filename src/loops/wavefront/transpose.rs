@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 
-use crate::analysis::{Forms, TableAccess};
+use crate::analysis::{AffineForms, TableAccess};
 use crate::ir::{Binary, Block, Builder, Function, Table, TableKind, Value};
 
 #[derive(Clone, Copy)]
@@ -18,7 +18,7 @@ struct Transposition {
 
 /// `rows` has the counters that run along diagonals. The first to cross a table decides.
 pub fn transpose_tables(function: &mut Function, rows: &FxHashSet<Value>) {
-    let forms = Forms::of(function);
+    let forms = AffineForms::of(function);
     let is_own = |table: Table| function[table].kind == TableKind::Assigned;
     let accesses = TableAccess::all(&function.stages[0], &forms, is_own);
     let turn = |(table, accesses): (Table, Vec<TableAccess>)| {

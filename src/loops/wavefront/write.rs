@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::layout::{Layout, Layouts};
 use super::nest::parts;
 use super::sweep::{Edge, Sweep};
-use crate::analysis::Forms;
+use crate::analysis::AffineForms;
 use crate::ir::{Binary, Block, Builder, For, Op, Renamer, Stmt, Value, retain};
 
 /// The rows of a strip, for each table. Short strips keep in cache the caller's arrays, which a
@@ -25,7 +25,7 @@ pub struct Front<'a> {
 }
 
 pub struct Writer<'a> {
-    pub forms: &'a Forms,
+    pub forms: &'a AffineForms,
     pub layouts: &'a Layouts,
     /// By the counter of the outer loop.
     pub sweeps: &'a FxHashMap<Value, Sweep>,

@@ -4,7 +4,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::{
-    AccessKind, Assume, Constraint, Forms, Linear, Meaning, Primed, Solver, TableAccess,
+    AccessKind, AffineForms, Assume, Constraint, Linear, Meaning, Primed, Solver, TableAccess,
 };
 use crate::ir::{Block, Stmt, Table, retain, walk};
 
@@ -13,7 +13,7 @@ const MAX_PAIRS: usize = 1 << 16;
 /// A table with more assignments than this keeps its fill.
 const MAX_COVERING_WRITES: usize = 8;
 
-pub fn discharge(body: &mut Block, forms: &Forms) {
+pub fn discharge(body: &mut Block, forms: &AffineForms) {
     let mut solver = Solver::new(&forms.symbols);
     let mut orderly = FxHashSet::default();
     let mut covered = FxHashSet::default();
@@ -38,7 +38,7 @@ pub fn discharge(body: &mut Block, forms: &Forms) {
 }
 
 /// The claims on each table that has any. Every load and store of such a table has one.
-pub fn claims(body: &Block, forms: &Forms) -> Vec<(Table, Vec<TableAccess>)> {
+pub fn claims(body: &Block, forms: &AffineForms) -> Vec<(Table, Vec<TableAccess>)> {
     let mut claimed = FxHashSet::default();
     walk(body, &mut |stmt| {
         if let Stmt::Claim { table, .. } = stmt {

@@ -10,8 +10,8 @@ use rustc_hash::FxHashSet;
 
 use super::remove;
 use crate::analysis::{
-    Assume, Constraint, Forms, Interval, Linear, Meaning, Solver, Symbol, Symbols, System, Visit,
-    survey_checks,
+    AffineForms, Assume, Constraint, Interval, Linear, Meaning, Solver, Symbol, Symbols, System,
+    Visit, survey_checks,
 };
 use crate::ir::{Binary, Block, Builder, Comparison, Renamer, Value};
 use crate::opt::check_slice::check_slice;
@@ -26,7 +26,7 @@ const MAX_CASES: usize = 32;
 type Case = Vec<Linear>;
 
 /// Writes the body, with a check slice before each nest that gains by one.
-pub fn write(b: &mut Builder, body: Block, forms: &Forms) {
+pub fn write(b: &mut Builder, body: Block, forms: &AffineForms) {
     let mut solver = Solver::new(&forms.symbols);
     for stmt in body {
         let mut nest = vec![stmt];
@@ -37,7 +37,7 @@ pub fn write(b: &mut Builder, body: Block, forms: &Forms) {
     }
 }
 
-fn hoist_from(nest: &mut Block, b: &mut Builder, forms: &Forms, solver: &mut Solver) {
+fn hoist_from(nest: &mut Block, b: &mut Builder, forms: &AffineForms, solver: &mut Solver) {
     let mut hoisted = FxHashSet::default();
     let mut cases = Vec::<Case>::new();
     survey_checks(nest, forms, |holds, _, visit| {

@@ -16,11 +16,11 @@ mod tests;
 use rustc_hash::FxHashSet;
 
 pub use self::refute::refuted;
-use crate::analysis::{Forms, Solver, survey_checks};
+use crate::analysis::{AffineForms, Solver, survey_checks};
 use crate::ir::{Block, Function, retain};
 
 pub fn run(function: &mut Function) {
-    let forms = Forms::wary_of(function);
+    let forms = AffineForms::wary_of(function);
     let mut solver = Solver::new(&forms.symbols);
     function.rewrite_stages(|b, mut body| {
         let mut proved = FxHashSet::default();

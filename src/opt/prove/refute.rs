@@ -7,8 +7,8 @@ use rustc_hash::FxHashSet;
 
 use super::claims::{claims, suspects};
 use crate::analysis::{
-    AccessKind, Assume, Constraint, Forms, IterationDomain, Loop, Solver, System, TableAccess,
-    Visit, survey_checks,
+    AccessKind, AffineForms, Assume, Constraint, IterationDomain, Loop, Solver, System,
+    TableAccess, Visit, survey_checks,
 };
 use crate::ir::{Access, Function, Site};
 
@@ -19,7 +19,7 @@ const MAX_LOOPS: usize = 6;
 
 /// The sites that are sure to fail, unless another does first.
 pub fn refuted(function: &Function) -> Vec<Site> {
-    let forms = Forms::wary_of(function);
+    let forms = AffineForms::wary_of(function);
     let mut solver = Solver::new(&forms.symbols);
     let mut sites = Vec::new();
     for body in &function.stages {
