@@ -1,4 +1,4 @@
-"""What `Rules` and `Layer` are on NumPy and PyTorch alike: how they are made, and verifying."""
+"""What `Rules` and `Layer` are in every framework: how they are made, and verifying."""
 
 from collections.abc import Callable, Sequence
 from typing import Concatenate, Literal, ParamSpec, TypedDict, TypeVar, Unpack
@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 
 from . import _native
 from ._errors import ArgumentError
-from ._kernel import RULES, Kernel, Lengths, Source, Text
+from ._kernel import RULES, Kernel, Source, Text
 from ._mining import Atoms
 from ._results import Violation
-from ._values import Array, convert, plain
+from ._values import Array, Lengths, convert, plain
 
 P = ParamSpec("P")
 CompiledT = TypeVar("CompiledT")
@@ -134,7 +134,7 @@ class LayerBase(Compiled):
     @property
     def inputs(self) -> list[str]:
         """The name of each input, in the order in which they go by position."""
-        return list(self._kernel.inputs)
+        return list(self._kernel.signature.inputs)
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({self._kernel.name}({', '.join(self.inputs)}))"
+        return f"{type(self).__name__}({self._kernel.signature.name}({', '.join(self.inputs)}))"

@@ -1,21 +1,24 @@
-"""A compiled kernel: how it is made and pickled, and how arguments find its inputs."""
+"""A compiled kernel: how it is made, and how it is stored in a pickle or a graph."""
 
+import base64
+import json
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+import zlib
+from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass
+from functools import lru_cache
 from os import PathLike
 from typing import Any, Self
-
-from numpy.typing import ArrayLike
+from weakref import WeakValueDictionary
 
 from . import _native
 from ._errors import ArgumentError, CompileError
 from ._mining import atom_names
-from ._values import plain
+from ._signature import Signature, listed
+from ._values import check_constant, plain
 
 RULES = "rules"
-Lengths = Mapping[str, ArrayLike]
 
 
 @dataclass(frozen=True)
@@ -28,26 +31,27 @@ class Text:
 Source = str | PathLike[str] | Text
 
 
-def listed(names: Iterable[str]) -> str:
-    return ", ".join(f"`{name}`" for name in names) or "none"
-
-
 class Kernel:
     """It never changes, so copies of a module share it."""
 
     def __init__(
         self, program: _native.Program, name: str, options: dict[str, Any], max_memory: int | None
     ) -> None:
-        self.program, self.name, self.options, self.max_memory = program, name, options, max_memory
+        self.program = program
         self.native = _native.Kernel(program, name, max_memory)
-        self.holds_integers = dict(self.native.inputs())
-        self.inputs = tuple(self.holds_integers)
-        self.reals = tuple(name for name in self.inputs if not self.holds_integers[name])
-        self.outputs = tuple(self.native.outputs())
+        self.signature = Signature(name, self.native)
+        self.definition = (*program.snapshot(), name, options, max_memory)
+        # A framework's graph names the kernel by this text, so that a saved graph needs no other
+        # file. It has nothing that code which is generated from the graph would have to escape.
+        packed = zlib.compress(json.dumps(self.definition, default=plain_option).encode())
+        self.encoded = f"{name}:{base64.b64encode(packed).decode()}"
+        LIVE[self.encoded] = self
 
     @classmethod
     def compile(cls, source: Source, name: str | None, given: Mapping[str, object]) -> Self:
         """The kernel of this name, or else the only one that is not the rules."""
+        for option, value in given.items():
+            check_constant(value, option)
         # Copies, since a pickle must have them as they are now.
         options = {
             option: copy(plain(value)) for option, value in given.items() if value is not None
@@ -66,49 +70,30 @@ class Kernel:
         return cls(program, name or only_layer(program), options, max_memory)
 
     def __reduce__(self) -> tuple[object, tuple[object, ...]]:
-        return restore, (*self.program.snapshot(), self.name, self.options, self.max_memory)
+        return restore, self.definition
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
 
-    def call(
-        self, double: bool, lengths: Lengths | None, parameter: float | None, threads: int
-    ) -> _native.Call:
-        """All that a call needs but its arrays. `parameter` is gamma, or the temperature."""
-        return _native.Call(self.native, double, by_size(lengths), parameter, threads)
-
-    def ordered(self, given: Sequence[Any]) -> Sequence[Any]:
-        """A value for each input, from values by position or from one dict."""
-        if len(given) == 1 and isinstance(given[0], Mapping):
-            if given[0].keys() == self.holds_integers.keys():
-                return [given[0][name] for name in self.inputs]
-            found = listed(given[0])
-        elif len(given) == len(self.inputs):
-            return given
-        else:
-            found = f"{len(given)} by position"
-        raise ArgumentError(f"`{self.name}` takes {listed(self.inputs)}, but was given {found}")
-
-    def real_input(self, name: str | None) -> str:
-        """The real input of this name, or else the first."""
-        if name is None and self.reals:
-            return self.reals[0]
-        if name is None or name not in self.reals:
-            wanted = "" if name is None else f" `{name}`"
-            raise ArgumentError(
-                f"`{self.name}` has no real input{wanted}; it has {listed(self.reals)}"
-            )
-        return name
+    def __repr__(self) -> str:
+        return self.signature.name
 
 
-def by_size(lengths: Lengths | None) -> dict[str, object]:
-    """A list for each size. Without a batch, a length may be a number."""
-    if lengths is None:
-        return {}
-    if not isinstance(lengths, Mapping):
-        raise ArgumentError('`lengths` must name the sizes, as in `lengths={"T": [120, 87]}`')
-    items = ((size, plain(given)) for size, given in lengths.items())
-    return {size: [*each] if isinstance(each, Iterable) else [each] for size, each in items}
+LIVE: WeakValueDictionary[str, Kernel] = WeakValueDictionary()
+
+
+def plain_option(value: Any) -> object:  # noqa: ANN401
+    """A number or a sequence of a type that JSON does not know."""
+    return float(value) if hasattr(value, "__float__") else list(value)
+
+
+@lru_cache(maxsize=256)
+def decode(encoded: str) -> Kernel:
+    """The kernel that a graph names. Saved graphs hold this format, so it may not change."""
+    if kernel := LIVE.get(encoded):
+        return kernel
+    packed = base64.b64decode(encoded.partition(":")[2])
+    return restore(*json.loads(zlib.decompress(packed)))
 
 
 def only_layer(program: _native.Program) -> str:

@@ -1,18 +1,21 @@
 """`Rules` and `Layer` on NumPy arrays."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Generic, Literal
+from typing import Generic, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from . import _native
 from ._base import LayerBase, RulesBase, frame_counts
-from ._kernel import Kernel, Lengths
+from ._errors import ArgumentError
+from ._kernel import Kernel
 from ._results import FirstOrder, LayerOutputs, OutputsT, RuleOutputs, SecondOrder
-from ._values import Array, convert
+from ._values import Array, Lengths, convert, each_length
 
 Input = ArrayLike | Mapping[str, ArrayLike]
 RuleOutput = Literal["rules", "score", "loss", "mean_loss"]
+ResultT = TypeVar("ResultT")
 
 
 class Rules(RulesBase):
@@ -69,7 +72,7 @@ class Rules(RulesBase):
 
 
 class Layer(LayerBase):
-    """A dynamic program or a graph. Its inputs go by position, or in one dict.
+    """A dynamic program or a graph. Its inputs go by position, by keyword or in one dict.
 
     >>> dtw = ltlc.Layer.example("dtw", smoothing="hard")
     >>> cost = [[0, 2], [1, 3], [2, 0]]
@@ -79,54 +82,74 @@ class Layer(LayerBase):
 
     def __call__(
         self,
+        /,
         *inputs: Input,
         lengths: Lengths | None = None,
         temperature: float | None = None,
         threads: int = 0,
+        **named: ArrayLike,
     ) -> LayerOutputs[Array]:
         """The value. `lengths` has each item's extent along a size; 0 `threads` is every core."""
-        return Call(self._kernel, LayerOutputs, inputs, lengths, temperature, threads).value()
+        return self._call(inputs, named, lengths, temperature, threads).value()
 
     def path(
         self,
+        /,
         *inputs: Input,
         wrt: str | None = None,
         lengths: Lengths | None = None,
         temperature: float | None = None,
         threads: int = 0,
+        **named: ArrayLike,
     ) -> Array:
         """The smoothed best path: the value's gradient for `wrt`, or else the first real input."""
-        wrt = self._kernel.real_input(wrt)
-        call = Call(self._kernel, LayerOutputs, inputs, lengths, temperature, threads, [wrt])
+        wrt = self._kernel.signature.real_input(wrt)
+        call = self._call(inputs, named, lengths, temperature, threads, [wrt])
         return call.gradient("value", 1.0).gradients[wrt]
 
     def gradient(
         self,
+        /,
         *inputs: Input,
         cotangent: ArrayLike = 1.0,
         lengths: Lengths | None = None,
         temperature: float | None = None,
         threads: int = 0,
+        **named: ArrayLike,
     ) -> FirstOrder[LayerOutputs[Array]]:
         """The value, and the gradient of the sum of `cotangent` times it."""
-        call = Call(self._kernel, LayerOutputs, inputs, lengths, temperature, threads)
+        call = self._call(inputs, named, lengths, temperature, threads)
         return call.gradient("value", cotangent)
 
     def second_order(
         self,
+        /,
         *inputs: Input,
         direction: Input,
         cotangent: ArrayLike = 1.0,
         lengths: Lengths | None = None,
         temperature: float | None = None,
         threads: int = 0,
+        **named: ArrayLike,
     ) -> SecondOrder[LayerOutputs[Array]]:
         """What `gradient` gives, and how it changes as the inputs move along `direction`.
 
         That is an array for the first real input, or a dict. Other inputs stay still.
         """
-        call = Call(self._kernel, LayerOutputs, inputs, lengths, temperature, threads)
+        call = self._call(inputs, named, lengths, temperature, threads)
         return call.second_order("value", cotangent, direction)
+
+    def _call(
+        self,
+        inputs: Sequence[Input],
+        named: Mapping[str, ArrayLike],
+        lengths: Lengths | None,
+        temperature: float | None,
+        threads: int,
+        wrt: Sequence[str] | None = None,
+    ) -> "Call[LayerOutputs[Array]]":
+        ordered = self._kernel.signature.ordered(inputs, named)
+        return Call(self._kernel, LayerOutputs, ordered, lengths, temperature, threads, wrt)
 
 
 class Call(Generic[OutputsT]):
@@ -142,36 +165,48 @@ class Call(Generic[OutputsT]):
         threads: int,
         wrt: Sequence[str] | None = None,
     ) -> None:
-        given = dict(zip(kernel.inputs, kernel.ordered(inputs), strict=True))
+        signature = kernel.signature
+        given = dict(zip(signature.inputs, inputs, strict=True))
         arrays = {name: np.asarray(value) for name, value in given.items()}
         # As in NumPy's arithmetic, a Python number takes the precision of the arrays.
-        widths = [arrays[n].itemsize for n in kernel.reals if type(given[n]) not in (int, float)]
+        widths = [arrays[n].itemsize for n in signature.reals if type(given[n]) not in (int, float)]
         double = max(widths, default=8) > 4
-        self.kernel, self.outputs = kernel, outputs
+        self.signature = signature
+        self.outputs = outputs
         self.real = np.float64 if double else np.float32
         self.inputs = [
-            convert(arrays[name], np.int64 if integers else self.real, f"input `{name}`")
-            for name, integers in kernel.holds_integers.items()
+            convert(arrays[name], np.int64 if port.integers else self.real, f"input `{name}`")
+            for name, port in signature.inputs.items()
         ]
-        self.wrt = kernel.reals if wrt is None else wrt
-        self.native = kernel.call(double, lengths, parameter, threads)
+        self.wrt = signature.reals if wrt is None else wrt
+        lengths = {} if lengths is None else lengths
+        signature.check_sizes(lengths)
+        by_size = {size: each_length(each) for size, each in lengths.items()}
+        self.native = _native.Call(kernel.native, double, by_size, parameter, threads)
+
+    def run(self, job: Callable[..., ResultT], *arguments: object) -> ResultT:
+        try:
+            return job(self.inputs, *arguments)
+        except ArgumentError:
+            self.signature.check_shapes([array.shape for array in self.inputs])
+            raise
 
     def value(self) -> OutputsT:
-        return self.outputs(**self.native.value(self.inputs))
+        return self.outputs(**self.run(self.native.value))
 
     def gradient(self, of: str, cotangent: ArrayLike) -> FirstOrder[OutputsT]:
         cotangents = self.reals({of: cotangent}, "the cotangent")
-        outputs, gradients = self.native.gradient(self.inputs, self.wrt, cotangents)
+        outputs, gradients = self.run(self.native.gradient, self.wrt, cotangents)
         return FirstOrder(outputs=self.outputs(**outputs), gradients=gradients)
 
     def second_order(
         self, of: str, cotangent: ArrayLike, direction: Input
     ) -> SecondOrder[OutputsT]:
         if not isinstance(direction, Mapping):
-            direction = {self.kernel.real_input(None): direction}
+            direction = {self.signature.real_input(None): direction}
         cotangents = self.reals({of: cotangent}, "the cotangent")
-        outputs, gradients, tangents, hvps = self.native.second_order(
-            self.inputs, self.wrt, cotangents, self.reals(direction, "the direction")
+        outputs, gradients, tangents, hvps = self.run(
+            self.native.second_order, self.wrt, cotangents, self.reals(direction, "the direction")
         )
         return SecondOrder(
             outputs=self.outputs(**outputs),

@@ -1,16 +1,36 @@
-"""What calls return. None is a tuple, so that each can gain fields."""
+"""What calls return. Outputs are tuples, which is where frameworks look for tensors."""
 
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from functools import wraps
+from types import SimpleNamespace
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from ._values import Array
 
 ArrayT = TypeVar("ArrayT")
 OutputsT = TypeVar("OutputsT")
+TupleT = TypeVar("TupleT", bound=type)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class RuleOutputs(Generic[ArrayT]):
+def plain_tuple(kind: TupleT) -> TupleT:
+    """Makes a generic named tuple fit for PyTorch, and for the pickles of version 0.1.
+
+    PyTorch 2.4 knows a named tuple by its having no other base. Those pickles make an object with
+    no arguments and then set its attributes, which a tuple cannot do, so they get a namespace.
+    """
+    new = kind.__new__
+
+    @wraps(new)
+    def make(cls: type, *values: object, **named: object) -> Any:  # noqa: ANN401
+        return new(cls, *values, **named) if values or named else SimpleNamespace()
+
+    kind.__bases__ = (tuple,)
+    kind.__new__ = staticmethod(make)  # type: ignore[assignment]
+    return kind
+
+
+@plain_tuple
+class RuleOutputs(NamedTuple, Generic[ArrayT]):
     """The outputs of rules, each with the batch axis of the logits."""
 
     rules: ArrayT
@@ -23,8 +43,8 @@ class RuleOutputs(Generic[ArrayT]):
     """The mean of that loss over the rules, so that every violated rule pulls."""
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class LayerOutputs(Generic[ArrayT]):
+@plain_tuple
+class LayerOutputs(NamedTuple, Generic[ArrayT]):
     """The outputs of a dynamic program or a graph."""
 
     value: ArrayT

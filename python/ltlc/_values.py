@@ -1,18 +1,40 @@
 """What callers pass, as the types that the extension takes."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ._errors import ArgumentError
 
 Array = NDArray[Any]
+Lengths = Mapping[str, ArrayLike]
 
 
 def plain(value: Any) -> Any:  # noqa: ANN401
     """An array or a tensor, on any device, as Python's own lists and numbers."""
     return value.tolist() if hasattr(value, "tolist") else value
+
+
+def each_length(lengths: object) -> list[Any]:
+    """Without a batch, a length may be a number."""
+    lengths = plain(lengths)
+    return [*lengths] if isinstance(lengths, Iterable) else [lengths]
+
+
+def check_constant(value: object, option: str) -> None:
+    """An option is read once, so what training would change cannot be one."""
+    is_parameter = any(kind.__name__ == "Parameter" for kind in type(value).__mro__)
+    if is_parameter or getattr(value, "requires_grad", False):
+        raise ArgumentError(
+            f"the option `{option}` is a constant, so it would never learn: pass a plain number, "
+            "not a parameter or a tensor that requires a gradient"
+        )
+
+
+def not_one_parameter(shape: Sequence[int]) -> str:
+    return f"`gamma` or `temperature` is one number for a call, but has shape {list(shape)}"
 
 
 def convert(array: Array, dtype: DTypeLike, what: str) -> Array:

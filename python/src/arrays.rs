@@ -32,8 +32,30 @@ pub fn view<'a, E: Element>(array: &'a Bound<PyAny>) -> PyResult<View<'a, E>> {
         .map_err(exception)
 }
 
-pub fn views<'a, E: Element>(arrays: &'a Named) -> PyResult<Vec<(&'a str, View<'a, E>)>> {
-    arrays.iter().map(|(name, array)| Ok((name.as_str(), view(array)?))).collect()
+/// A view that keeps its array alive, for a thread that may outlast the Python call.
+pub struct Held<E: 'static> {
+    view: View<'static, E>,
+    _array: Py<PyAny>,
+}
+
+impl<E: Element + Copy> Held<E> {
+    pub fn new(array: &Bound<PyAny>) -> PyResult<Held<E>> {
+        // SAFETY: the view is valid while the array lives, and is lent for no longer than `self`.
+        let view = unsafe { std::mem::transmute::<View<E>, View<'static, E>>(view(array)?) };
+        Ok(Held { view, _array: array.clone().unbind() })
+    }
+
+    pub fn view(&self) -> View<'_, E> {
+        self.view
+    }
+}
+
+pub fn hold<E: Element + Copy>(arrays: Named) -> PyResult<Vec<(String, Held<E>)>> {
+    arrays.into_iter().map(|(name, array)| Ok((name, Held::new(&array)?))).collect()
+}
+
+pub fn views<E: Element + Copy>(arrays: &[(String, Held<E>)]) -> Vec<(&str, View<'_, E>)> {
+    arrays.iter().map(|(name, array)| (name.as_str(), array.view())).collect()
 }
 
 /// The base of a result. When Python drops it, its memory goes back to the kernel's pool.

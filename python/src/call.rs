@@ -1,10 +1,8 @@
 //! A kernel with its settings, and the ways to run it in one go. Results are dicts of arrays.
 
-use ltlc::KernelKind;
 use pyo3::prelude::*;
 
-use crate::arrays::{Inputs, Named, Results, publish, view, views};
-use crate::error::detached;
+use crate::arrays::{Held, Inputs, Named, Results, hold, publish, views};
 use crate::kernel::{Kernel, Precision};
 use crate::numbers::{count, counts};
 
@@ -50,44 +48,45 @@ impl Call {
         Ok(Call { kernel, double, lengths, parameter, threads })
     }
 
-    fn value(&self, py: Python, inputs: Inputs) -> PyResult<Results> {
-        let inputs = self.kernel.get().copy_steering(inputs)?;
-        in_precision!(self, |T| {
-            let call = self.bind::<T>(py, &inputs, &[])?;
-            publish(py, detached(py, || call.value())?)
+    fn value(this: &Bound<Self>, inputs: Inputs) -> PyResult<Results> {
+        let inputs = this.get().kernel.get().copy_steering(inputs)?;
+        in_precision!(this.get(), |T| {
+            publish(this.py(), run::<T, _>(this, &inputs, Vec::new(), |call| call.value())?)
         })
     }
 
     /// The outputs and the gradients.
     fn gradient(
-        &self,
-        py: Python,
+        this: &Bound<Self>,
         inputs: Inputs,
         wrt: Vec<String>,
         cotangents: Named,
     ) -> PyResult<(Results, Results)> {
-        let inputs = self.kernel.get().copy_steering(inputs)?;
-        in_precision!(self, |T| {
-            let (call, cotangents) = (self.bind::<T>(py, &inputs, &wrt)?, views(&cotangents)?);
-            let results = detached(py, || call.gradient(&cotangents))?;
+        let py = this.py();
+        let inputs = this.get().kernel.get().copy_steering(inputs)?;
+        in_precision!(this.get(), |T| {
+            let cotangents = hold::<T>(cotangents)?;
+            let results = run(this, &inputs, wrt, move |call| call.gradient(&views(&cotangents)))?;
             Ok((publish(py, results.outputs)?, publish(py, results.gradients)?))
         })
     }
 
     /// The outputs, the gradients, the tangents and the Hessian-vector products.
     fn second_order(
-        &self,
-        py: Python,
+        this: &Bound<Self>,
         inputs: Inputs,
         wrt: Vec<String>,
         cotangents: Named,
         directions: Named,
     ) -> PyResult<(Results, Results, Results, Results)> {
-        let inputs = self.kernel.get().copy_steering(inputs)?;
-        in_precision!(self, |T| {
-            let call = self.bind::<T>(py, &inputs, &wrt)?;
-            let (cotangents, directions) = (views(&cotangents)?, views(&directions)?);
-            let results = detached(py, || call.second_order(&cotangents, &directions))?;
+        let py = this.py();
+        let inputs = this.get().kernel.get().copy_steering(inputs)?;
+        in_precision!(this.get(), |T| {
+            let cotangents = hold::<T>(cotangents)?;
+            let directions = hold::<T>(directions)?;
+            let results = run(this, &inputs, wrt, move |call| {
+                call.second_order(&views(&cotangents), &views(&directions))
+            })?;
             Ok((
                 publish(py, results.outputs)?,
                 publish(py, results.gradients)?,
@@ -98,33 +97,57 @@ impl Call {
     }
 }
 
-impl Call {
-    /// The inputs that steer must be copies which no Python code can reach.
-    pub fn bind<'a, T: Precision>(
-        &'a self,
-        py: Python,
-        inputs: &'a [Bound<PyAny>],
-        wrt: &[String],
-    ) -> PyResult<ltlc::Call<'a, T>> {
-        let kernel = self.kernel.get();
+enum Input<T: 'static> {
+    Reals(Held<T>),
+    Integers(Held<i64>),
+}
+
+impl<T: Precision> Input<T> {
+    /// What a call's time grows with: the elements, or an integer scalar such as a band's width.
+    fn size(&self) -> u64 {
+        let elements = |shape: &[usize]| shape.iter().product::<usize>() as u64;
+        match self {
+            Input::Reals(reals) => elements(reals.view().shape()),
+            Input::Integers(integers) => match integers.view().get(&[]) {
+                Some(scalar) => scalar.unsigned_abs(),
+                None => elements(integers.view().shape()),
+            },
+        }
+    }
+}
+
+/// Binds the inputs and does `job` without the GIL, until it ends or a signal handler raises.
+///
+/// The inputs that steer must be copies which no Python code can reach.
+pub fn run<T: Precision, R: Send + 'static>(
+    settings: &Bound<Call>,
+    inputs: &[Bound<PyAny>],
+    wrt: Vec<String>,
+    job: impl FnOnce(ltlc::Call<T>) -> Result<R, ltlc::Error> + Send + 'static,
+) -> PyResult<R> {
+    let py = settings.py();
+    let kernel = settings.get().kernel.get();
+    let compiled = T::select(py, kernel)?.clone();
+    let held = kernel.signature().inputs.iter().zip(inputs).map(|(port, input)| match port.int {
+        true => Held::new(input).map(Input::Integers),
+        false => Held::new(input).map(Input::Reals),
+    });
+    let inputs: Vec<Input<T>> = held.collect::<PyResult<_>>()?;
+    let size = inputs.iter().map(Input::size).fold(0, u64::saturating_add);
+    let settings = settings.clone().unbind();
+    kernel.quick_calls.interruptible(py, size, move |stop| {
+        let settings = settings.get();
         let wrt = Vec::from_iter(wrt.iter().map(String::as_str));
-        let mut call = T::select(py, kernel)?.call().wrt(&wrt).threads(self.threads);
-        for (port, input) in kernel.signature().inputs.iter().zip(inputs) {
-            call = match port.int {
-                true => call.int_input(&port.name, view(input)?),
-                false => call.input(&port.name, view(input)?),
+        let mut call = compiled.call().wrt(&wrt).threads(settings.threads).stop_on(stop);
+        for (port, input) in compiled.signature().inputs.iter().zip(&inputs) {
+            call = match input {
+                Input::Reals(reals) => call.input(&port.name, reals.view()),
+                Input::Integers(integers) => call.int_input(&port.name, integers.view()),
             };
         }
-        for (size, lengths) in &self.lengths {
+        for (size, lengths) in &settings.lengths {
             call = call.lengths(size, lengths);
         }
-        if let Some(bytes) = kernel.max_memory {
-            call = call.max_memory(bytes as u64);
-        }
-        Ok(match (self.parameter, kernel.signature().kind) {
-            (None, _) => call,
-            (Some(gamma), KernelKind::Rules) => call.gamma(gamma),
-            (Some(temperature), _) => call.temperature(temperature),
-        })
-    }
+        job(settings.kernel.get().configure(call, settings.parameter))
+    })
 }

@@ -1,11 +1,12 @@
 //! One kernel of a program, in both precisions.
 
-use ltlc::Signature;
+use ltlc::{KernelKind, Signature, View};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 
 use crate::arrays::Inputs;
 use crate::error::{detached, exception};
+use crate::interrupt::QuickCalls;
 use crate::numbers::count;
 use crate::program::Program;
 
@@ -17,7 +18,11 @@ pub struct Kernel {
     /// For each input, whether its values can decide an address.
     pub steering: Vec<bool>,
     pub max_memory: Option<usize>,
+    pub quick_calls: QuickCalls,
 }
+
+/// Its name, whether it holds integers, whether it is shared, and each axis as a size and an offset.
+type Port<'a> = (&'a str, bool, bool, Vec<(Option<&'a str>, i64)>);
 
 #[pymethods]
 impl Kernel {
@@ -33,16 +38,36 @@ impl Kernel {
         let single = detached(py, || program.jit(name))?;
         program.check_options_of(single.signature()).map_err(exception)?;
         let steering = program.steering_inputs(single.signature()).map_err(exception)?;
-        Ok(Kernel { program, single, double: PyOnceLock::new(), steering, max_memory })
+        let quick_calls = QuickCalls::default();
+        Ok(Kernel { program, single, double: PyOnceLock::new(), steering, max_memory, quick_calls })
     }
 
-    /// Each input's name, and whether it holds integers.
-    fn inputs(&self) -> Vec<(&str, bool)> {
-        self.signature().inputs.iter().map(|input| (input.name.as_str(), input.int)).collect()
+    fn inputs(&self) -> Vec<Port<'_>> {
+        self.ports(&self.signature().inputs)
     }
 
-    fn outputs(&self) -> Vec<&str> {
-        self.signature().outputs.iter().map(|output| output.name.as_str()).collect()
+    fn outputs(&self) -> Vec<Port<'_>> {
+        self.ports(&self.signature().outputs)
+    }
+
+    fn sizes(&self) -> &[String] {
+        &self.signature().sizes
+    }
+
+    /// Raises what a call with inputs of these shapes would raise about them.
+    fn check_shapes(&self, shapes: Vec<Vec<usize>>) -> PyResult<()> {
+        let mut call = self.single.call();
+        for (port, shape) in self.signature().inputs.iter().zip(&shapes) {
+            let strides = vec![0; shape.len()];
+            call = match port.int {
+                true => View::strided(&[0], 0, shape, &strides)
+                    .map(|view| call.int_input(&port.name, view)),
+                false => View::strided(&[0.0], 0, shape, &strides)
+                    .map(|view| call.input(&port.name, view)),
+            }
+            .map_err(exception)?;
+        }
+        call.check_shapes().map_err(exception)
     }
 
     fn atoms(&self) -> &[String] {
@@ -57,6 +82,31 @@ impl Kernel {
 impl Kernel {
     pub fn signature(&self) -> &Signature {
         self.single.signature()
+    }
+
+    fn ports<'a>(&'a self, ports: &'a [ltlc::Port]) -> Vec<Port<'a>> {
+        let sizes = &self.signature().sizes;
+        let axis = |axis: &ltlc::Axis| (axis.size.map(|size| sizes[size].as_str()), axis.offset);
+        let port = |port: &'a ltlc::Port| {
+            (port.name.as_str(), port.int, port.shared, port.shape.iter().map(axis).collect())
+        };
+        ports.iter().map(port).collect()
+    }
+
+    /// Gives a call the memory limit, and gamma or the temperature.
+    pub fn configure<'a, T: Precision>(
+        &self,
+        mut call: ltlc::Call<'a, T>,
+        parameter: Option<f64>,
+    ) -> ltlc::Call<'a, T> {
+        if let Some(bytes) = self.max_memory {
+            call = call.max_memory(bytes as u64);
+        }
+        match (parameter, self.signature().kind) {
+            (None, _) => call,
+            (Some(gamma), KernelKind::Rules) => call.gamma(gamma),
+            (Some(temperature), _) => call.temperature(temperature),
+        }
     }
 
     /// The same inputs, with those that steer out of the reach of Python code, which could

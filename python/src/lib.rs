@@ -5,6 +5,7 @@
 mod arrays;
 mod call;
 mod error;
+mod interrupt;
 mod kernel;
 mod labels;
 mod numbers;

@@ -45,6 +45,8 @@ MAKING: list[Mistake] = [
 CALLING: list[Mistake] = [
     (lambda ctc: ctc(LOGP), ArgumentError, "takes `logp`, `target`, but was given 1 by position"),
     (lambda ctc: ctc({"logp": LOGP, "tags": TARGET}), ArgumentError, "given `logp`, `tags`"),
+    (lambda ctc: ctc(LOGP, logp=LOGP), ArgumentError, "given 1 by position and `logp`"),
+    (lambda ctc: ctc(LOGP, TARGET, gamma=1), ArgumentError, "given 2 by position and `gamma`"),
     (lambda ctc: ctc(LOGP[0, 0], TARGET), ArgumentError, r"`logp` has shape \[3\].*\[T, C\]"),
     (lambda ctc: ctc(LOGP, TARGET[:1]), ArgumentError, "`target` has a batch of 1"),
     (lambda ctc: ctc(LOGP, TARGET.float()), ArgumentError, "`target` takes integers"),

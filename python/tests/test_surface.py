@@ -31,7 +31,7 @@ def call_form(name: str, function: object) -> str:
         option
         for parameter in parameters
         for typed_dict in typing.get_args(parameter.annotation)
-        if parameter.kind is parameter.VAR_KEYWORD
+        if parameter.kind is parameter.VAR_KEYWORD and typing.is_typeddict(typed_dict)
         for option in typed_dict.__annotations__
     ]
     return " ".join([f"{name}{inspect.Signature(bare)}", *options])
@@ -44,7 +44,7 @@ def class_members(name: str, kind: type) -> Iterator[str]:
         b.__name__ for b in kind.__mro__[1:] if not b.__module__.startswith(("ltlc.", "typing"))
     ]
     yield f"class {name}({', '.join(bases)})"
-    if fields := getattr(kind, "__dataclass_fields__", None):
+    if fields := getattr(kind, "__dataclass_fields__", None) or getattr(kind, "_fields", None):
         yield from (f"{name}.{field}" for field in fields)
         return
     for member in sorted({member for base in ours for member in vars(base)}):

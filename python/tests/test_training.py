@@ -13,7 +13,6 @@ import numpy as np
 import pytest
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 from torch.autograd.graph import saved_tensors_hooks
 from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
@@ -127,12 +126,30 @@ def test_an_input_changed_in_place_after_a_hook_has_copied_it() -> None:
     assert_close(torch.autograd.grad(total, logits), expected)
 
 
-def test_derivatives_that_would_be_lost_are_errors() -> None:
-    cost = costs().detach()
-    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="forward-mode"):
-        DTW(forward_ad.make_dual(cost, cost))
+@pytest.mark.parametrize(
+    "learnable",
+    [
+        torch.nn.Parameter(torch.ones(())),
+        torch.nn.Parameter(torch.ones(()), requires_grad=False),
+        torch.zeros((), requires_grad=True).exp(),
+    ],
+)
+def test_a_temperature_that_would_not_learn_is_refused(learnable: Tensor) -> None:
+    with pytest.raises(ArgumentError, match="`temperature` is a constant"):
+        Layer.example("dtw", temperature=learnable)
+    with pytest.raises(ArgumentError, match="`gamma` is a constant"):
+        Rules.example("coffee", gamma=learnable)
+
+
+def test_a_temperature_that_changes_before_the_backward_pass() -> None:
+    cost = costs()
+    temperature = torch.tensor(0.5)
+    total = DTW.path(cost, temperature=temperature).square().sum()
+    temperature.mul_(10)
+    expected = torch.autograd.grad(DTW.path(cost, temperature=0.5).square().sum(), cost)
+    assert_close(torch.autograd.grad(total, cost), expected)
     with pytest.raises(ArgumentError, match="get no gradient"):
-        DTW(cost, temperature=torch.nn.Parameter(torch.ones(())))
+        DTW(cost, temperature=torch.nn.Parameter(temperature))
 
 
 def test_lengths_and_targets_that_a_loader_overwrites() -> None:

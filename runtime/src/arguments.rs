@@ -1,5 +1,7 @@
 //! A call's arguments, each checked on its own against the signature as it is given.
 
+use std::sync::atomic::AtomicBool;
+
 use crate::abi::Role;
 use crate::error::refuse;
 use crate::view::RawView;
@@ -18,6 +20,8 @@ pub(crate) struct Arguments<'a> {
     pub parameter: f64,
     pub threads: usize,
     pub max_memory: u64,
+    /// Once it is set, the call fails before it next enters the kernel.
+    pub stop: Option<&'a AtomicBool>,
 }
 
 impl<'a> Arguments<'a> {
@@ -29,6 +33,7 @@ impl<'a> Arguments<'a> {
             parameter: signature.parameter,
             threads: 0,
             max_memory: DEFAULT_MAX_MEMORY,
+            stop: None,
         }
     }
 

@@ -1,9 +1,11 @@
 //! The public face of a call: arguments are gathered by name, and one method runs it.
 
 use std::fmt;
+use std::sync::atomic::AtomicBool;
 
 use crate::abi::Role;
 use crate::arguments::Arguments;
+use crate::binding::Binding;
 use crate::launch::{Launch, SavedTape};
 use crate::plan::Job;
 use crate::{Array, Arrays, Error, ErrorKind, Kernel, Real, View};
@@ -76,6 +78,22 @@ impl<'a, T: Real> Call<'a, T> {
             arguments.max_memory = bytes;
         }
         self
+    }
+
+    /// Gives up, with an error, between two ranges of items once `flag` is set.
+    #[doc(hidden)]
+    pub fn stop_on(mut self, flag: &'a AtomicBool) -> Self {
+        if let Ok(arguments) = &mut self.arguments {
+            arguments.stop = Some(flag);
+        }
+        self
+    }
+
+    /// Holds the shapes and the lengths against the signature, and reads no input.
+    #[doc(hidden)]
+    pub fn check_shapes(&self) -> Result<(), Error> {
+        let arguments = self.arguments.as_ref().map_err(Error::clone)?;
+        Binding::new(self.kernel.signature(), arguments).map(drop)
     }
 
     /// Computes the outputs, and keeps nothing for derivatives.

@@ -4,6 +4,7 @@
 use std::ffi::c_void;
 use std::ops::Range;
 use std::ptr::{null, null_mut};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::abi::{Args, Buffer, Entry, Fault, Memory, Role, Status};
 use crate::arguments::Arguments;
@@ -17,6 +18,7 @@ pub(crate) struct Frame<'a> {
     backend: &'a dyn Backend,
     binding: &'a Binding<'a>,
     parameter: f64,
+    stop: Option<&'a AtomicBool>,
     lengths: Vec<*const i64>,
     /// One row of `width` for each role.
     buffers: Vec<Buffer>,
@@ -79,7 +81,8 @@ impl<'a> Frame<'a> {
         }
         let lengths = arguments.lengths.iter().map(|l| l.map_or(null(), |l| l.as_ptr().cast()));
         let parameter = arguments.parameter;
-        Frame { backend, binding, parameter, lengths: lengths.collect(), buffers, width }
+        let stop = arguments.stop;
+        Frame { backend, binding, parameter, stop, lengths: lengths.collect(), buffers, width }
     }
 
     /// Sends what the kernel writes for a port to `data`, in C order.
@@ -106,6 +109,9 @@ impl<'a> Frame<'a> {
         tape: Region,
         scratch: Region,
     ) -> Result<(), Failure> {
+        if self.stop.is_some_and(|stop| stop.load(Relaxed)) {
+            return Err(Error::new(ErrorKind::Argument, "the call was stopped").into());
+        }
         let mut fault = Fault::default();
         let args = Args {
             tape: tape.start.cast(),

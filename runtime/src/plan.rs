@@ -14,6 +14,8 @@ use crate::{Error, ErrorKind};
 const GRAIN: u64 = 4096;
 /// Enough for uneven items to even out.
 const TASKS_PER_THREAD: usize = 8;
+/// From this much work on, even one thread has several tasks, between which a call can be stopped.
+const LONG_WORK: u64 = 1 << 26;
 /// Regions start at multiples of this, so that threads share no pair of cache lines.
 pub(crate) const ALIGNMENT: u64 = 128;
 
@@ -85,7 +87,8 @@ impl Plan {
         // Each thread has its own scratch, so fewer may fit where all do not.
         let mut threads = demand.threads.min(steps);
         loop {
-            let tasks = if threads == 1 { 1 } else { steps.min(threads * TASKS_PER_THREAD) };
+            let undivided = threads == 1 && work < LONG_WORK;
+            let tasks = if undivided { 1 } else { steps.min(threads * TASKS_PER_THREAD) };
             let mut plan = Plan { items, step, tasks, threads, work, ..Plan::default() };
             for task in 0..tasks {
                 for range in plan.calls(demand.job, task) {

@@ -6,14 +6,19 @@ from typing import TYPE_CHECKING
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
+from torch.utils import _pytree
 
 from .._base import LayerBase, RulesBase, frame_counts
-from .._kernel import Lengths
 from .._results import LayerOutputs, RuleOutputs
-from .._values import Array
+from .._values import Array, Lengths
 from . import _tensors
+from ._tensors import Parameter
 
 _Input = ArrayLike | Mapping[str, ArrayLike]
+
+# `torch.export.save` stores the type of a result by this name.
+for _kind in RuleOutputs, LayerOutputs:
+    _pytree._register_namedtuple(_kind, serialized_type_name=f"ltlc.{_kind.__name__}")
 
 
 class Rules(RulesBase, nn.Module):
@@ -27,10 +32,10 @@ class Rules(RulesBase, nn.Module):
     """
 
     def forward(
-        self, logits: Tensor, lengths: ArrayLike | None = None, *, gamma: float | None = None
+        self, logits: Tensor, lengths: ArrayLike | None = None, *, gamma: Parameter = None
     ) -> RuleOutputs[Tensor]:
         """The scores and losses. `lengths` has each item's number of frames."""
-        return RuleOutputs(**_tensors.outputs(self._kernel, [logits], frame_counts(lengths), gamma))
+        return RuleOutputs(*_tensors.outputs(self._kernel, [logits], frame_counts(lengths), gamma))
 
     if TYPE_CHECKING:
         __call__ = forward
@@ -40,7 +45,7 @@ class Rules(RulesBase, nn.Module):
 
 
 class Layer(LayerBase, nn.Module):
-    """A dynamic program or a graph. Its inputs go by position, or in one dict.
+    """A dynamic program or a graph. Its inputs go by position, by keyword or in one dict.
 
     >>> choice = Layer.from_source("dp f(x: [N]) { return max(x[i] for i in 0..N) }")
     >>> x = torch.zeros(2, requires_grad=True)
@@ -50,20 +55,29 @@ class Layer(LayerBase, nn.Module):
     """
 
     def forward(
-        self, *inputs: _Input, lengths: Lengths | None = None, temperature: float | None = None
+        self,
+        /,
+        *inputs: _Input,
+        lengths: Lengths | None = None,
+        temperature: Parameter = None,
+        **named: ArrayLike,
     ) -> LayerOutputs[Tensor]:
         """The value. `lengths` has each item's extent along a size."""
-        return LayerOutputs(**_tensors.outputs(self._kernel, inputs, lengths, temperature))
+        ordered = self._kernel.signature.ordered(inputs, named)
+        return LayerOutputs(*_tensors.outputs(self._kernel, ordered, lengths, temperature))
 
     if TYPE_CHECKING:
         __call__ = forward
 
     def path(
         self,
+        /,
         *inputs: _Input,
         wrt: str | None = None,
         lengths: Lengths | None = None,
-        temperature: float | None = None,
+        temperature: Parameter = None,
+        **named: ArrayLike,
     ) -> Tensor:
         """The smoothed best path: the value's gradient for `wrt`, or else the first real input."""
-        return _tensors.path(self._kernel, inputs, wrt, lengths, temperature)
+        ordered = self._kernel.signature.ordered(inputs, named)
+        return _tensors.path(self._kernel, ordered, wrt, lengths, temperature)

@@ -1,86 +1,119 @@
-"""Any tensors in; through a kernel on the CPU; and results out, on the device of the inputs."""
+"""Whatever a module is called with, as the operator's operands. `torch.compile` traces all this."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar, cast
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd.forward_ad import unpack_dual
 
 from .. import _values
 from .._errors import ArgumentError
-from .._kernel import Kernel, Lengths
-from ._autograd import Gradient, Settings, Value, arrays
+from .._kernel import Kernel
+from .._operator.derivatives import CONSTANT_PARAMETER
+from .._operator.slots import COTANGENT, GRADIENT, INPUT, LENGTHS, OUTPUT, PARAMETER, Values
+from .._values import Lengths
+from ._operator import run
 
-FunctionT = TypeVar("FunctionT", bound=Callable[..., object])
-DOUBLES = {torch.float64, np.dtype(np.float64)}
-
-
-def untraced(function: FunctionT) -> FunctionT:
-    """`torch.compile` breaks its graph around the function, which keeps its type."""
-    return cast(FunctionT, torch.compiler.disable(function))
+Parameter = float | Tensor | None
 
 
-@untraced
 def outputs(
-    kernel: Kernel, inputs: Sequence[Any], lengths: Lengths | None, parameter: float | None
-) -> dict[str, Tensor]:
-    given = kernel.ordered(inputs)
-    settings, tensors = prepare(kernel, given, lengths, parameter)
-    if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors):
-        results = Value.apply(settings, *tensors)
-    else:
-        results = map(torch.from_numpy, settings.call.value(arrays(tensors)).values())
-    if devices := [x.device for x in given if isinstance(x, Tensor) and not x.is_cpu]:
-        results = [result.to(devices[0]) for result in results]
-    return dict(zip(kernel.outputs, results, strict=True))
+    kernel: Kernel, inputs: Sequence[Any], lengths: Lengths | None, parameter: Parameter
+) -> Sequence[Tensor]:
+    wanted = [(OUTPUT, name) for name in kernel.signature.outputs]
+    return run(kernel, operands(kernel, inputs, lengths, parameter), wanted)
 
 
-@untraced
 def path(
     kernel: Kernel,
     inputs: Sequence[Any],
     wrt: str | None,
     lengths: Lengths | None,
-    parameter: float | None,
+    parameter: Parameter,
 ) -> Tensor:
-    given, wrt = kernel.ordered(inputs), kernel.real_input(wrt)
-    settings, tensors = prepare(kernel, given, lengths, parameter)
-    index = kernel.inputs.index(wrt)
-    gradient: Tensor = Gradient.apply(settings, [wrt], *tensors, tensors[index].new_ones(()))[index]
-    like = given[index]
-    return gradient.to(like) if isinstance(like, Tensor) and like.is_floating_point() else gradient
+    wrt = kernel.signature.real_input(wrt)
+    given = operands(kernel, inputs, lengths, parameter)
+    given[COTANGENT, "value"] = torch.ones((), dtype=given[INPUT, wrt].dtype, device="cpu")
+    (gradient,) = run(kernel, given, [(GRADIENT, wrt)])
+    like = inputs[list(kernel.signature.inputs).index(wrt)]
+    if isinstance(like, Tensor) and like.dtype != gradient.dtype and like.is_floating_point():
+        return gradient.to(like.dtype)
+    return gradient
 
 
-def prepare(
-    kernel: Kernel, given: Sequence[Any], lengths: Lengths | None, parameter: float | None
-) -> tuple[Settings, list[Tensor]]:
-    if isinstance(parameter, Tensor) and parameter.requires_grad:
-        raise ArgumentError("`gamma` and `temperature` get no gradient: pass a plain number")
-    double = any(getattr(x, "dtype", None) in DOUBLES for x in given)
-    real = torch.float64 if double else torch.float32
-    tensors = [
-        convert(value, torch.int64 if integers else real, name)
-        for (name, integers), value in zip(kernel.holds_integers.items(), given, strict=True)
-    ]
-    # A call that needs no backward pass would drop a tangent in silence.
-    if any(unpack_dual(tensor).tangent is not None for tensor in tensors):
-        raise NotImplementedError("ltlc's kernels do not support forward-mode AD")
-    call = kernel.call(double, lengths, parameter, torch.get_num_threads())
-    return Settings(kernel, call), tensors
+def operands(
+    kernel: Kernel, inputs: Sequence[Any], lengths: Lengths | None, parameter: Parameter
+) -> Values:
+    signature = kernel.signature
+    real = torch.float32
+    for value in inputs:
+        if is_double(value):
+            real = torch.float64
+    given: Values = {}
+    for index, port in enumerate(signature.inputs.values()):
+        dtype = torch.int64 if port.integers else real
+        given[INPUT, port.name] = as_input(inputs[index], dtype, port.name)
+    if lengths is not None:
+        signature.check_sizes(lengths)
+        for size, each in lengths.items():
+            given[LENGTHS, size] = as_lengths(each, size)
+    if parameter is not None:
+        given[PARAMETER] = as_parameter(parameter)
+    return given
 
 
-def convert(value: object, dtype: torch.dtype, name: str) -> Tensor:
-    """A CPU tensor of this type. Autograd takes its gradient back to where `value` is."""
-    if isinstance(value, Tensor) and value.dtype is dtype and value.is_cpu:
+def is_double(value: object) -> bool:
+    if isinstance(value, Tensor):
+        return value.dtype == torch.float64
+    if torch.compiler.is_compiling():
+        return isinstance(value, np.ndarray) and torch.as_tensor(value).dtype == torch.float64
+    return isinstance(value, np.ndarray | np.generic) and value.dtype == np.float64
+
+
+def as_input(value: Any, dtype: torch.dtype, name: str) -> Tensor:  # noqa: ANN401
+    """A tensor of this type. Autograd takes its gradient back to the type of `value`."""
+    if isinstance(value, Tensor) and value.dtype == dtype:
         return value
-    what, integers = f"input `{name}`", dtype is torch.int64
-    if isinstance(value, Tensor) and value.dtype is torch.uint64:
-        value = value.numpy(force=True)  # PyTorch would wrap what does not fit
-    if not isinstance(value, Tensor):
+    what = f"input `{name}`"
+    integers = dtype == torch.int64
+    if isinstance(value, Tensor):
+        tensor = value
+    elif torch.compiler.is_compiling():
+        tensor = torch.tensor(value, dtype=None if integers else dtype, device="cpu")
+    else:
         widest = _values.convert(np.asarray(value), np.int64 if integers else np.float64, what)
-        value = torch.from_numpy(widest.copy())
-    elif value.numel() > 0 and not torch.can_cast(value.dtype, dtype):
-        raise _values.wrong_type(what, integers, value.dtype)
-    return value.to("cpu", dtype)
+        tensor = torch.from_numpy(widest.copy())
+    if tensor.dtype.is_complex or (integers and tensor.is_floating_point() and tensor.numel() > 0):
+        raise _values.wrong_type(what, integers, tensor.dtype)
+    if integers and tensor.dtype == torch.uint64:  # PyTorch would wrap what does not fit
+        return as_input(tensor.numpy(force=True), dtype, name)
+    return tensor.to(dtype)
+
+
+def as_lengths(lengths: Any, size: str) -> Tensor:  # noqa: ANN401
+    """A copy, since a loader may write the next batch's lengths before the backward pass.
+
+    Without a batch, a length may be a number.
+    """
+    if isinstance(lengths, Tensor):
+        tensor = lengths.clone()
+    elif torch.compiler.is_compiling():
+        tensor = torch.tensor(lengths, device="cpu")
+    else:
+        try:
+            tensor = torch.tensor(_values.each_length(lengths), device="cpu")
+        except (TypeError, ValueError, RuntimeError) as why:
+            raise ArgumentError(f"the lengths of `{size}` must be integers: {why}") from None
+    return tensor if tensor.ndim else tensor[None]
+
+
+def as_parameter(parameter: float | Tensor) -> Tensor:
+    """An operand, not an attribute, so that one graph serves a whole annealing schedule."""
+    if not isinstance(parameter, Tensor):
+        return torch.tensor(parameter, dtype=torch.float64, device="cpu")
+    if parameter.requires_grad:
+        raise ArgumentError(CONSTANT_PARAMETER)
+    if parameter.numel() != 1:
+        raise ArgumentError(_values.not_one_parameter(parameter.shape))
+    return parameter.reshape(()).clone()
