@@ -14,6 +14,9 @@ __all__ = [
     "example",
     "mine",
     "read_atoms",
+    "xla_assumptions",
+    "xla_handler",
+    "xla_register",
 ]
 
 _Arrays: TypeAlias = dict[str, NDArray[Any]]
@@ -33,6 +36,9 @@ def mine(
     min_support: int,
     tolerance: float,
 ) -> str: ...
+def xla_register(key: str, kernel: Kernel, double: bool) -> None: ...
+def xla_handler() -> int: ...
+def xla_assumptions() -> list[tuple[str, int]]: ...
 
 @final
 class Program:

@@ -17,10 +17,10 @@ pub struct Call {
     threads: usize,
 }
 
-/// Evaluates an expression with `$real` as the call's float type.
+/// Evaluates an expression with `$real` as `f64` if `$double` holds, and else as `f32`.
 macro_rules! in_precision {
-    ($call:expr, |$real:ident| $body:expr) => {
-        if $call.double {
+    ($double:expr, |$real:ident| $body:expr) => {
+        if $double {
             type $real = f64;
             $body
         } else {
@@ -50,7 +50,7 @@ impl Call {
 
     fn value(this: &Bound<Self>, inputs: Inputs) -> PyResult<Results> {
         let inputs = this.get().kernel.get().copy_steering(inputs)?;
-        in_precision!(this.get(), |T| {
+        in_precision!(this.get().double, |T| {
             publish(this.py(), run::<T, _>(this, &inputs, Vec::new(), |call| call.value())?)
         })
     }
@@ -64,7 +64,7 @@ impl Call {
     ) -> PyResult<(Results, Results)> {
         let py = this.py();
         let inputs = this.get().kernel.get().copy_steering(inputs)?;
-        in_precision!(this.get(), |T| {
+        in_precision!(this.get().double, |T| {
             let cotangents = hold::<T>(cotangents)?;
             let results = run(this, &inputs, wrt, move |call| call.gradient(&views(&cotangents)))?;
             Ok((publish(py, results.outputs)?, publish(py, results.gradients)?))
@@ -81,7 +81,7 @@ impl Call {
     ) -> PyResult<(Results, Results, Results, Results)> {
         let py = this.py();
         let inputs = this.get().kernel.get().copy_steering(inputs)?;
-        in_precision!(this.get(), |T| {
+        in_precision!(this.get().double, |T| {
             let cotangents = hold::<T>(cotangents)?;
             let directions = hold::<T>(directions)?;
             let results = run(this, &inputs, wrt, move |call| {

@@ -11,6 +11,7 @@ mod labels;
 mod numbers;
 mod program;
 mod tape;
+mod xla;
 
 use pyo3::prelude::*;
 
@@ -22,6 +23,8 @@ mod _native {
 
     #[pymodule_export]
     use crate::program::{example, read_atoms};
+    #[pymodule_export]
+    use crate::xla::{xla_assumptions, xla_handler, xla_register};
     #[pymodule_export]
     use crate::{call::Call, kernel::Kernel, labels::mine, program::Program, tape::Tape};
 

@@ -28,7 +28,7 @@ impl Tape {
         // The plan then leaves memory for the sums of whichever gradients are asked for later.
         let reals = kernel.signature().inputs.iter().filter(|input| !input.int);
         let wrt = reals.map(|input| input.name.clone()).collect();
-        let (outputs, saved) = in_precision!(call.get(), |T| {
+        let (outputs, saved) = in_precision!(call.get().double, |T| {
             let (outputs, saved) =
                 run::<T, _>(&call, &inputs, wrt, |call| Ok(call.forward()?.into_parts()))?;
             (publish(call.py(), outputs)?, Arc::new(saved) as Arc<dyn Any + Send + Sync>)
@@ -52,7 +52,7 @@ impl Tape {
             }
         }
         let saved = self.saved.clone();
-        in_precision!(self.call.get(), |T| {
+        in_precision!(self.call.get().double, |T| {
             let cotangents = hold::<T>(cotangents)?;
             let gradients = run(self.call.bind(py), &inputs, wrt, move |call| {
                 let saved = saved.downcast_ref().expect("this call made the tape");

@@ -12,11 +12,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 
+import jax
 import pytest
 import torch
 from torch.testing import assert_close
 
 import ltlc
+import ltlc.jax
 import ltlc.torch
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -55,7 +57,7 @@ def class_members(name: str, kind: type) -> Iterator[str]:
 
 
 def surface() -> Iterator[str]:
-    for module in ltlc, ltlc.torch, ltlc.torch.functional:
+    for module in ltlc, ltlc.torch, ltlc.torch.functional, ltlc.jax:
         for name in module.__all__:
             value, path = getattr(module, name), f"{module.__name__}.{name}"
             yield from (
@@ -67,9 +69,11 @@ def test_the_public_surface_is_as_recorded() -> None:
     assert list(surface()) == (FIXTURES / "surface.txt").read_text().splitlines()
 
 
-@pytest.mark.parametrize("module", [ltlc, ltlc.torch])
+@pytest.mark.parametrize("module", [ltlc, ltlc.torch, ltlc.jax])
 def test_the_examples_in_docstrings(module: ModuleType) -> None:
-    failed, attempted = doctest.testmod(module, extraglobs={"ltlc": ltlc, "torch": torch})
+    failed, attempted = doctest.testmod(
+        module, extraglobs={"ltlc": ltlc, "torch": torch, "jax": jax}
+    )
     assert failed == 0 < attempted
 
 
