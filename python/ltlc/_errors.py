@@ -13,5 +13,5 @@ class ArgumentError(Error, ValueError):
     """An argument is wrong: its name, its shape, its type or its value."""
 
 
-class CheckError(Error):
+class CheckError(Error, ValueError):
     """One of the program's checks failed as it ran, as when an index is out of range."""
