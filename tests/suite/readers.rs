@@ -65,6 +65,7 @@ fn tables_as_people_save_them() {
         "date,a,b,c\n2024-01-01,1.5,-2,3\n2024-01-02,4,0.25,6\n",
         "01.02.2024;1,5;-2;3\n02.02.2024;4;0,25;6\n",
         "city,when,a,b,c\n\"Leeds; UK\",1/2/24 10:00,1.5,-2,3\n\"York; UK\",1/2/24 10:05,4,0.25,6\n",
+        "token,a,b,c\n3.5,1.5,-2,3\nin,4,0.25,6\n",
         "word,a,b,c\nin,1.5,-2,3\n2020,4,0.25,6\n",
     ] {
         let run = read("matrix", "x.csv", text).exits(0);
@@ -164,6 +165,7 @@ fn what_could_be_labels_or_data_needs_a_flag() {
         (floats, "1,2,3", "{row}"),
         (floats, "101,57,203", "{row}"),
         (floats, "city,2019,2020,2021", "c{i},{row}"),
+        (floats, "nm,400.5,401.0,401.5", "s{i},{row}"),
         (integers, "0,1,2", "{row}"),
         (integers, "2019,2020,2021", "{row}"),
         (floats, "a,b,2020", "{row}"),

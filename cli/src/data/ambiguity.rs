@@ -57,9 +57,19 @@ impl Grid<'_> {
     /// Whether the first row could name the columns.
     pub fn could_have_header(&self) -> bool {
         let edge = self.row(0);
+        let next = self.row(1);
+        let decimals = |cells: &[&str]| {
+            cells.iter().map(|cell| cell.split(['.', ',']).nth(1).map(str::len)).max()
+        };
+        // Such as the times or the wavelengths of the columns.
+        let is_scale = edge.len() > 2
+            && step(&edge).is_some()
+            && step(&next).is_none()
+            && decimals(&edge) < decimals(&next);
         self.rows.len() > 1
-            && (counts_alone(&edge, &self.row(1), &self.column(0))
-                || (edge == ["0"] || are_keys(&edge)) && self.has_mostly_fractions(1, 0))
+            && (counts_alone(&edge, &next, &self.column(0))
+                || (edge == ["0"] || is_scale || are_keys(&edge))
+                    && self.has_mostly_fractions(1, 0))
     }
 
     /// The columns that could say which row it is. `names` is empty, or has every column's.
@@ -136,9 +146,11 @@ fn step(cells: &[&str]) -> Option<(f64, f64)> {
     is_even.then_some((first, step))
 }
 
-/// Whether the cells are distinct integers, too many or too regular to be so by chance.
+/// Whether the cells are distinct integers, too many, too long or too regular to be so by chance.
 fn are_keys(cells: &[&str]) -> bool {
     cells.iter().all(|cell| is_integer(cell))
         && FxHashSet::from_iter(cells).len() == cells.len()
-        && (cells.len() > 2 || step(cells).is_some_and(|(_, step)| step == 1.0))
+        && (cells.len() > 2
+            || cells.len() == 2 && cells.iter().all(|cell| cell.len() > 3)
+            || step(cells).is_some_and(|(_, step)| step == 1.0))
 }

@@ -6,6 +6,9 @@ use super::cell::{is_integer, is_missing, is_number, is_word};
 use super::sheet::{Row, Sheet};
 use crate::terminal::counted;
 
+/// Under these, one word shows that the numbers are labels too.
+const LABELS: [&str; 7] = ["id", "item", "key", "label", "name", "token", "word"];
+
 /// The name of each column, or none where there is no header, and the rows of data. `header` says
 /// whether a first row that holds numbers is a header.
 pub fn split(sheet: Sheet, header: Option<bool>) -> Result<(Vec<String>, Vec<Row>), String> {
@@ -86,7 +89,12 @@ pub fn label_columns(names: &[String], body: &[Row], width: usize) -> usize {
         ["", "index", "level_0"].contains(&name.as_str()) || name.starts_with("unnamed: ")
     };
     let is_labels = |&column: &usize| {
-        names.get(column).is_some_and(is_index) || holds_labels(body, column, !names.is_empty())
+        let name = names.get(column);
+        let has_words = || body.iter().any(|row| is_word(row.cell(column)));
+        name.is_some_and(is_index)
+            || name.is_some_and(|name| LABELS.contains(&name.to_lowercase().as_str()))
+                && has_words()
+            || holds_labels(body, column, name.is_some())
     };
     (0..width - 1).take_while(is_labels).count()
 }
@@ -100,7 +108,7 @@ fn holds_labels(body: &[Row], column: usize, has_header: bool) -> bool {
     let is_mixed = || {
         has_header
             && words > 0
-            && cells().all(|cell| is_integer(cell) || is_name(cell))
+            && cells().all(|cell| is_integer(cell) || is_name(cell) || is_missing(cell))
             && (words == numbers || has_mostly_fractions(body, column + 1))
     };
     let is_quoted_by_r = |row: &Row| column == 0 && row.quoted == 1 && is_integer(row.cell(0));

@@ -1,6 +1,7 @@
 //! Tables of numbers as spreadsheets, pandas, NumPy and R save them: CSV, TSV or spaces.
 
 use std::io::Read;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use ltlc::Error;
@@ -57,8 +58,11 @@ impl Table {
         let mut labels = heading::label_columns(&names, &rows, width);
         let chosen = flags.columns(path);
         if let Some(ranges) = chosen {
-            let mut ends = ranges.iter().flat_map(|range| [*range.start(), *range.end()]);
-            if let Some(column) = ends.find(|&column| column > width && column != usize::MAX) {
+            let last = |range: &RangeInclusive<usize>| match *range.end() {
+                usize::MAX => *range.start(),
+                end => end,
+            };
+            if let Some(column) = ranges.iter().map(last).find(|&column| column > width) {
                 return Err(format!("`--columns` lists column {column}, but it has {width}"));
             }
             let listed = ranges.iter().flat_map(|range| range.start() - 1..width.min(*range.end()));
