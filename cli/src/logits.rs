@@ -53,8 +53,7 @@ pub fn read<T: Element>(
         let is_softmax = rules.scores == Scores::Softmax;
         let columns = table.column_names();
         if let Some(places) = find_atoms(atoms, &columns).map_err(refuse)? {
-            let extra =
-                Vec::from_iter(others(&columns, &places).filter(|&at| table.has_scores(at)));
+            let extra = table.with_scores(others(&columns, &places));
             if let Some(&other) = extra.first() {
                 if is_softmax {
                     let mut places = places;

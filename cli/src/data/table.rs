@@ -106,13 +106,19 @@ impl Table {
         self.labels.checked_sub(1).into_iter().flat_map(names).collect()
     }
 
-    /// Whether this one of the [`Table::column_names`] has numbers, and neither labels nor counts
-    /// the rows.
-    pub fn has_scores(&self, index: usize) -> bool {
-        let column = self.columns[index];
-        let cells = Vec::from_iter(self.rows.iter().map(|row| row.cell(column)));
-        let is_counter = names_a_counter(&self.names[column]) && never_falls(&cells);
-        column >= self.labels && !is_counter && cells.into_iter().any(is_number)
+    /// Those of the [`Table::column_names`] that have numbers, and neither label nor count the rows.
+    pub fn with_scores(&self, indices: impl Iterator<Item = usize>) -> Vec<usize> {
+        let mut has_number = vec![false; self.names.len()];
+        for (column, cell) in self.rows.iter().flat_map(|row| row.cells.iter().enumerate()) {
+            has_number[column] = has_number[column] || is_number(cell);
+        }
+        let has_scores = |&index: &usize| {
+            let column = self.columns[index];
+            let cells = || Vec::from_iter(self.rows.iter().map(|row| row.cell(column)));
+            let is_counter = || names_a_counter(&self.names[column]) && never_falls(&cells());
+            column >= self.labels && has_number[column] && !is_counter()
+        };
+        indices.filter(has_scores).collect()
     }
 
     /// These of the [`Table::column_names`], in this order. The others may hold anything.
