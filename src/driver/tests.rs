@@ -32,7 +32,7 @@ fn inputs_that_are_added_in_a_candidate_are_exponentiated_once() {
       return v[0, 0]
     }";
     let text = Program::from_source(source).unwrap().emit::<f32>("backwards", "formats").unwrap();
-    for table in ["trans_staged", "emit_staged", "v"] {
+    for table in ["trans_packed", "emit_packed", "v"] {
         assert!(text.contains(&format!("table {table}: exp<f32/tau>")), "{table} in\n{text}");
     }
 }

@@ -5,16 +5,18 @@
 //! the loops goes with it. The table then has the number format and the layout that its readers
 //! want, and its adjoint is summed in vector form. It has the input's axes, and puts last the one
 //! that follows the innermost loop outside any reduction, since lanes do best along that loop.
+//!
+//! The copy is sound because inputs never change, and the arithmetic that goes with a load cannot
+//! fail. A load that only checks need is left alone: such a loop may stop long before its end.
 
 use std::collections::hash_map::Entry;
-use std::slice;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::values::{UseCounts, use_counts};
 use crate::analysis::{AffineForms, IterationDomain, Linear, Meaning, Symbols, survey};
 use crate::ir::{
-    Builder, Function, Op, Renamer, Role, Stmt, Table, TableKind, Value, walk, walk_mut,
+    Builder, Function, Op, Renamer, Role, Stmt, Table, TableKind, Value, slice, walk, walk_mut,
 };
 
 /// The most copies of one input.
@@ -46,7 +48,7 @@ impl Chain {
         each
     }
 
-    fn recipe(&self) -> Packing {
+    fn packing(&self) -> Packing {
         let mut before = self.loaded;
         let anonymous = |&(value, ref op): &(Value, Op)| {
             let link = std::mem::replace(&mut before, value);
@@ -72,21 +74,23 @@ pub fn run(function: &mut Function) {
     let forms = AffineForms::of(function);
     let uses = use_counts(function);
     function.rewrite_stages(|b, stage| {
+        let needed = needed_by_stores(&stage);
         let mut outside = FxHashSet::default();
         let mut copies = FxHashMap::<Table, FxHashMap<Packing, Table>>::default();
         for mut nest in stage {
             let mut loads = FxHashMap::default();
-            for chain in chains(slice::from_ref(&nest), b.function, &forms, &uses, &outside) {
+            let found = chains(std::slice::from_ref(&nest), b.function, &forms, &uses, &outside);
+            for chain in found.into_iter().filter(|chain| needed.contains(&chain.loaded)) {
                 let copies = copies.entry(chain.input).or_default();
                 let has_room = copies.len() < MAX_COPIES;
-                let table = match copies.entry(chain.recipe()) {
+                let table = match copies.entry(chain.packing()) {
                     Entry::Occupied(known) => *known.get(),
                     Entry::Vacant(slot) if has_room => *slot.insert(copy(b, &chain)),
                     Entry::Vacant(_) => continue,
                 };
                 loads.insert(chain.result(), Op::Load(table, chain.arranged(&chain.index)));
             }
-            walk_mut(slice::from_mut(&mut nest), &mut |stmt| {
+            walk_mut(std::slice::from_mut(&mut nest), &mut |stmt| {
                 if let Stmt::Let(value, op) = stmt
                     && let Some(load) = loads.remove(value)
                 {
@@ -99,7 +103,14 @@ pub fn run(function: &mut Function) {
     });
 }
 
-/// The longest chain from each load that is worth staging.
+fn needed_by_stores(stage: &[Stmt]) -> FxHashSet<Value> {
+    let mut needed = FxHashSet::default();
+    let stores = slice(stage, |stmt| matches!(stmt, Stmt::Store { .. }));
+    walk(&stores, &mut |stmt| needed.extend(stmt.results()));
+    needed
+}
+
+/// The longest chain from each load that is worth packing.
 fn chains(
     nest: &[Stmt],
     function: &Function,
@@ -148,8 +159,8 @@ fn chains(
 }
 
 /// Whether the index ranges over the whole input, and does so again in each trip of some loop.
-fn is_reread(index: &[Linear], place: &IterationDomain, symbols: &Symbols) -> bool {
-    let mut left_over = place.loops.clone();
+fn is_reread(index: &[Linear], domain: &IterationDomain, symbols: &Symbols) -> bool {
+    let mut left_over = domain.loops.clone();
     let follows_a_counter = |at: &Linear| {
         let moving = Vec::from_iter(at.symbols().filter(|&symbol| symbols[symbol].depth > 0));
         let own = left_over.iter().position(|each| moving == [each.counter]);
@@ -176,7 +187,7 @@ fn creeps(start: &Linear, symbols: &Symbols, nesting: usize) -> bool {
 /// A table of the chain's result at every cell of its input.
 fn copy(b: &mut Builder, chain: &Chain) -> Table {
     let info = b.function[chain.input].clone();
-    let name = format!("{}_staged", info.name);
+    let name = format!("{}_packed", info.name);
     let shape = chain.arranged(&info.shape);
     let table = b.function.new_table(name, TableKind::Assigned, info.ty, shape);
     b.each_cell(&info.shape, false, &mut |b, index| {

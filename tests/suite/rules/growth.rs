@@ -79,3 +79,16 @@ fn a_thousand_irregular_rules_run() {
     let got = batch.value(&program.jit::<f64>("rules").unwrap()).concat();
     assert!(error_of(&got, &exact, 1.0) <= 1e-9);
 }
+
+/// A copy would read every frame, where the checks on ordinary logits read only the first.
+#[test]
+fn the_checks_on_logits_add_no_table() {
+    let tables = |setting: &str| {
+        let program =
+            Program::from_source(&format!("atoms a, b, c, d, e; BD(a, b); F c; {setting}"));
+        let text = program.unwrap().emit::<f32>("rules", "opt").unwrap();
+        Vec::from_iter(text.lines().filter(|line| line.starts_with("table ")).map(str::to_owned))
+    };
+    assert_eq!(tables(""), tables("scores logits"));
+    assert_eq!(tables(""), tables("scores logits; gamma inf"));
+}
