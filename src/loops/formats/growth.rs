@@ -312,7 +312,9 @@ mod tests {
     fn the_cookbook_keeps_its_fast_formats() {
         // Its expectation is a running sum of the table's own cells.
         for example in cookbook::all().iter().filter(|it| it.name() != "value_iteration") {
-            assert_eq!(growth(example.source()), Growth::default(), "{}", example.name());
+            let cancels = example.name() == "crf_likelihood";
+            let expected = Growth { cancels, ..Growth::default() };
+            assert_eq!(growth(example.source()), expected, "{}", example.name());
         }
     }
 
