@@ -45,7 +45,7 @@ macro_rules! examples {
 pub fn all() -> &'static [Example] {
     examples! {
         banded_dtw cky coffee crf crf_likelihood ctc ctc_any_blank dag dtw eisner eisner_one_root
-        knapsack monotonic_alignment nested rnnt route semi_markov series_dtw smith_waterman
+        knapsack mas mas_transposed nested rnnt route semi_markov series_dtw smith_waterman
         structured_attention value_iteration viterbi
     }
 }

@@ -212,18 +212,24 @@ fn ctc_any_blank_is_ctc_with_its_classes_in_another_order() {
 }
 
 #[test]
-fn monotonic_alignment_chooses_among_the_durations() {
+fn mas_chooses_among_the_durations() {
     let frames = 6;
     let tokens = 3;
     let is_monotonic = |path: &Vec<usize>| {
         let ends = path[0] == 0 && path[frames - 1] == tokens - 1;
         ends && path.windows(2).all(|pair| pair[1] == pair[0] || pair[1] == pair[0] + 1)
     };
-    let cells = |path: Vec<usize>| (0..frames).map(|t| t * tokens + path[t]).collect();
-    let paths: Vec<_> = tuples(tokens, frames).filter(is_monotonic).map(cells).collect();
+    let paths: Vec<_> = tuples(tokens, frames).filter(is_monotonic).collect();
     assert_eq!(paths.len(), 10);
-    let inputs = [Tensor::random(&[frames, tokens], &mut Rng::with_seed(12))];
-    assert_example_chooses_among("monotonic_alignment", &inputs, &paths);
+    for (name, shape, [frame_stride, token_stride]) in
+        [("mas", [tokens, frames], [1, frames]), ("mas_transposed", [frames, tokens], [tokens, 1])]
+    {
+        let cells = |path: &Vec<usize>| {
+            (0..frames).map(|t| t * frame_stride + path[t] * token_stride).collect()
+        };
+        let inputs = [Tensor::random(&shape, &mut Rng::with_seed(12))];
+        assert_example_chooses_among(name, &inputs, &Vec::from_iter(paths.iter().map(cells)));
+    }
 }
 
 #[test]

@@ -18,6 +18,8 @@ def test_both_layouts(mask_type, scale):
     glow = maximum_path(value, mask)
     vits = maximum_path(value.mT.contiguous(), mask.mT.contiguous())
     assert_close((glow, vits), (expected, expected.mT))
+    for alone, path in (value[:1], glow[:1]), (value[:1].mT, vits[:1]):
+        assert_close(maximum_path(alone, torch.ones_like(alone, dtype=mask_type)), path)
     assert glow.is_contiguous() and vits.is_contiguous() and not glow.requires_grad
 
 

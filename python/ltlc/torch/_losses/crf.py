@@ -59,7 +59,7 @@ class CRF(nn.Module):
         self._check_shapes(emissions, tags=tags, mask=mask)
         arguments.check_integers("tags", tags, IndexError)
         lengths, kept = self._kept(mask, emissions, tags)
-        sizes = None if lengths is None else {"T": lengths}
+        sizes = masks.by_size("T", lengths)
         try:
             values = LIKELIHOOD(*kept, *self._weights(), lengths=sizes).value
         except Error:

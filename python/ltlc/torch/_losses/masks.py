@@ -18,6 +18,11 @@ def reordered(tensor: Tensor, order: Tensor, axis: int) -> Tensor:
     return tensor.gather(axis, order.view(shape).expand_as(tensor))
 
 
+def by_size(sizes: str, *lengths: Tensor | None) -> dict[str, Tensor]:
+    """A layer's `lengths=`, from a letter for each size and its lengths, if they differ."""
+    return {size: each for size, each in zip(sizes, lengths, strict=True) if each is not None}
+
+
 def check_scores(name: str, scores: Tensor, lengths: Tensor | None) -> None:
     """Refuses NaN and +inf outside the padding of `[item, step, choice]`: no path would be best."""
     if scores.numel() == 0 or float(scores.max()) < torch.inf:

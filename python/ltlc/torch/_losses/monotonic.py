@@ -6,7 +6,9 @@ from torch import Tensor
 from .._modules import Layer
 from . import arguments, masks
 
-SEARCH = Layer.example("monotonic_alignment", smoothing="hard")
+# A program for each layout, since transposing the path would take as long as finding it.
+TOKENS_FIRST = Layer.example("mas", smoothing="hard")
+FRAMES_FIRST = Layer.example("mas_transposed", smoothing="hard")
 
 
 def maximum_path(value: Tensor, mask: Tensor) -> Tensor:
@@ -28,6 +30,8 @@ def maximum_path(value: Tensor, mask: Tensor) -> Tensor:
     value = value.detach()
     if value.numel() == 0:
         return torch.zeros_like(value)
+    if len(mask) == 1 and float(mask.min()) > 0:
+        return search(value, None, None)
     # Half precision cannot count this far.
     in_row = mask.sum(2, dtype=torch.float32)
     in_column = mask.sum(1, dtype=torch.float32)
@@ -50,21 +54,23 @@ def is_step(counts: Tensor, height: Tensor, length: Tensor) -> bool:
     return counts.equal(height * (torch.arange(counts.shape[1], device=counts.device) < length))
 
 
-def search(scores: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
-    """The path through the top left corner of each item."""
-    sizes = list(zip(rows.tolist(), columns.tolist(), strict=True))
+def search(scores: Tensor, rows: Tensor | None, columns: Tensor | None) -> Tensor:
+    """The path through each item's first `rows` and `columns`, or else through the only item."""
+    if rows is None or columns is None:
+        sizes = [(scores.shape[1], scores.shape[2])]
+    else:
+        sizes = list(zip(rows.tolist(), columns.tolist(), strict=True))
     wide = [item for item, (height, width) in enumerate(sizes) if height < width]
     tall = [item for item, (height, width) in enumerate(sizes) if height > width]
     if wide and tall:
         item = min(wide, tall, key=len)[0]
         raise ValueError(f"`mask` gives item {item} more tokens than frames: {list(sizes[item])}")
     if not float(scores.max()) < torch.inf:
-        real = arguments.within(columns, scores.shape[2])[:, None]
-        masks.check_scores("value", scores.where(real, 0), rows)
-    if wide:
-        path = SEARCH.path(scores.mT, lengths={"T": columns, "N": rows}).mT.contiguous()
-    else:
-        path = SEARCH.path(scores, lengths={"T": rows, "N": columns})
+        for item, (height, width) in enumerate(sizes):
+            if not (scores[item, :height, :width] < torch.inf).all():
+                raise ValueError(f"`value` has NaN or +inf in item {item}")
+    layer, axes = (TOKENS_FIRST, "NT") if wide else (FRAMES_FIRST, "TN")
+    path = layer.path(scores, lengths=masks.by_size(axes, rows, columns))
     for item, start in enumerate(path[:, 0, 0].tolist()):
         if start == 0 and sizes[item] != (0, 0):
             raise ValueError(f"`value` and `mask` leave item {item} no path that avoids -inf")

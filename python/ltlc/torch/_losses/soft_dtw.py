@@ -9,7 +9,7 @@ from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 
 from ..._errors import ArgumentError, Error
 from .._modules import Layer
-from . import arguments
+from . import arguments, masks
 from .arguments import Counts
 
 FROM_SERIES = Layer.example("series_dtw")
@@ -92,9 +92,7 @@ def warp(
     gamma: float,
     band: int | None,
 ) -> Tensor:
-    lengths = {
-        size: each for size, each in (("N", x_lengths), ("M", y_lengths)) if each is not None
-    }
+    lengths = masks.by_size("NM", x_lengths, y_lengths)
     wide = x.shape[2] > MAX_KERNEL_FEATURES and x.shape[1] > 0
     # The product needs a type with more digits than the series have. Apple's GPUs lack float64.
     if wide and band is None and torch.float64 not in (x.dtype, y.dtype) and not x.is_mps:
