@@ -53,7 +53,7 @@ def test_one_graph(loss, shape):
     torch.compiler.reset()
     compiled = torch.compile(loss, fullgraph=True, dynamic=True, backend="aot_eager")
     x = leaf(*shape, dtype=torch.float32)
-    assert_same(compiled(x), loss(x), x, tolerance=1e-5)
+    assert_close(*[(value, gradient(value, x)) for value in (compiled(x), loss(x))])
 
 
 @LOSSES

@@ -96,6 +96,8 @@ def chunks(logits: Tensor) -> Iterator[tuple[slice, slice]]:
 class Steps(torch.autograd.Function):
     """Logits to the log probabilities of each point's two `choices`, in float32 or float64."""
 
+    generate_vmap_rule = True
+
     @staticmethod
     def forward(
         logits: Tensor,
