@@ -192,6 +192,10 @@ def milliseconds(calls: list[Work], seconds: float) -> list[float]:
     return [1e3 * statistics.median(taken) for taken in times]
 
 
+def rounded(number: float, digits: int) -> str:
+    return np.format_float_positional(number, digits, fractional=False, trim="-")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=GROUPS, default=GROUPS, help="default: all")
@@ -206,7 +210,8 @@ def main() -> None:
     for name in args.only:
         for size, *calls in GROUPS[name]():
             ours, theirs = milliseconds(calls, args.seconds)
-            print(f"| `{name}` | {size} | {ours:.3g} | {theirs:.3g} | {theirs / ours:.2g} |")
+            figures = rounded(ours, 3), rounded(theirs, 3), rounded(theirs / ours, 2)
+            print(f"| `{name}` | {size} | {' | '.join(figures)} |")
 
 
 if __name__ == "__main__":

@@ -85,7 +85,7 @@ class CRF(nn.Module):
         if lengths is None:
             lengths = torch.full((items,), tokens, device=kept.device)
         for name, scores in self.named_parameters(recurse=False):
-            if not scores.max() < torch.inf:
+            if not float(scores.amax()) < torch.inf:
                 raise ValueError(f"`{name}` has NaN or +inf")
         masks.check_scores("emissions", kept, lengths)
         chosen, best = VITERBI.path(kept, *self._weights(), lengths={"T": lengths}).max(-1)

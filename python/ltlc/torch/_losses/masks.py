@@ -25,7 +25,7 @@ def by_size(sizes: str, *lengths: Tensor | None) -> dict[str, Tensor]:
 
 def check_scores(name: str, scores: Tensor, lengths: Tensor | None) -> None:
     """Refuses NaN and +inf outside the padding of `[item, step, choice]`: no path would be best."""
-    if scores.numel() == 0 or float(scores.max()) < torch.inf:
+    if scores.numel() == 0 or float(scores.amax()) < torch.inf:
         return
     wrong = ~(scores.amax(2) < torch.inf)
     if lengths is not None:

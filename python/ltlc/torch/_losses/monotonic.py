@@ -30,7 +30,7 @@ def maximum_path(value: Tensor, mask: Tensor) -> Tensor:
     value = value.detach()
     if value.numel() == 0:
         return torch.zeros_like(value)
-    if len(mask) == 1 and float(mask.min()) > 0:
+    if len(mask) == 1 and float(mask.amin()) > 0:
         return search(value, None, None)
     # Half precision cannot count this far.
     in_row = mask.sum(2, dtype=torch.float32)
@@ -65,7 +65,7 @@ def search(scores: Tensor, rows: Tensor | None, columns: Tensor | None) -> Tenso
     if wide and tall:
         item = min(wide, tall, key=len)[0]
         raise ValueError(f"`mask` gives item {item} more tokens than frames: {list(sizes[item])}")
-    if not float(scores.max()) < torch.inf:
+    if not float(scores.amax()) < torch.inf:
         for item, (height, width) in enumerate(sizes):
             if not (scores[item, :height, :width] < torch.inf).all():
                 raise ValueError(f"`value` has NaN or +inf in item {item}")
