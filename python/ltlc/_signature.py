@@ -35,7 +35,7 @@ class Port:
             kind = f"int[{axes}]" if self.integers else f"[{axes}]"
         else:
             kind = "int" if self.integers else "real"
-        return f"{self.name}: {'shared ' if self.shared else ''}{kind}"
+        return f"{'shared ' if self.shared else ''}{self.name}: {kind}"
 
 
 def axis_text(size: str | None, offset: int) -> str:
@@ -58,6 +58,8 @@ class Signature:
         if len(by_position) == 1 and not by_name and isinstance(by_position[0], Mapping):
             by_name = by_position[0]
             by_position = ()
+        if len(by_position) == len(self.inputs) and not by_name:
+            return by_position
         if len(by_position) + len(by_name) == len(self.inputs):
             rest = list(self.inputs)[len(by_position) :]
             named = [by_name[name] for name in rest if name in by_name]

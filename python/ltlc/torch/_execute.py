@@ -65,7 +65,7 @@ def call(
         elif slot == PARAMETER:
             parameter = tensor.item()
         elif slot == TAPE:
-            tape = getattr(tensor.untyped_storage(), "ltlc_tape", None)
+            tape = carried(tensor)
         else:
             seeds[role][name] = tensor.numpy(force=True)
     roles = {role for role, _ in wanted}
@@ -91,6 +91,22 @@ def carrier(tape: _native.Tape | None) -> Tensor:
     tensor = torch.zeros((), dtype=torch.uint8, device="cpu")
     tensor.untyped_storage().ltlc_tape = tape  # type: ignore[attr-defined]
     return tensor
+
+
+def carried(tensor: Tensor) -> _native.Tape | None:
+    return getattr(tensor.untyped_storage(), "ltlc_tape", None)
+
+
+def backpropagate(
+    tape: _native.Tape, inputs: Sequence[Tensor], weights: Values, needed: Sequence[Slot]
+) -> Values:
+    """The gradients of weighted outputs for some inputs, all on the CPU."""
+    gradients = tape.backward(
+        [tensor.numpy(force=True) for tensor in inputs],
+        [name for _, name in needed],
+        {name: weight.numpy(force=True) for (_, name), weight in weights.items()},
+    )
+    return {slot: torch.from_numpy(gradients[slot[1]]) for slot in needed}
 
 
 def imitate(kernel: Kernel, operands: Values, wanted: Sequence[Slot]) -> list[Tensor]:

@@ -6,7 +6,8 @@ records one level of history. That takes a few of PyTorch's private names, which
 file.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import compress
 from typing import Any
 
 import torch
@@ -27,7 +28,7 @@ from .._operator.slots import (
     parsed,
     spelled,
 )
-from ._execute import TAPE, carrier, execute, imitate
+from ._execute import TAPE, backpropagate, carried, carrier, execute, imitate
 
 Implementation = Callable[[Kernel, Values, Sequence[Slot]], Sequence[Tensor]]
 # PyTorch has no type for a context that carries attributes.
@@ -84,8 +85,18 @@ def is_intercepted(tensors: tuple[Tensor, ...]) -> bool:
     return (keys - PLAIN_KEYS).highestPriorityTypeId() != DispatchKey.Undefined
 
 
-def records_history(tensors: Sequence[Tensor]) -> bool:
-    return torch.is_grad_enabled() and torch._C._any_requires_grad(*tensors)
+def is_unobserved(tensors: tuple[Tensor, ...]) -> bool:
+    """Whether nothing traces, transforms or differentiates what is done with these tensors."""
+    return not (
+        torch.compiler.is_compiling()
+        or torch.is_grad_enabled()
+        or forward_ad._current_level >= 0
+        or is_intercepted(tensors)
+    )
+
+
+def records_history(tensors: Iterable[Tensor]) -> bool:
+    return torch.is_grad_enabled() and any([tensor.requires_grad for tensor in tensors])
 
 
 def differentiable(
@@ -102,7 +113,7 @@ def differentiable(
     )
     computed = [*wanted, TAPE] if adds_tape else wanted
     results = dict(zip(computed, below(kernel, operands, computed), strict=True))
-    return Run.apply((kernel, tuple(operands), wanted, results), *tensors)  # type: ignore[no-any-return]
+    return Run.apply((kernel, tuple(operands), wanted, results), *tensors)  # type: ignore[attr-defined,no-any-return]
 
 
 class Run(_SingleLevelFunction):
@@ -123,15 +134,18 @@ class Run(_SingleLevelFunction):
     @staticmethod
     def backward(ctx: Context, *cotangents: Tensor | None) -> tuple[Tensor | None, ...]:
         # Unpacking the operands makes PyTorch check that they have not changed.
-        *tensors, tape = ctx.saved_tensors
-        operands = dict(zip(ctx.given, tensors, strict=True))
-        operands.pop(TAPE, None)
-        if tape is not None:
-            operands[TAPE] = tape
+        *tensors, carrying = ctx.saved_tensors
         weights = {slot: x for slot, x in zip(ctx.wanted, cotangents, strict=True) if x is not None}
-        needed = [
-            slot for slot, flag in zip(ctx.given, ctx.needs_input_grad[1:], strict=True) if flag
-        ]
+        needed = list(compress(ctx.given, ctx.needs_input_grad[1:]))
+        # An ordinary backward pass goes straight to the tape, as a small kernel's time demands.
+        ordinary = carrying is not None and is_unobserved((*tensors, *weights.values()))
+        if ordinary and (tape := carried(carrying)) is not None:
+            inputs = tensors[: len(ctx.kernel.signature.inputs)]
+            return None, *map(backpropagate(tape, inputs, weights, needed).get, ctx.given)
+
+        operands = dict(zip(ctx.given, tensors, strict=True))
+        if carrying is not None:
+            operands[TAPE] = carrying
         if any(role == HVP for role, _ in weights):
             needed = [
                 slot for slot in needed if is_awaited(ctx.next_functions[ctx.given.index(slot)][0])
@@ -157,7 +171,7 @@ def is_awaited(node: torch.autograd.graph.Node) -> bool:
     inputs require gradients too.
     """
     try:
-        return torch._C._will_engine_execute_node(node)  # type: ignore[attr-defined,no-any-return]
+        return torch._C._will_engine_execute_node(node)
     except RuntimeError:  # it is a leaf whose gradient `torch.autograd.grad` returns
         return True
 

@@ -54,8 +54,8 @@ unsafe extern "C" fn handle(raw: *const abi::CallFrame) -> *mut c_void {
     let raw = unsafe { &*raw };
     // SAFETY: an extension is null or valid.
     if unsafe { raw.extension_start.as_ref() }.is_some_and(|e| e.kind == abi::EXTENSION_METADATA) {
-        // SAFETY: that is the extension's type, and such a frame has an API.
-        unsafe { describe(&*raw.api, &*raw.extension_start.cast()) };
+        // SAFETY: that is the extension's type, and the API is null or valid.
+        unsafe { describe(raw.api.as_ref(), &*raw.extension_start.cast()) };
         return null_mut();
     }
     // SAFETY: any other frame is that of a call, which lasts until this function returns.
@@ -79,17 +79,18 @@ unsafe extern "C" fn handle(raw: *const abi::CallFrame) -> *mut c_void {
 /// Tells XLA which version of the interface the handler speaks.
 ///
 /// Minor versions only add fields, and the handler uses none of those, so it speaks the caller's.
+/// An XLA that does not pass its API with this question has the first.
 ///
 /// # Safety
 /// The extension must be one that XLA passed.
-unsafe fn describe(api: &abi::Api, extension: &abi::MetadataExtension) {
+unsafe fn describe(api: Option<&abi::Api>, extension: &abi::MetadataExtension) {
     // SAFETY: XLA lends the metadata to be written.
     let metadata = unsafe { &mut *extension.metadata };
     metadata.api_version = abi::Version {
         struct_size: size_of::<abi::Version>(),
         extension_start: null_mut(),
         major_version: abi::API_MAJOR,
-        minor_version: api.api_version.minor_version,
+        minor_version: api.map_or(1, |api| api.api_version.minor_version),
     };
     metadata.traits = 0;
 }
