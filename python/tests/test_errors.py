@@ -1,5 +1,7 @@
 """Each mistake raises its own kind of exception, which names the cause."""
 
+import subprocess
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
@@ -81,6 +83,49 @@ def test_calling(face: ModuleType, mistake: Mistake) -> None:
     ctc = face.Layer.example("ctc")
     with pytest.raises(kind, match=message):
         act(ctc)
+
+
+@both_faces
+def test_a_shape_error_shows_the_signature_and_a_transpose(face: ModuleType) -> None:
+    crf = face.Layer.example("crf")
+    weights = torch.zeros(3, 3), torch.zeros(3), torch.zeros(3)
+    with pytest.raises(ArgumentError) as caught:
+        crf(LOGP.mT, *weights)
+    assert str(caught.value).splitlines()[1:] == [
+        "    declared              given",
+        "    emit: [T, S]          [2, 3, 5]",
+        "    shared trans: [S, S]  [3, 3]",
+        "    shared first: [S]     [3]",
+        "    shared last: [S]      [3]",
+        "  = hint: `emit` would fit transposed to [2, 5, 3]: pass `emit.swapaxes(1, 2)`",
+    ]
+    with pytest.raises(ArgumentError, match="declared") as caught:
+        crf(torch.zeros(2, 5, 4), *weights)
+    assert "transposed" not in str(caught.value)
+
+
+@both_faces
+def test_inputs_by_keyword(face: ModuleType) -> None:
+    layer = face.Layer.from_source("dp f(x: real, y: real) { return x - 2 * y }")
+    assert layer(y=1, x=5).value == layer(5, y=1).value == 3
+    assert layer.path(y=1, x=5, wrt="y") == -2
+
+
+def test_ctrl_c_ends_a_long_call() -> None:
+    """One item of this call would take hours."""
+    script = """
+import signal, threading, ltlc
+signal.signal(signal.SIGINT, signal.default_int_handler)
+source = "dp f(x: real, n: int) { return sum(exp(x / (i + j + 1)) for i in 0..n for j in 0..n) }"
+layer = ltlc.Layer.from_source(source)
+layer(0.0, 2)
+threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
+try:
+    layer(1.0, 10**6)
+except KeyboardInterrupt:
+    print(layer(0.0, 3).value)
+"""
+    assert float(subprocess.check_output([sys.executable, "-c", script], timeout=120)) == 9
 
 
 def test_a_diagnostic_names_the_file(tmp_path: Path) -> None:

@@ -49,6 +49,7 @@ def assert_same(ours, expected, tolerance=1e-9):
         assert_allclose(*pair, rtol=tolerance, atol=tolerance)
 
 
+@pytest.mark.oldest
 def test_the_handler_agrees_with_xlas_header():
     lines = ['#include "xla/ffi/api/c_api.h"']
     lines += [f"static_assert({c} == {value});" for c, value in _native.xla_assumptions()]
@@ -65,6 +66,7 @@ def test_the_handler_agrees_with_xlas_header():
     subprocess.run(command, input="\n".join(lines), text=True, check=True)
 
 
+@pytest.mark.oldest
 def test_xla_calls_the_kernel_itself():
     text = jax.jit(jax.vmap(jax.grad(lambda cost: DTW(cost).value))).lower(COST).as_text()
     assert text.count("custom_call @ltlc") == 1
@@ -109,6 +111,7 @@ def test_vmap_is_a_loop(x64, mapped, wrt):
     assert_same(results, jax.tree.map(lambda *xs: np.stack(xs), *(function(*e) for e in entries)))
 
 
+@pytest.mark.oldest
 def test_a_path_and_its_gradient_in_32_bits():
     expected = ltlc.Layer.example("dtw").second_order(
         COST, direction=COST, lengths={"N": [4, 1, 2]}
@@ -124,6 +127,7 @@ def test_half_precision_comes_back_as_it_came():
     assert DTW.path(cost).dtype == jax.grad(lambda c: DTW(c).value.sum())(cost).dtype == cost.dtype
 
 
+@pytest.mark.oldest
 def test_scan_remat_and_a_traced_temperature():
     @jax.checkpoint
     def step(total, temperature_and_cost):
@@ -162,6 +166,7 @@ def test_an_empty_batch_and_a_pickle():
         ),
     ],
 )
+@pytest.mark.oldest
 def test_what_cannot_work_raises(act, kind, message):
     with pytest.raises(kind, match=message):
         jax.block_until_ready(act())

@@ -67,6 +67,7 @@ def assert_same_with_gradients(ours, reference, given):
     assert_close(*map(_pytree.tree_leaves, both))
 
 
+@pytest.mark.oldest
 def test_results_are_named_tuples_of_tensors():
     value, rules = MODEL(*arguments())
     assert isinstance(value, ltlc.LayerOutputs) and value._fields == ("value",)
@@ -75,6 +76,7 @@ def test_results_are_named_tuples_of_tensors():
 
 
 @pytest.mark.parametrize("reentrant", [False, True])
+@pytest.mark.oldest
 def test_checkpointing_a_module_keeps_the_gradient(reentrant):
     logits = torch.randn(2, 3, 5, requires_grad=True)
     *_, mean_loss = checkpoint(MODEL.rules, logits, use_reentrant=reentrant)
@@ -93,6 +95,7 @@ def test_checkpointing_a_module_keeps_the_gradient(reentrant):
     ids=["make_fx", "symbolic", "functionalize", "export"],
 )
 @pytest.mark.parametrize("example", [arguments, trainable])
+@pytest.mark.oldest
 def test_a_graph_follows_its_inputs(transform, example):
     assert_same_with_gradients(transform(MODEL, example()), MODEL, trainable(seed=1))
 
@@ -109,6 +112,7 @@ def test_one_compiled_graph_serves_every_size(backend):
             assert_same_with_gradients(compiled, model, trainable(items=items, frames=frames))
 
 
+@pytest.mark.oldest
 def test_compiling_plain_numbers_and_lists():
     banded = Layer.example("banded_dtw")
 
@@ -189,6 +193,7 @@ def test_vmap_is_a_loop(function, mapped):
     assert_close(_pytree.tree_leaves(results), [torch.stack(column) for column in expected])
 
 
+@pytest.mark.oldest
 def test_nested_vmap_makes_one_call():
     cost = torch.rand(2, 3, 4, 5, requires_grad=True)
     lengths = torch.tensor([[4, 1, 2], [3, 3, 4]])
@@ -206,6 +211,7 @@ def test_vmap_over_temperatures():
     assert_close(values, torch.stack([DTW(cost, temperature=t).value for t in (0.5, 2.0)]))
 
 
+@pytest.mark.oldest
 def test_every_mode_against_finite_differences():
     given = trainable(items=2, frames=3)
 
@@ -222,6 +228,7 @@ def test_every_mode_against_finite_differences():
 @pytest.mark.parametrize("outer", [func.jacfwd, func.jacrev])
 @pytest.mark.parametrize("inner", [func.jacfwd, func.jacrev])
 @pytest.mark.parametrize("wrt", [(0,), REALS])
+@pytest.mark.oldest
 def test_hessians_in_every_order_of_modes(outer, inner, wrt):
     given = arguments(items=2, frames=3)
     rest = given[len(wrt) :]
@@ -229,6 +236,7 @@ def test_hessians_in_every_order_of_modes(outer, inner, wrt):
     assert_close(outer(inner(loss, wrt), wrt)(*given), expected)
 
 
+@pytest.mark.oldest
 def test_autograds_own_functions():
     cost = torch.rand(3, 4, dtype=torch.float64)
     direction = torch.rand_like(cost)
@@ -264,6 +272,7 @@ def test_the_temperature_has_no_derivative():
             derivative(lambda t: DTW(torch.ones(2, 2), temperature=t).value)(torch.ones(()))
 
 
+@pytest.mark.oldest
 def test_tensors_that_hold_no_plain_numbers():
     """The gradient of `sgn` is a ZeroTensor, which has no memory, and a conjugate's is lazy."""
     cost = torch.rand(3, 4, 5, requires_grad=True)
@@ -274,6 +283,7 @@ def test_tensors_that_hold_no_plain_numbers():
     assert_close(DTW(negated).value, DTW(-cost).value)
 
 
+@pytest.mark.oldest
 def test_meta_tensors():
     given = [x.detach().to("meta").requires_grad_(x.requires_grad) for x in trainable()]
     results = MODEL(*given), paths(*given), grad(loss(*given), given[:3])
@@ -290,6 +300,7 @@ def test_a_compiled_graph_still_checks():
 
 
 @pytest.mark.parametrize("compiled", [False, True])
+@pytest.mark.oldest
 def test_a_backward_pass_reads_the_tape(compiled):
     """It does not compute the forward pass again, which would see the new costs."""
     layer = torch.compile(DTW, fullgraph=True, backend="aot_eager") if compiled else DTW

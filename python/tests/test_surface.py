@@ -94,6 +94,17 @@ def test_modules_pickled_by_version_0_1_still_load() -> None:
         assert_close(torch.as_tensor(graph.path(theta)), torch.tensor([1.0, 1.0, 0.0]))
 
 
+def test_a_model_saved_by_version_0_1_loads_whole() -> None:
+    """It has every other option, a weight, and the results that it last gave."""
+    model = torch.load(FIXTURES / "model-0.1.pt", weights_only=False)
+    assert not model["layer"].training and model["scorer"].weight.item() == 3
+    assert model["rules"].atoms == ["b", "a"]
+    now = model["rules"](model.logits), model["layer"](model.logits[0])
+    assert_close([vars(result) for result in model.last], [result._asdict() for result in now])
+    with pytest.raises(MemoryError, match="64 KiB"):
+        model["layer"](torch.zeros(10**5, 3, requires_grad=True))
+
+
 def test_the_command_is_installed(tmp_path: Path) -> None:
     def run(*args: str) -> subprocess.CompletedProcess[str]:
         return subprocess.run([COMMAND, *args], cwd=tmp_path, capture_output=True, text=True)
