@@ -284,6 +284,15 @@ def test_tensors_that_hold_no_plain_numbers():
 
 
 @pytest.mark.oldest
+@pytest.mark.parametrize("shape", [(3, 4, 5), (1, 1), (0, 4, 5)])
+def test_an_inputs_storage_can_still_be_freed(shape):
+    cost = torch.rand(shape, requires_grad=True)
+    DTW(cost).value.sum().backward()
+    assert_close(cost.grad, DTW.path(cost))
+    assert cost.untyped_storage().resize_(0).nbytes() == 0
+
+
+@pytest.mark.oldest
 def test_meta_tensors():
     given = [x.detach().to("meta").requires_grad_(x.requires_grad) for x in trainable()]
     results = MODEL(*given), paths(*given), grad(loss(*given), given[:3])

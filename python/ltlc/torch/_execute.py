@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.dlpack import to_dlpack
 
 from .. import _native
 from .._errors import ArgumentError
@@ -30,6 +32,24 @@ from .._values import Array
 # attribute of the storage of a one-byte tensor, and is freed with it. If a copy of that tensor
 # arrives instead, as when saved tensors are offloaded, the forward pass is computed again.
 TAPE: Slot = ("tape", "")
+
+
+class Exported:
+    """A tensor for `np.from_dlpack`, without the checks that make its own protocol slow."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self.tensor = tensor
+
+    def __dlpack__(self, **options: object) -> object:
+        return to_dlpack(self.tensor)
+
+
+def as_array(tensor: Tensor) -> Array:
+    """`Tensor.numpy` would forbid its storage ever to be resized, which FSDP does to parameters.
+
+    The dispatcher has already made plain numbers of ZeroTensors and lazily negated tensors.
+    """
+    return np.from_dlpack(Exported(tensor.cpu()))  # type: ignore[arg-type]
 
 
 def execute(kernel: Kernel, operands: Values, wanted: Sequence[Slot]) -> list[Tensor]:
@@ -59,7 +79,7 @@ def call(
     for slot, tensor in operands.items():
         role, name = slot
         if role == INPUT:
-            inputs.append(tensor.numpy(force=True))
+            inputs.append(as_array(tensor))
         elif role == LENGTHS:
             lengths[name] = tensor.tolist()
         elif slot == PARAMETER:
@@ -67,7 +87,7 @@ def call(
         elif slot == TAPE:
             tape = carried(tensor)
         else:
-            seeds[role][name] = tensor.numpy(force=True)
+            seeds[role][name] = as_array(tensor)
     roles = {role for role, _ in wanted}
     wrt = [name for role, name in wanted if role in (GRADIENT, HVP)]
     if tape is not None and roles == {GRADIENT}:
@@ -102,9 +122,9 @@ def backpropagate(
 ) -> Values:
     """The gradients of weighted outputs for some inputs, all on the CPU."""
     gradients = tape.backward(
-        [tensor.numpy(force=True) for tensor in inputs],
+        [as_array(tensor) for tensor in inputs],
         [name for _, name in needed],
-        {name: weight.numpy(force=True) for (_, name), weight in weights.items()},
+        {name: as_array(weight) for (_, name), weight in weights.items()},
     )
     return {slot: torch.from_numpy(gradients[slot[1]]) for slot in needed}
 
