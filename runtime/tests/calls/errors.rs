@@ -1,6 +1,7 @@
 //! What a wrong call says.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use ltlc_runtime::{Axis, Call, ErrorKind, Kernel, KernelKind, Library, Smoothing, View};
 
@@ -22,6 +23,13 @@ fn altered(change: impl FnOnce(&mut ltlc_runtime::Signature)) -> Kernel<f64> {
     change(&mut signature);
     // SAFETY: it never runs.
     unsafe { Kernel::new(signature, Arc::new(Mock::default())) }
+}
+
+#[test]
+fn a_stopped_call_fails() {
+    let kernel = Mock::default().kernel();
+    assert!(call(&kernel, (&X).into()).stop_on(&AtomicBool::new(false)).value().is_ok());
+    refused(call(&kernel, (&X).into()).stop_on(&AtomicBool::new(true)), "the call was stopped");
 }
 
 #[test]
