@@ -51,7 +51,8 @@ impl<'s> Entry<'s> {
 /// Whether a line could head a list of names, as `label` and `Class ID,Class Name` do.
 pub fn is_header_of_names(line: &str) -> bool {
     const WORDS: &str = "action actions activity activities atom atoms category categories class \
-        classes classname event events id idx index label labels name names prediction tag tags";
+        classes classlabel classname event events gesture id idx index label labels name names \
+        noun phase prediction step tag tags verb";
     let is_known = |word: &str| WORDS.split(' ').any(|known| known.eq_ignore_ascii_case(word));
     let words = || line.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
     words().next().is_some() && words().all(is_known)
@@ -65,9 +66,12 @@ pub fn parse(file: &Arc<Source>, is_stored: bool) -> Result<Atoms, Diagnostic> {
     if let [first, second, ..] = &entries[..]
         && !is_stored
     {
-        // pandas heads a column that has no name with `0`.
-        let is_from_pandas = first.line == "0" && whole_number(second.name).is_none();
-        if is_header_of_names(first.line) || is_from_pandas {
+        // pandas heads a column that has no name with `0`, R with `"x"`, and others with a count.
+        let is_lone_number = whole_number(first.line).is_some_and(|number| {
+            [0, entries.len() - 1].contains(&number) && whole_number(second.name).is_none()
+        });
+        let is_from_r = first.line == "\"x\"" && second.name != "y";
+        if is_header_of_names(first.line) || is_lone_number || is_from_r {
             if second.index.is_none() {
                 let message = format!("{} could be a header or an atom", code(first.line));
                 let hint = "put `#` before a header, or write `INDEX NAME` on every line";

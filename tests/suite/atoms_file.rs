@@ -51,6 +51,15 @@ fn a_bad_atoms_file_says_why() {
 }
 
 #[test]
+fn a_header_over_bare_names_is_no_atom() {
+    let folder = Folder::new();
+    for header in ["verb", "step_name", "ClassLabel", "0", "2", "\"x\""] {
+        let atoms = read_atoms(folder.write("mapping.txt", format!("{header}\nchop\nfry\n")));
+        assert!(atoms.unwrap_err().to_string().contains("a header or an atom"), "{header}");
+    }
+}
+
+#[test]
 fn the_files_of_a_stored_program_have_no_headers() {
     let files = [("atoms", "name\nage\n"), ("edges", "source target\n")];
     let snapshot = Snapshot {

@@ -103,6 +103,8 @@ fn a_file_of_edges_reads_the_same_however_it_was_saved() {
         "\"a\",\"b\"\n\"a\", \"c, or so\"\nb \"c, or so\"\n\"c, or so\" d\n",
         "0 1 {}\n0 2 {'weight': 0.5, 'name': \"x\"}\n1 2 {}\n2 3 {}\n",
         "a b 0.5\na c 1.0\nb c 1e-05\nc d -2.0\n",
+        "0 1 3\n0 2 1\n1 2 0.5\n2 3 -4\n",
+        "a,b,3\na,c,1\nb,c,5\nc,d,4\n",
         "source -> target\nsource c\ntarget c\nc d\n",
         "a -> b\na->c\nb -> c\nc -> d\n",
         "-1 7\n-1 2.5\n7 2.5\n2.5 é-1\n",
@@ -124,6 +126,9 @@ fn a_bad_file_of_edges_is_refused_at_its_line() {
         ("latin1", b"a b\nb caf\xe9\n"),
     ] {
         insta::assert_snapshot!(format!("file_{name}"), load(edges).err().unwrap());
+    }
+    for adjacency in [&b"0 1 2\n1 3 4\n2 3 4\n"[..], b"0 1 2\n0 2 3\n3\n"] {
+        assert!(load(adjacency).err().unwrap().to_string().contains("more than `FROM TO`"));
     }
 }
 

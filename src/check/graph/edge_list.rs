@@ -21,7 +21,8 @@ const HEADERS: [[&str; 2]; 7] = [
 
 /// Refuses a first line that could name the columns. Any other header makes a second root.
 pub fn refuse_header(file: &Source) -> Result<(), Diagnostic> {
-    let first = file.text().lines().find_map(|line| Some((line, edge(file, line).transpose()?)));
+    let first =
+        file.text().lines().find_map(|line| Some((line, pair(file, &mut { line }).transpose()?)));
     let Some((line, Ok([from, to]))) = first else { return Ok(()) };
     let names = [from.text.to_lowercase(), to.text.to_lowercase()];
     if line.contains("->") || HEADERS.iter().all(|header| *header != names) {
@@ -34,7 +35,9 @@ pub fn refuse_header(file: &Source) -> Result<(), Diagnostic> {
 pub fn edges(
     file: &Source,
 ) -> Result<impl Iterator<Item = Result<[Name<'_>; 2], Diagnostic>>, Diagnostic> {
-    let edges = || file.text().lines().filter_map(|line| edge(file, line).transpose());
+    let is_weighted = has_weights(file);
+    let edge = move |line| edge(file, line, is_weighted).transpose();
+    let edges = || file.text().lines().filter_map(edge);
     // Counting them first is ten times as fast as numbering their nodes.
     if file.text().lines().nth(limits::EDGES).is_some()
         && let Some(extra) =
@@ -45,19 +48,50 @@ pub fn edges(
     Ok(edges())
 }
 
-fn edge<'s>(file: &Source, mut line: &'s str) -> Result<Option<[Name<'s>; 2]>, Diagnostic> {
-    let Some(parent) = node(file, &mut line)? else { return Ok(None) };
-    let Some(child) = node(file, &mut line)? else {
+/// Whether every edge has a number after it. An integer could be a node if the first column only
+/// rises, as in an adjacency list or a table with an index.
+fn has_weights(file: &Source) -> bool {
+    let mut rises = true;
+    let mut previous = None;
+    for mut line in file.text().lines() {
+        let Ok(edge) = pair(file, &mut line) else { return false };
+        let Some([parent, _]) = edge else { continue };
+        if attributes(line).parse::<f64>().is_err() {
+            return false;
+        }
+        let index = parent.text.parse::<i64>().ok();
+        rises &= index.is_some_and(|index| previous.is_none_or(|above| above < index));
+        previous = index;
+    }
+    !rises
+}
+
+fn attributes(rest: &str) -> &str {
+    rest.trim_matches(is_separator).trim_matches('"')
+}
+
+/// Takes the two nodes off `line`, unless it is blank.
+fn pair<'s>(file: &Source, line: &mut &'s str) -> Result<Option<[Name<'s>; 2]>, Diagnostic> {
+    let Some(parent) = node(file, line)? else { return Ok(None) };
+    let Some(child) = node(file, line)? else {
         return Err(Diagnostic::error(
             parent.span,
             "this line has one node, and an edge needs two",
         )
         .hint("write `FROM TO`, or put `#` before a line that is not an edge"));
     };
-    // A third integer could be a node, as in an adjacency list.
-    let rest = line.trim_matches(is_separator).trim_matches('"');
-    let is_weight = rest.parse::<f64>().is_ok() && rest.parse::<i64>().is_err();
-    if is_weight || rest.starts_with('{') && rest.ends_with('}') {
+    Ok(Some([parent, child]))
+}
+
+fn edge<'s>(
+    file: &Source,
+    mut line: &'s str,
+    is_weighted: bool,
+) -> Result<Option<[Name<'s>; 2]>, Diagnostic> {
+    let Some([parent, child]) = pair(file, &mut line)? else { return Ok(None) };
+    let rest = attributes(line);
+    let is_real = rest.parse::<f64>().is_ok() && rest.parse::<i64>().is_err();
+    if is_weighted || is_real || rest.starts_with('{') && rest.ends_with('}') {
         return Ok(Some([parent, child]));
     }
     match node(file, &mut line)? {
