@@ -155,6 +155,17 @@ fn an_npy_of_integers_holds_labels() {
 }
 
 #[test]
+fn class_numbers_gain_no_frame_and_never_pass_for_logits() {
+    assert_all_refused("v.csv", &[("0\n1\n1\n1\n2\n", "could be pandas' header")]);
+    assert_all_read("v.csv", &["0\n0\n1\n2\n2\n", "label\n0\n0\n1\n2\n2\n"]);
+    let folder = Folder::new();
+    folder.write("r.ltl", "atoms a, b\nG a");
+    folder.write_npy("padded.npy", &[2, 3], &[0i64, 0, -1, 0, 1, 1]);
+    let run = folder.ltlc("verify r.ltl padded.npy --json");
+    assert_eq!(each(run, "trace"), json!(["padded[1]"]));
+}
+
+#[test]
 fn atoms_that_are_named_by_numbers_are_never_indices() {
     let folder = Folder::new();
     folder.write("r.ltl", "atoms \"1\", \"2\"\nG \"1\"");

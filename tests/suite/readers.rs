@@ -42,7 +42,7 @@ fn tables_as_people_save_them() {
         "1.5,-2,3\n4,0.25,6\n",
         "\u{feff}1.5,-2,3\r\n4,0.25,6",
         "1.5,-2,3\r4,0.25,6\r",
-        "\n 1.5 , -2 , 3  \n\n,,\n4,0.25,6,\n\n",
+        "\n 1.5 , -2 , 3  \n\n4,0.25,6,\n,,\n\n",
         "1.5\t-2\t3\n4\t0.25\t6\n",
         "sep=;\n1,5;\u{2212}2;3\n4;0,25;6\n",
         "# a b c\n1.5e+00  -2.0e+00 3\n 4 2.5E-1 +6\n",
@@ -65,6 +65,8 @@ fn tables_as_people_save_them() {
         "date,a,b,c\n2024-01-01,1.5,-2,3\n2024-01-02,4,0.25,6\n",
         "01.02.2024;1,5;-2;3\n02.02.2024;4;0,25;6\n",
         "city,when,a,b,c\n\"Leeds; UK\",1/2/24 10:00,1.5,-2,3\n\"York; UK\",1/2/24 10:05,4,0.25,6\n",
+        "file,a,b,c\nframe_01.png,1.5,-2,3\nframe_02.png,4,0.25,6\n",
+        "5-Jan,1.5,-2,3\n6-Jan,4,0.25,6\n",
         "token,a,b,c\n3.5,1.5,-2,3\nin,4,0.25,6\n",
         "word,a,b,c\nin,1.5,-2,3\n2020,4,0.25,6\n",
     ] {
@@ -177,6 +179,8 @@ fn what_could_be_labels_or_data_needs_a_flag() {
         (integers, "id,a,b,c", "{i}7,{row}"),
         (floats, "time (s),a,b,c", "0.{i},{row}"),
         (floats, "patient,a,b,c", "1{i}{i},{row}"),
+        (floats, "subject,a,b,c", "-{i}7,{row}"),
+        (integers, "1,2,3", "{row}"),
         (floats, "video,frame,a,b,c,Timestamp", "v,{i},{row},17.{i}"),
         (floats, "", "{row},"),
         (floats, "", ",{row}"),
@@ -197,6 +201,13 @@ fn what_could_be_labels_or_data_needs_a_flag() {
             echoed("matrix", "x.csv", rows.join("\n")),
             "{text}\n{error}"
         );
+    }
+}
+
+#[test]
+fn a_row_of_missing_values_is_not_dropped() {
+    for text in ["a,b\n1.5,2\n,\n3,4\n", "a\tb\n1.5\t2\n\t\n3\t4\n"] {
+        assert!(read("matrix", "x.csv", text).error().contains("line 3 could be a gap or a row"));
     }
 }
 

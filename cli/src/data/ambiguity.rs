@@ -82,10 +82,9 @@ impl Grid<'_> {
             let cells = self.column(index);
             let by_name =
                 || index == 0 || never_falls(&cells) || cells.iter().all(|cell| is_integer(cell));
-            let by_kind = || are_keys(&cells) && (names.is_empty() || never_falls(&cells));
             names_tell && is_named(index) && by_name()
                 || index == 0 && counts_alone(&cells, &self.column(1), &self.row(0))
-                || index == 0 && by_kind() && self.has_mostly_fractions(0, 1)
+                || index == 0 && are_keys(&cells) && self.has_mostly_fractions(0, 1)
         };
         let candidates = (0..self.columns.len()).filter(|&index| index == 0 || is_named(index));
         let candidates = candidates.filter(|_| self.columns.len() > 1);
@@ -130,9 +129,9 @@ fn counts_alone(edge: &[&str], next: &[&str], other_edge: &[&str]) -> bool {
     let is_from_pandas =
         edge.len() > 1 && edge.iter().zip(0..).all(|(cell, at)| cell.parse() == Ok(at));
     let counts = step(edge).is_some_and(|(first, step)| {
-        // `1, 2, 3` starts too many matrices that people type.
-        (edge.len() > 3 && first == 0.0)
-            || (edge.len() > 2 && step == 1.0 && first + edge.len() as f64 > 4.0)
+        // `1, 2, 3` starts too many small matrices that people type.
+        let is_typed = first + edge.len() as f64 <= 4.0 && other_edge.len() <= 4;
+        (edge.len() > 3 && first == 0.0) || (edge.len() > 2 && step == 1.0 && !is_typed)
     });
     (is_from_pandas || counts && step(next).is_none()) && step(other_edge) != step(edge)
 }

@@ -3,6 +3,7 @@
 pub const SEPARATORS: [char; 5] = [';', '\t', ',', '|', ' '];
 /// What R, pandas and spreadsheets write in a cell of data that is no number.
 const PLACEHOLDERS: [&str; 7] = ["na", "n/a", "#n/a", "<na>", "null", "true", "false"];
+const MONTHS: &str = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec";
 
 /// A number, with a point or a comma as its decimal mark.
 pub fn number(cell: &str) -> Option<f64> {
@@ -36,9 +37,12 @@ pub fn is_missing(cell: &str) -> bool {
 fn is_decorated_number(cell: &str) -> bool {
     let digits = cell.trim_matches(|c: char| !c.is_numeric());
     let is_plain = digits.chars().all(|c| c.is_numeric() || c.is_whitespace() || ".,'".contains(c));
-    let is_date = matches!(Vec::from_iter(digits.split('.'))[..], [_, month, _] if month.len() < 3);
-    // `row 12` is a name.
-    let has_point = cell.split('.').rev().skip(1).any(|before| before.ends_with(char::is_numeric));
+    let is_date = matches!(Vec::from_iter(digits.split('.'))[..], [_, month, _] if month.len() < 3)
+        || MONTHS.split(' ').any(|month| cell.contains(month));
+    // `row 12` and `frame_12.png` are names.
+    let has_point = cell.rsplit_once('.').is_some_and(|(before, after)| {
+        before.ends_with(char::is_numeric) && !after.starts_with(char::is_alphabetic)
+    });
     let is_name = cell.starts_with(char::is_alphabetic) && !has_point;
     let is_joined = cell.split(SEPARATORS).all(is_number);
     is_joined || !digits.is_empty() && is_plain && !is_date && !is_name

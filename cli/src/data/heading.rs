@@ -12,7 +12,7 @@ const LABELS: [&str; 7] = ["id", "item", "key", "label", "name", "token", "word"
 /// The name of each column, or none where there is no header, and the rows of data. `header` says
 /// whether a first row that holds numbers is a header.
 pub fn split(sheet: Sheet, header: Option<bool>) -> Result<(Vec<String>, Vec<Row>), String> {
-    let Sheet { separator, rows: mut above } = sheet;
+    let Sheet { separator, rows: mut above, .. } = sheet;
     let width = commonest_width(above.iter().filter(|row| is_data(row)));
     let width = width.ok_or("it holds no numbers")?;
     let leading = above.iter().take_while(|row| !is_data(row) || row.cells.len() < width).count();

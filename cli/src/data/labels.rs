@@ -29,7 +29,15 @@ pub enum LabelFile {
 impl LabelFile {
     pub fn read_text(path: &Path, atoms: &Vocabulary, ends: Option<Ends>) -> Result<Self, Error> {
         let source = TextFile::read(path, TEXT_MIB)?;
-        LabelFile::parse(source.text(), atoms, ends).map_err(|why| unreadable(path, why))
+        let file = LabelFile::parse(source.text(), atoms, ends);
+        let is_csv = path.extension().is_some_and(|own| own.eq_ignore_ascii_case("csv"));
+        if is_csv && !atoms.has("0") && could_have_header_from_pandas(source.text()) && file.is_ok()
+        {
+            let why = "line 1 could be pandas' header or a label\n  = hint: delete it, or write \
+                       `label` above it";
+            return Err(unreadable(path, why));
+        }
+        file.map_err(|why| unreadable(path, why))
     }
 
     pub fn read_npy(path: &Path, atoms: usize) -> Result<LabelFile, Error> {
@@ -42,11 +50,11 @@ impl LabelFile {
         }
         let mut array: Array<i64> = npy.into_array()?;
         let has_unit_axis = array.shape.contains(&1);
-        // Logits have an axis of atoms, and a batch of classes has more than truth values.
+        // Logits have an axis of atoms, and truth values are 0 and 1, or -1 and 1.
+        let are_truths = |no| array.values.iter().all(|&value| value == no || value == 1);
         let is_classes = !is_matrix
             || has_unit_axis && !array.shape.contains(&atoms)
-            || could_be_classes(array.values.iter().copied())
-                && array.values.iter().any(|&class| class > 1);
+            || could_be_classes(array.values.iter().copied()) && !are_truths(0) && !are_truths(-1);
         if has_unit_axis {
             array.shape = vec![array.values.len()];
         }
@@ -104,6 +112,12 @@ impl LabelFile {
             atoms.frames(lines, last).map(LabelFile::Video)
         }
     }
+}
+
+/// pandas heads a column that has no name with `0`. Only a run after it sets that apart from class 0.
+fn could_have_header_from_pandas(text: &str) -> bool {
+    let lines = Vec::from_iter(text.lines().take(4));
+    matches!(lines[..], ["0", a, b, c] if a != "0" && is_integer(a) && a == b && b == c)
 }
 
 /// Whether nothing but padding is negative.

@@ -30,6 +30,8 @@ impl Row {
 pub struct Sheet {
     pub separator: u8,
     pub rows: Vec<Row>,
+    /// The lines that have nothing but separators, in order.
+    pub empty_lines: Vec<usize>,
 }
 
 impl Sheet {
@@ -48,7 +50,7 @@ impl Sheet {
             return too_large("50,000,000 cells");
         }
 
-        let mut sheet = Sheet { separator, rows: Vec::new() };
+        let mut sheet = Sheet { separator, rows: Vec::new(), empty_lines: Vec::new() };
         let mut builder = csv::ReaderBuilder::new();
         builder.has_headers(false).flexible(true).delimiter(separator).trim(csv::Trim::All);
         for record in builder.from_reader(text.as_bytes()).into_records() {
@@ -81,6 +83,8 @@ impl Sheet {
         if !cells.is_empty() {
             let quotes = if written.starts_with('"') { written.matches('"').count() } else { 0 };
             self.rows.push(Row { line, cells, padding, quoted: quotes / 2 });
+        } else if padding > 1 {
+            self.empty_lines.push(line);
         }
     }
 }

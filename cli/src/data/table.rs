@@ -38,10 +38,17 @@ impl Table {
         sheet.and_then(|sheet| Table::new(path, sheet, flags)).map_err(|why| unreadable(path, why))
     }
 
-    fn new(path: &Path, sheet: Sheet, flags: &TableFlags) -> Result<Table, String> {
+    fn new(path: &Path, mut sheet: Sheet, flags: &TableFlags) -> Result<Table, String> {
         let separator = sheet.separator;
         let header = flags.header(path);
+        let empty_lines = std::mem::take(&mut sheet.empty_lines);
         let (names, rows) = heading::split(sheet, header)?;
+        let data_lines = rows[0].line..rows[rows.len() - 1].line;
+        if let Some(line) = empty_lines.iter().find(|line| data_lines.contains(line)) {
+            return Err(format!(
+                "line {line} could be a gap or a row of missing values; delete it, or write `nan`"
+            ));
+        }
         let mut width = names.len();
         if names.is_empty() {
             // With no header to say otherwise, an empty column at the end is one of missing values.
