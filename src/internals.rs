@@ -9,6 +9,7 @@ pub use crate::diag::{Source as TextFile, closest, code, list, unreadable};
 pub use crate::limits::SOURCE_MIB;
 pub use crate::logic::refuse_distributions;
 pub use crate::tools::subformulas::{RuleTree, Subformula, rule_trees};
+pub use crate::tools::verify::refuse_sigmoids;
 use crate::{MinedRule, MinedRules, Program};
 
 /// Fails if an override serves none of these kernels.

@@ -160,6 +160,12 @@ impl<'a> Opened<'a> {
             .iter()
             .map(|argument| inputs::lengths(argument, &args.tables))
             .collect::<Result<_, _>>()?;
+        if let (Code::Program(program), KernelKind::Rules, [Values::Real(array)]) =
+            (&code, signature.kind, &inputs[..])
+        {
+            let lengths = lengths.first().map_or(&[][..], |(_, lengths)| lengths);
+            logits::refuse_sigmoids(program, array, lengths)?;
+        }
         let start = Instant::now();
         let kernel = args.engine.kernel(&code, &signature.name)?;
         let loading = self.loading + start.elapsed();

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use ltlc::internals::{code, refuse_distributions};
-use ltlc::{Error, Scores, Signature, View};
+use ltlc::internals::{self, code, refuse_distributions};
+use ltlc::{Error, Program, Real, Scores, Signature, View};
 use rustc_hash::FxHashMap;
 
 use super::data::{Array, ArrayFile, Element, Table, could_be_classes};
@@ -167,6 +167,22 @@ pub fn refuse_classes<T: Copy + Into<f64>>(integers: &Array<T>) -> Result<(), Er
         "`logits` holds integers, which could be class numbers\n = hint: save logits as floats; \
          `ltlc verify` takes labels",
     ))
+}
+
+/// Refuses an item of `[N, L]` or `[B, N, L]` logits that `verify` would take for probabilities.
+/// Wrong `lengths` are left for the call to report.
+pub fn refuse_sigmoids<T: Real>(
+    program: &Program,
+    logits: &Array<T>,
+    lengths: &[usize],
+) -> Result<(), Error> {
+    let &[.., atoms @ (1..), padded @ (1..)] = &logits.shape[..] else { return Ok(()) };
+    for (item, values) in logits.values.chunks(atoms * padded).enumerate() {
+        let frames = lengths.get(item).map_or(padded, |&length| length.min(padded));
+        let item = View::strided(values, 0, &[atoms, frames], &[padded as isize, 1])?;
+        internals::refuse_sigmoids(program, &item)?;
+    }
+    Ok(())
 }
 
 fn check_shape(shape: &[usize], atoms: usize, time_major: bool) -> Result<(), String> {

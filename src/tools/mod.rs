@@ -7,7 +7,7 @@ mod mined;
 mod signal;
 pub(crate) mod subformulas;
 mod truths;
-mod verify;
+pub(crate) mod verify;
 mod witness;
 
 pub use labels::Labels;

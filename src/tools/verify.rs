@@ -69,9 +69,7 @@ impl Program {
             return self.verify_labels(&(0..frames).map(likeliest).collect::<Result<_, _>>()?);
         }
         refuse_distributions(&self.signatures()[0], &logits)?;
-        if !set.scores_chosen {
-            refuse_probabilities(&logits, atoms, frames as usize)?;
-        }
+        refuse_sigmoids(self, &logits)?;
         let above_zero = |row| {
             let mut signal = Signal::constant(false);
             for frame in 0..frames {
@@ -85,22 +83,21 @@ impl Program {
     }
 }
 
-/// Refuses the sigmoid of logits, on which every atom would hold. A few logits may lie in [0, 1] by
-/// chance.
-fn refuse_probabilities<T: Real>(
-    logits: &View<T>,
-    atoms: usize,
-    frames: usize,
-) -> Result<(), Error> {
+/// Refuses one item's `[N, L]` entries if they are the sigmoid of logits, on which every atom would
+/// hold. A few logits may lie in [0, 1] by chance. Entries that are all 0 or 1 pass, as truth values.
+pub fn refuse_sigmoids<T: Real>(program: &Program, logits: &View<T>) -> Result<(), Error> {
     const MIN_ENTRIES: usize = 100;
+    let &[atoms, frames] = logits.shape() else { return Ok(()) };
     let entry = |index: usize| logits.get(&[index / frames, index % frames]).map(|x| x.to_f64());
     let entries = || (0..atoms * frames).filter_map(entry);
-    if atoms * frames < MIN_ENTRIES
+    if program.rule_set()?.scores_chosen
+        || atoms * frames < MIN_ENTRIES
         || !entries().all(|x| (0.0..=1.0).contains(&x))
         || entries().all(|x| x.fract() == 0.0)
     {
         return Ok(());
     }
+    refuse_distributions(&program.signatures()[0], logits)?;
     let message = "the logits all lie in [0, 1], so they are probabilities, and every atom would \
                    hold\n  = hint: pass ln(p / (1 - p)); if they are logits, choose `scores logits`";
     Err(misuse(message.to_owned()))

@@ -112,8 +112,13 @@ fn probabilities_are_not_taken_for_logits() {
         assert_eq!(verified.lines().last(), run.lines().last());
         folder.ltlc(&format!("verify rules.ltl {file} --scores logits")).exits(0);
     }
-    folder.write_npy("sigmoids.npy", &[2, 50], &[0.2; 100]);
-    assert!(folder.ltlc("verify rules.ltl sigmoids.npy").error().contains("all lie in [0, 1]"));
+    folder.write_npy("sigmoids.npy", &[2, 51], &[[0.2; 50].as_slice(), &[-9.0]].concat().repeat(2));
+    for command in ["run", "verify"] {
+        let error = folder.ltlc(&format!("{command} rules.ltl sigmoids.npy --len L=50")).error();
+        assert!(error.contains("all lie in [0, 1]"), "{error}");
+    }
+    folder.ltlc("run rules.ltl sigmoids.npy --len L=50 --scores logits").ok();
+    folder.ltlc("run rules.ltl sigmoids.npy").ok();
     folder.write("truths.csv", "cup,pour\n0,1\n1,0\n");
     assert_eq!(folder.ltlc("verify rules.ltl truths.csv").exits(1).stderr, "");
 }

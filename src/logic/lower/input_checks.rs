@@ -26,6 +26,7 @@ const MIN_SHARP_LOGIT: f64 = 1e6;
 enum Misuse {
     Probabilities,
     LogProbabilities,
+    SoftmaxTwice,
     FaintLogits,
 }
 
@@ -42,6 +43,10 @@ impl Misuse {
                  ever hold\n  = hint: choose `scores softmax`, in the origin or as an option; if \
                  they are logits, choose `scores logits`"
             }
+            Misuse::SoftmaxTwice => {
+                "every frame of the logits sums to 1, so they are probabilities, and `scores \
+                 softmax` would take their softmax again\n  = hint: pass their logarithms"
+            }
             Misuse::FaintLogits => {
                 "gamma is above 4e6 and every logit is below 1e6 / gamma in size, so rounding would \
                  swamp the derivatives\n  = hint: lower gamma and scale the logits up, or choose \
@@ -57,6 +62,8 @@ impl RuleSet {
         let mut misuses = Vec::new();
         if !self.scores_chosen && self.atoms.len() >= 2 {
             misuses.extend([Misuse::Probabilities, Misuse::LogProbabilities]);
+        } else if self.scores == Scores::Softmax && self.atoms.len() >= 2 {
+            misuses.push(Misuse::SoftmaxTwice);
         }
         misuses.extend(self.gamma.is_finite().then_some(Misuse::FaintLogits));
         misuses
@@ -76,8 +83,8 @@ impl RuleSet {
         let misuses = self.misuses();
         let site = |misuse| misuses.iter().position(|&it| it == misuse).map(|at| Site(at as u32));
         let logits = Logits { table, trace, atoms: b.int(self.atoms.len() as i64) };
-        if let Some(sites) = site(Misuse::Probabilities).zip(site(Misuse::LogProbabilities)) {
-            logits.refuse_distributions(b, sites);
+        if let Some(plain) = site(Misuse::Probabilities).or(site(Misuse::SoftmaxTwice)) {
+            logits.refuse_distributions(b, plain, site(Misuse::LogProbabilities));
         }
         if let Some(site) = site(Misuse::FaintLogits) {
             logits.refuse_faint(b, self.scores, site);
@@ -169,12 +176,14 @@ impl Logits {
     }
 
     /// Frame 0 is a round of its own, so that ordinary logits leave after it.
-    fn refuse_distributions(self, b: &mut Builder, sites: (Site, Site)) {
+    fn refuse_distributions(self, b: &mut Builder, plain_site: Site, log_site: Option<Site>) {
         let Trace { frames, zero, .. } = self.trace;
         let plain = Hypothesis::new(b, frames, PROBABILITY_TOLERANCE);
-        let logs = Hypothesis::new(b, frames, LOG_TOLERANCE);
+        let logs = log_site.map(|_| Hypothesis::new(b, frames, LOG_TOLERANCE));
         let either_stands = |b: &mut Builder| {
-            let [plain, logs] = [plain, logs].map(|each| each.is_standing(b));
+            let plain = plain.is_standing(b);
+            let Some(logs) = logs else { return plain };
+            let logs = logs.is_standing(b);
             b.binary(Binary::Or, plain, logs)
         };
         let rounds = b.int(2);
@@ -190,13 +199,19 @@ impl Logits {
                 });
             });
         });
-        for (hypothesis, site) in [(plain, sites.0), (logs, sites.1)] {
+        for (hypothesis, site) in [(plain, plain_site)].into_iter().chain(logs.zip(log_site)) {
             let stands = hypothesis.is_standing(b);
             refuse_if(b, stands, site);
         }
     }
 
-    fn test_frame(self, b: &mut Builder, frame: Value, plain: Hypothesis, logs: Hypothesis) {
+    fn test_frame(
+        self,
+        b: &mut Builder,
+        frame: Value,
+        plain: Hypothesis,
+        logs: Option<Hypothesis>,
+    ) {
         let zero = b.real(0.0);
         let totals = [Binary::Add, Binary::Min, Binary::Max].map(|op| b.declare(op, zero));
         self.each_atom(b, frame, |b, logit| totals.iter().for_each(|&var| b.update(var, logit)));
@@ -206,6 +221,7 @@ impl Logits {
         plain.refute_unless(b, none_is_negative);
         plain.require_one(b, sum);
 
+        let Some(logs) = logs else { return };
         let none_is_positive = b.compare(Comparison::Le, greatest, logs.tolerance);
         logs.refute_unless(b, none_is_positive);
         b.when(none_is_positive, |b| {

@@ -30,8 +30,9 @@ fn distributions_are_refused_unless_scores_is_chosen() {
     let chosen = [
         Options::default().scores(Scores::Logits).parse(RULES),
         Program::from_source(&format!("{RULES}; scores logits")),
-        Program::from_source(&format!("{RULES}; scores softmax")),
     ];
+    let softmax = Program::from_source(&format!("{RULES}; scores softmax")).unwrap();
+    let softmax = [softmax.interpret::<f32>("rules").unwrap(), softmax.jit("rules").unwrap()];
     let chosen = chosen.map(|program| program.unwrap().interpret::<f32>("rules").unwrap());
     let in_bfloat16 = |x: f64| f32::from_bits(((x as f32).to_bits() + 0x8000) & !0xffff).into();
     for batch in [
@@ -47,6 +48,11 @@ fn distributions_are_refused_unless_scores_is_chosen() {
             assert!(refusal(kernel, &batch, 1.0).unwrap().contains("`scores softmax`"));
         }
         chosen.iter().for_each(|kernel| assert_eq!(refusal(kernel, &batch, 1.0), None));
+        for kernel in &softmax {
+            let is_logarithm = batch.logits.iter().any(|&x| x < 0.0);
+            let asks = refusal(kernel, &batch, 1.0).map(|why| why.contains("their logarithms"));
+            assert_eq!(asks, (!is_logarithm).then_some(true));
+        }
     }
 }
 
