@@ -68,7 +68,7 @@ cases! {
     too_deep: format!("{}a\ndef d(p) = {}p\nrule d(d(a))", "!".repeat(5000), "X ".repeat(600));
     too_many_rules: super::limits::doubling(20, "p & p") + "d20(a)";
     warns_of_repeats: "rule BD(a, b)\nrule (F a & F b) -> (!a W b)\nc & c";
-    self_since: "rule F a -> (!a S a)";
+    warns_of_self_since: "rule F a -> (!a S a)";
     warns_of_glued_operator: "rule Fa & Fa & \"Gb\" & GO";
     unknown_rule: "rule first: a\nrule F a", Options::default().rule("frist").rule("G a").rule("something else");
     options_out_of_range: "rule a", Options::default().gamma(f64::NAN).temperature(0.0);

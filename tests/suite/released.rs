@@ -118,12 +118,10 @@ fn sources_of_version_0_1_keep_their_results() {
 }
 
 #[test]
-fn a_pickled_source_opens_though_its_idioms_are_now_refused() {
-    for rule in ["X a & WX b", "F a -> (!a S a)"] {
-        let source = format!("atoms a, b; rule {rule}");
-        assert!(Program::from_source(&source).is_err());
-        let snapshot = ltlc::Snapshot { source, files: Default::default() };
-        let program = ltlc::Options::default().restore(snapshot).unwrap();
-        assert_eq!(program.signatures()[0].rules, [rule]);
-    }
+fn a_pickled_source_opens_with_both_spellings_of_next() {
+    let source = "atoms a, b; rule X a & WX b".to_owned();
+    assert!(Program::from_source(&source).is_err());
+    let snapshot = ltlc::Snapshot { source, files: Default::default() };
+    let program = ltlc::Options::default().restore(snapshot).unwrap();
+    assert_eq!(program.signatures()[0].rules, ["X a & WX b"]);
 }

@@ -26,6 +26,8 @@ pub struct Value {
     depth: u16,
     /// One of `W`, `S`, `U` and `R` that it holds.
     binary_temporal: Option<Infix>,
+    /// Whether it holds `!p S p`.
+    pub has_self_since: bool,
 }
 
 /// Why a term has no formula, and where. The place is never inside a `def`.
@@ -177,7 +179,9 @@ impl DefExpander {
             }
             _ => 1,
         };
+        let has_self_since = operands.iter().any(|operand| operand.has_self_since)
+            || matches!(node, Node::Infix(Infix::Since, p, q) if self.formulas[p] == Node::Prefix(Prefix::Not, q));
         let formula = self.add(node)?;
-        Ok(Value { formula, conjuncts, depth, binary_temporal: own.or(inner) })
+        Ok(Value { formula, conjuncts, depth, binary_temporal: own.or(inner), has_self_since })
     }
 }

@@ -1,8 +1,8 @@
 //! The items of a file in; its rules out, as one formula DAG.
 
-mod dialects;
 mod expand;
 mod header;
+mod next;
 mod resolve;
 mod split;
 
@@ -30,6 +30,10 @@ pub fn check(
     let rows = header::rows(items, options, context, diagnostics);
     let mut resolver = Resolver::new(rows, items, diagnostics);
     check_names(items, &resolver, diagnostics);
+    // A pickled module must open, and keeps the meaning that it was trained with.
+    if !context.folder.is_stored() {
+        diagnostics.ok(next::check(items, context.source));
+    }
 
     let mut expander = DefExpander::new(compat, context.source.text().len());
     let mut conjuncts = Vec::new();
@@ -54,17 +58,10 @@ pub fn check(
             }
         }
     }
-    // A pickled module must open, and keeps the meaning that it was trained with.
-    if !context.folder.is_stored() {
-        diagnostics.ok(dialects::check_next(items, context.source));
-        for rule in conjuncts.iter().filter(|_| compat != Compat::Dtl) {
-            diagnostics.ok(dialects::check_since(rule, &expander.formulas));
-        }
-    }
     if conjuncts.is_empty() || diagnostics.error_count() > 0 {
         return None;
     }
-    warn_of_repeats(&conjuncts, diagnostics);
+    warn(&conjuncts, compat, diagnostics);
 
     let rules = conjuncts.into_iter().enumerate().map(|(index, Conjunct { value, text, .. })| {
         let name = names.get(&index).copied().unwrap_or(&text).to_owned();
@@ -109,7 +106,7 @@ fn check_names(items: &[Item], resolver: &Resolver, diagnostics: &mut Diagnostic
     }
 }
 
-fn warn_of_repeats(rules: &[Conjunct], diagnostics: &mut Diagnostics) {
+fn warn(rules: &[Conjunct], compat: Compat, diagnostics: &mut Diagnostics) {
     let mut seen = FxHashMap::default();
     for &Conjunct { value, span, ref text } in rules {
         if let Some(&earlier) = seen.get(&value.formula) {
@@ -122,6 +119,11 @@ fn warn_of_repeats(rules: &[Conjunct], diagnostics: &mut Diagnostics) {
             continue;
         }
         seen.insert(value.formula, span);
+        if value.has_self_since && compat != Compat::Dtl {
+            diagnostics.push(Diagnostic::warning(span, "`!a S a` fails wherever `a` occurs").hint(
+                "for \"at most one segment\", write `Once(a)`; or use `compat dtl`, where it means that",
+            ));
+        }
     }
 }
 

@@ -58,11 +58,7 @@ impl Formula {
             }
             choice => {
                 let operator = ["U", "R", "W", "S"][usize::from(choice - 12)];
-                let p = operand(rng, inner);
-                let q = operand(rng, inner);
-                // The checker refuses `!q S q` as a rule.
-                let is_refused = operator == "S" && p.to_string() == format!("!{q}");
-                Formula::Infix(if is_refused { "W" } else { operator }, p, q)
+                Formula::Infix(operator, operand(rng, inner), operand(rng, inner))
             }
         }
     }

@@ -1,31 +1,12 @@
-//! Refuses rules that were written for another tool, and would mean something else here.
+//! Refuses the rules of a tool whose `X` is the strong next.
+//!
+//! Such tools spell the weak next `WX`. Here both are weak, so a file that tells them apart would
+//! change its meaning at the last frame. A file that also has `X[!]` is written for this language.
 
-use super::split::Conjunct;
 use crate::diag::{Diagnostic, Source, Span};
-use crate::logic::{Formulas, Infix, Node};
 use crate::syntax::{Def, Formula, FormulaKind, Item, Prefix};
 
-/// The DTL paper's evaluator reads the rule `!a S a`, alone or after a premise, as "one segment".
-pub fn check_since(rule: &Conjunct, formulas: &Formulas) -> Result<(), Diagnostic> {
-    let conclusion = match formulas[rule.value.formula] {
-        Node::Infix(Infix::Implies, _, conclusion) => formulas[conclusion],
-        whole => whole,
-    };
-    match conclusion {
-        Node::Infix(Infix::Since, p, q) if formulas[p] == Node::Prefix(Prefix::Not, q) => {
-            Err(Diagnostic::error(rule.span, "`!a S a` fails wherever `a` occurs").hint(
-                "for \"at most one segment\", write `Once(a)`, or use `compat dtl`, where it means \
-                 that; for \"never\", write `G !a`",
-            ))
-        }
-        _ => Ok(()),
-    }
-}
-
-/// Tools whose `X` is the strong next spell the weak one `WX`. Here both are weak, so a file that
-/// tells them apart would change its meaning at the last frame. One that also has `X[!]` is written
-/// for this language.
-pub fn check_next(items: &[Item], source: &Source) -> Result<(), Diagnostic> {
+pub fn check(items: &[Item], source: &Source) -> Result<(), Diagnostic> {
     let mut spellings = Spellings::default();
     for item in items {
         if let Item::Rule { formula, .. }
