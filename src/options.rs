@@ -41,7 +41,7 @@ pub enum Skipped {
 }
 
 /// What can be skipped besides the passes from Core to Core. `sharing` is that of subformulas.
-const OTHER_PASSES: [&str; 4] = ["sharing", "lanes", "wavefront", "formats"];
+const OTHER_PASSES: [&str; 5] = ["sharing", "lanes", "wavefront", "formats", "folding"];
 
 impl Options {
     /// Names the rows of the rules' logits, in order. [`read_atoms`](crate::read_atoms) reads such

@@ -69,5 +69,5 @@ mod without {
         )*};
     }
 
-    passes!(cse fuse lanes formats prove);
+    passes!(sharing cse fuse lanes formats prove);
 }

@@ -25,7 +25,8 @@ pub struct Args {
     directions: Directions,
 }
 
-pub fn main(args: Args) -> Result<(), Error> {
+pub fn main(mut args: Args) -> Result<(), Error> {
+    args.job.engine.prefer_speed();
     let opened = args.job.open(&args.directions.hvp)?;
     args.job.warn_of_idle_output(&args.directions);
     let (compiling, calls) = match opened.dtype() {

@@ -13,9 +13,9 @@ use super::source::{SourceArgs, only_kernel};
 #[command(next_help_heading = "Execution")]
 #[group(skip)]
 pub struct Engine {
-    /// What executes the kernel
-    #[arg(long, default_value = "jit")]
-    engine: Executor,
+    /// What executes the kernel [default: jit, and for `bench`, auto]
+    #[arg(long)]
+    engine: Option<Executor>,
     /// Run a compiled library in place of FILE's own code
     #[arg(long, value_name = "SO", conflicts_with_all = ["engine", "no_opt"])]
     library: Option<PathBuf>,
@@ -29,7 +29,13 @@ pub struct Engine {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Executor {
+    /// Cranelift, with 128-bit vectors
     Jit,
+    /// C at the CPU's full width, built by the system's compiler and cached
+    Native,
+    /// `native` where it can run, and else `jit`
+    Auto,
+    /// The slow reference
     Interp,
 }
 
@@ -40,6 +46,11 @@ pub enum Code {
 }
 
 impl Engine {
+    /// Makes `auto` the default, for a command whose calls are many enough to repay a C compiler.
+    pub fn prefer_speed(&mut self) {
+        self.engine.get_or_insert(Executor::Auto);
+    }
+
     /// The code, and the signature of the one kernel that is to run.
     pub fn load(&self, source: &SourceArgs) -> Result<(Code, Signature), Error> {
         if let Some(path) = &self.library {
@@ -56,9 +67,11 @@ impl Engine {
     }
 
     pub fn kernel<T: Real>(&self, code: &Code, name: &str) -> Result<Kernel<T>, Error> {
-        match (code, self.engine) {
+        match (code, self.engine.unwrap_or(Executor::Jit)) {
             (Code::Library(library), _) => library.kernel(name),
             (Code::Program(program), Executor::Jit) => program.jit(name),
+            (Code::Program(program), Executor::Native) => program.native(name),
+            (Code::Program(program), Executor::Auto) => program.auto(name),
             (Code::Program(program), Executor::Interp) => program.interpret(name),
         }
     }

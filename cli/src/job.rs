@@ -45,7 +45,7 @@ pub struct JobArgs {
     #[command(flatten)]
     tables: TableFlags,
     #[command(flatten)]
-    engine: Engine,
+    pub engine: Engine,
 }
 
 #[derive(clap::Args)]

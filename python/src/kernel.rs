@@ -5,6 +5,7 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 
 use crate::arrays::Inputs;
+use crate::engine::Engine;
 use crate::error::{detached, exception};
 use crate::interrupt::QuickCalls;
 use crate::numbers::count;
@@ -13,6 +14,7 @@ use crate::program::Program;
 #[pyclass(frozen, module = "ltlc._native")]
 pub struct Kernel {
     program: ltlc::Program,
+    engine: Engine,
     single: ltlc::Kernel<f32>,
     double: PyOnceLock<ltlc::Kernel<f64>>,
     /// For each input, whether its values can decide an address.
@@ -35,11 +37,20 @@ impl Kernel {
     ) -> PyResult<Kernel> {
         let max_memory = max_memory.map(|bytes| count("max_memory", bytes)).transpose()?;
         let program = program.0.clone();
-        let single = detached(py, || program.jit(name))?;
+        let engine = Engine::chosen()?;
+        let single = detached(py, || engine.compile(&program, name))?;
         program.check_options_of(single.signature()).map_err(exception)?;
         let steering = program.steering_inputs(single.signature()).map_err(exception)?;
         let quick_calls = QuickCalls::default();
-        Ok(Kernel { program, single, double: PyOnceLock::new(), steering, max_memory, quick_calls })
+        Ok(Kernel {
+            program,
+            engine,
+            single,
+            double: PyOnceLock::new(),
+            steering,
+            max_memory,
+            quick_calls,
+        })
     }
 
     fn inputs(&self) -> Vec<Port<'_>> {
@@ -132,7 +143,8 @@ impl Precision for f32 {
 
 impl Precision for f64 {
     fn select<'a>(py: Python, kernel: &'a Kernel) -> PyResult<&'a ltlc::Kernel<f64>> {
-        let compile = || detached(py, || kernel.program.jit(&kernel.signature().name));
+        let compile =
+            || detached(py, || kernel.engine.compile(&kernel.program, &kernel.signature().name));
         kernel.double.get_or_try_init(py, compile)
     }
 }

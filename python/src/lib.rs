@@ -4,6 +4,7 @@
 
 mod arrays;
 mod call;
+mod engine;
 mod error;
 mod interrupt;
 mod kernel;

@@ -6,6 +6,9 @@ import pytest
 import torch
 from pages import ROOT
 
+# A C compiler would take a second for each of some thousands of kernels.
+os.environ.setdefault("LTLC_ENGINE", "jit")
+
 
 @pytest.fixture(autouse=True)
 def seeded() -> None:

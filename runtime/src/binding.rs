@@ -157,14 +157,6 @@ impl<'a> Binding<'a> {
             let given = lengths.len();
             refuse!("`{name}` needs one length for each item: expected {items}, but got {given}");
         }
-        let (least, most) = (self.signature.least_length() as usize, self.sizes[size] as usize);
-        if let Some(item) = lengths.iter().position(|length| !(least..=most).contains(length)) {
-            refuse!(
-                "the length of `{name}` for item {item} is {}, but must be from {least} to the \
-                 padded extent, {most}",
-                lengths[item]
-            );
-        }
         Ok(())
     }
 

@@ -81,11 +81,26 @@ impl<T: Real> Pool<T> {
     }
 }
 
+/// A kernel walks through many tables at once, and with small pages would miss the TLB in each.
+fn advise_huge_pages(start: *mut u8, bytes: usize) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let skipped = start.align_offset(HUGE_PAGE);
+    let length = bytes.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if !start.is_null() && length > 0 {
+        #[cfg(target_os = "linux")]
+        // SAFETY: the pages lie in the block, and advice changes none of their contents.
+        unsafe {
+            libc::madvise(start.add(skipped).cast(), length, libc::MADV_HUGEPAGE)
+        };
+    }
+}
+
 /// Unlike `vec![0.0; len]`, this can fail. Large blocks are fresh pages, which stay untouched.
 fn zeroed<T: Real>(len: usize) -> Option<Vec<T>> {
     let layout = Layout::array::<T>(len).ok().filter(|layout| layout.size() > 0)?;
     // SAFETY: the layout is not empty.
     let data = unsafe { alloc_zeroed(layout) }.cast::<T>();
+    advise_huge_pages(data.cast(), layout.size());
     // SAFETY: the global allocator gave `len` elements, and zero bits are a float.
     (!data.is_null()).then(|| unsafe { Vec::from_raw_parts(data, len, len) })
 }

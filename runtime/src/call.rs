@@ -89,7 +89,7 @@ impl<'a, T: Real> Call<'a, T> {
         self
     }
 
-    /// Holds the shapes and the lengths against the signature, and reads no input.
+    /// Holds the shapes and the number of lengths against the signature, and reads no input.
     #[doc(hidden)]
     pub fn check_shapes(&self) -> Result<(), Error> {
         let arguments = self.arguments.as_ref().map_err(Error::clone)?;

@@ -147,6 +147,16 @@ impl<'a> Frame<'a> {
             return Ok(());
         }
         let signature = self.binding.signature;
+        if status == Status::BAD_LENGTH {
+            let [given, most, ..] = fault.values.map(i64::cast_unsigned);
+            let message = format!(
+                "the length of `{}` for item {} is {given}, but must be from {} to the padded extent, {most}",
+                signature.sizes[fault.index as usize],
+                fault.item,
+                signature.least_length()
+            );
+            return Err(Error::new(ErrorKind::Argument, message).into());
+        }
         let check = signature.checks.get(fault.index as usize);
         let Some(check) = check.filter(|_| status == Status::CHECK_FAILED) else {
             let message = format!("`{}` refused the call with status {}", signature.name, status.0);

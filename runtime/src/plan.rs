@@ -12,6 +12,8 @@ use crate::{Error, ErrorKind};
 
 /// The least work in a step, so that entering the kernel costs little beside it.
 const GRAIN: u64 = 4096;
+/// The least work of a call that is sure to repay waking threads.
+const SPLIT_WORK: u64 = 256 * GRAIN;
 /// Enough for uneven items to even out.
 const TASKS_PER_THREAD: usize = 8;
 /// From this much work on, even one thread has several tasks, between which a call can be stopped.
@@ -77,10 +79,18 @@ impl Plan {
             return Ok(Plan { step: 1, ..Plan::default() });
         }
         let whole = frame.query(entry, 0..items)?;
-        let lanes = whole.lanes.max(1) as usize;
+        let mut lanes = whole.lanes.max(1) as usize;
         let groups = items.div_ceil(lanes) as u64;
         let tables = whole.scratch_bytes.saturating_mul(groups).saturating_add(whole.tape_bytes);
         let work = demand.elements.saturating_add(tables / 8);
+        // Narrower groups, where the kernel has them, give every thread some of a long call.
+        while work >= SPLIT_WORK
+            && items.div_ceil(lanes) < demand.threads
+            && lanes > 2
+            && frame.query(entry, 0..items.min(lanes / 2))?.lanes == lanes as u64 / 2
+        {
+            lanes /= 2;
+        }
         let step = lanes * (GRAIN / (work / groups).max(1)).max(1) as usize;
         let steps = items.div_ceil(step);
 

@@ -35,9 +35,15 @@ impl Interpreter {
 }
 
 impl Loader for Interpreter {
-    /// Masks are called free, so that as many loops as can take lanes do.
+    /// Masks are called free, so that as many loops as can take lanes do. At four lanes it stands in
+    /// for a target with no masked accesses.
     fn machine(&self) -> Machine {
-        Machine { width: self.width, masked_round: 0.0 }
+        Machine {
+            width: self.width,
+            least_width: self.width,
+            has_masked_memory: self.width != 4,
+            masked_round: 0.0,
+        }
     }
 
     fn load(&self, function: Function) -> Result<Box<dyn Executable>, Error> {
@@ -47,8 +53,12 @@ impl Loader for Interpreter {
 
 impl Executable for Function {
     unsafe fn call(&self, argument: *mut u8) -> i64 {
-        let mut state =
-            State { function: self, values: SecondaryMap::new(), vars: SecondaryMap::new() };
+        let mut state = State {
+            function: self,
+            values: SecondaryMap::new(),
+            vars: SecondaryMap::new(),
+            stack: SecondaryMap::new(),
+        };
         state.values[self.parameters[0]] = [argument.expose_provenance() as u64; MAX_LANES];
         let outcome = stacker::grow(STACK_BYTES, || state.block(&self.body));
         outcome.break_value().expect("a function ends in a return")
@@ -63,6 +73,7 @@ struct State<'f> {
     function: &'f Function,
     values: SecondaryMap<Value, Lanes>,
     vars: SecondaryMap<Var, Lanes>,
+    stack: SecondaryMap<Value, Vec<u64>>,
 }
 
 impl State<'_> {
@@ -129,10 +140,16 @@ impl State<'_> {
                     self.block(body)?;
                 }
             }
+            Stmt::Prefetch(..) => {}
+            Stmt::Alloca(value, bytes) => {
+                self.stack[value] = vec![POISON; (bytes as usize).div_ceil(size_of::<u64>())];
+                self.values[value] =
+                    [self.stack[value].as_mut_ptr().expose_provenance() as u64; MAX_LANES];
+            }
             Stmt::Return(ref values) => {
                 return ControlFlow::Break(self.scalar(values[0]).cast_signed());
             }
-            Stmt::Fill(..) | Stmt::Strip(_) | Stmt::Alloca(..) | Stmt::Call { .. } => {
+            Stmt::Fill(..) | Stmt::Strip(_) | Stmt::Call { .. } => {
                 unreachable!("a flat function has no {stmt:?}")
             }
         }
@@ -223,6 +240,8 @@ impl State<'_> {
                 self.values[before][width - count + lane]
             }
             Op::ShiftIn(_, vector, count) => self.values[vector][lane - count],
+            Op::ZipLow(a, b) => self.values[[a, b][lane % 2]][lane / 2],
+            Op::ZipHigh(a, b) => self.values[[a, b][lane % 2]][(width + lane) / 2],
             Op::Address(_) => unreachable!("a flat function names no symbol"),
         }
     }

@@ -1,5 +1,6 @@
 //! The back ends. Each translates flat low-level IR, and decides nothing about a kernel.
 
+pub mod c;
 pub mod cranelift;
 mod interpreter;
 
@@ -13,7 +14,7 @@ use crate::low::{Function, Machine};
 pub trait Loader: Send + Sync {
     fn machine(&self) -> Machine;
 
-    /// The function must have the machine's width.
+    /// The function must have one of the machine's widths.
     fn load(&self, function: Function) -> Result<Box<dyn Executable>, Error>;
 }
 
@@ -21,4 +22,11 @@ pub trait Executable: Send + Sync {
     /// # Safety
     /// Every access that the function makes, given this argument, must be valid.
     unsafe fn call(&self, argument: *mut u8) -> i64;
+}
+
+/// Runs code that takes this much stack, on a new one if the thread's may be too small.
+fn on_enough_stack(bytes: usize, run: impl FnOnce() -> i64) -> i64 {
+    /// Any caller can spare this much.
+    const SMALL: usize = 64 << 10;
+    if bytes <= SMALL { run() } else { stacker::maybe_grow(bytes + SMALL, bytes + SMALL, run) }
 }

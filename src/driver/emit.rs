@@ -11,7 +11,7 @@ use crate::diag::{Diagnostic, code, list};
 use crate::ir::{self, Float};
 use crate::low;
 use crate::lower::{self, lower};
-use crate::schedule::{Lanes, Order, PrecisionMode, Variant, Varying};
+use crate::schedule::{Lanes, Order, Variant, Varying};
 use crate::stack::with_deep_stack;
 
 impl Program {
@@ -44,7 +44,7 @@ impl Program {
                 _ => (pipeline.schedule(batch), Order::Gradient, Lanes::Loops),
             };
             let plan =
-                pipeline.plan(function, Variant { order, mode: PrecisionMode::Fast, lanes })?;
+                pipeline.plan(function, Variant::fast(order, lanes, cranelift::MACHINE.width))?;
             if lanes == items {
                 print(&plan.function);
             }

@@ -8,7 +8,7 @@ use crate::ir::{Float, Function, Phase, Stmt, verify, verify_phase, walk};
 use crate::loops;
 use crate::low::Machine;
 use crate::opt::{self, Pass};
-use crate::schedule::{self, Order, Plan, PrecisionMode, Variant};
+use crate::schedule::{self, Folds, Order, Plan, PrecisionMode, Variant};
 use crate::{Error, Options, ad, limits};
 
 pub struct Pipeline<'a> {
@@ -67,7 +67,13 @@ impl Pipeline<'_> {
         if function.stages.iter().flatten().any(|nest| totals(&function, nest) > limits::TOTALS) {
             return Err(limits::too_many_totals().into());
         }
-        Ok(Plan::new(variant, self.machine.width, function))
+        let folds = if self.options.runs("folding") {
+            schedule::fold_storage(&mut function)
+        } else {
+            Folds::new()
+        };
+        (self.observe)("folding", &function);
+        Ok(Plan::new(variant, self.machine, function, folds))
     }
 
     fn passes(&mut self, function: &mut Function, passes: impl IntoIterator<Item = &'static Pass>) {

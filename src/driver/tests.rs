@@ -7,7 +7,7 @@ use crate::{Program, cookbook};
 fn prefers_items(source: &str) -> bool {
     let program = Program::from_source(source).unwrap();
     let planner = program.planner(&program.signatures()[0].name, Float::F32, MACHINE).unwrap();
-    planner.least_items.is_some()
+    planner.groups.is_some()
 }
 
 #[test]

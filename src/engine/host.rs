@@ -3,7 +3,7 @@
 use std::mem;
 
 use ltlc_runtime::Error;
-use ltlc_runtime::abi::{Args, Memory};
+use ltlc_runtime::abi::{Args, Memory, Status};
 
 use crate::backend::cranelift::{Cranelift, Loaded};
 use crate::launcher::{self, Choice, Routine};
@@ -12,7 +12,7 @@ use crate::once::Once;
 
 pub struct Host {
     pub cranelift: Cranelift,
-    pub choose: ChooseFn,
+    choose: ChooseFn,
     pub query: QueryFn,
     pub run: RunFn,
     _launcher: Loaded,
@@ -43,6 +43,19 @@ impl Host {
                 cranelift,
                 _launcher: launcher,
             })
+        }
+    }
+
+    /// Checks the arguments, and says how their range runs.
+    ///
+    /// # Safety
+    /// `kernel` must describe a kernel, and `args` be valid for its size query.
+    pub unsafe fn choose(&self, kernel: &Description, args: &Args) -> Result<Choice, Status> {
+        let mut choice = Choice::default();
+        // SAFETY: the caller vouches for both.
+        match unsafe { (self.choose)(kernel.address, args, &mut choice) } {
+            0 => Ok(choice),
+            status => Err(Status(status as i32)),
         }
     }
 

@@ -41,7 +41,9 @@ impl Jit {
     /// The loader must take the width that the planner plans for.
     pub fn new(planner: Planner, loader: Arc<dyn Loader>) -> Result<Jit, Error> {
         let host = Host::get()?;
-        let kernel = host.place(|module| describe_kernel(module, &planner))?;
+        let kernel = host.place(|module| {
+            describe_kernel(module, &planner.signature, planner.float, planner.groups)
+        })?;
         Ok(Jit { host, planner, kernel, loader, variants: Once::new() })
     }
 
@@ -80,15 +82,10 @@ impl Jit {
         order: Order,
         args: &Args,
     ) -> Result<(Variant, u64), Status> {
-        let mut choice = Choice::default();
         // SAFETY: the description is this kernel's, and the caller vouches for the arguments.
-        let status = unsafe { (self.host.choose)(self.kernel.address, args, &mut choice) };
-        if status != 0 {
-            return Err(Status(status as i32));
-        }
-        let Choice { items, varying } = choice;
+        let Choice { items, varying } = unsafe { self.host.choose(&self.kernel, args) }?;
         let lanes = if items == 0 { Lanes::Loops } else { Lanes::Items(Varying(varying)) };
-        Ok((Variant { order, mode: PrecisionMode::Fast, lanes }, varying))
+        Ok((Variant::fast(order, lanes, items as usize), varying))
     }
 }
 

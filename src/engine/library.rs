@@ -11,7 +11,7 @@ use crate::ir::Float;
 use crate::launcher::{self, Dispatch, Links, Routines, Task};
 use crate::low::{Definition, Function, Module, Word};
 use crate::lower::lower;
-use crate::schedule::{Lanes, Order, Plan, Planner, PrecisionMode, Variant, Varying};
+use crate::schedule::{Lanes, Order, Plan, Planner, Variant, Varying};
 use crate::stack::with_deep_stack;
 
 /// The module that `manifest` describes.
@@ -38,8 +38,8 @@ fn fast_variants(planner: &Planner, order: Order) -> [Variant; 3] {
     let [alike, any] =
         [Varying::NONE, launcher::possible_variation(&planner.signature)].map(Lanes::Items);
     let lanes =
-        if planner.least_items.is_some() { [Lanes::Loops, alike, any] } else { [Lanes::Loops; 3] };
-    lanes.map(|lanes| Variant { order, mode: PrecisionMode::Fast, lanes })
+        if planner.groups.is_some() { [Lanes::Loops, alike, any] } else { [Lanes::Loops; 3] };
+    lanes.map(|lanes| Variant::fast(order, lanes, planner.machine.width))
 }
 
 struct Lowered {
@@ -72,7 +72,7 @@ fn plans(planner: &Planner, order: Order) -> Result<Vec<Arc<Plan>>, Error> {
     if any != alike {
         // What varies changes only the storage, so the passes need not run again.
         plans.push(Arc::new(with_deep_stack(|| {
-            Plan::new(any, plans[1].width, plans[1].function.clone())
+            Plan::new(any, planner.machine, plans[1].function.clone(), plans[1].folds.clone())
         })));
     }
     if plans.iter().any(|plan| plan.is_guarded) {
@@ -97,7 +97,8 @@ fn add_kernel(
         plans.insert(plan.variant, launcher::describe_plan(module, planner, &plan, links));
     }
 
-    let kernel = launcher::describe_kernel(module, planner);
+    let kernel =
+        launcher::describe_kernel(module, &planner.signature, planner.float, planner.groups);
     let name = &planner.signature.name;
     let precision = if planner.float == Float::F32 { f32::NAME } else { f64::NAME };
     for entry in Entry::ALL {

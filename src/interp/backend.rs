@@ -83,10 +83,7 @@ impl Backend for Interpreter {
         needs: &mut abi::Memory,
     ) -> Result<Status, Error> {
         // SAFETY: the query follows only the pointers that its caller vouches for.
-        let call = match unsafe { Call::new(&self.signature, self.float, args) } {
-            Ok(call) => call,
-            Err(status) => return Ok(status),
-        };
+        let call = unsafe { Call::new(&self.signature, self.float, args) };
         let cells = |entry| self.prepared(entry).most_cells(&call);
         let scratch_bytes = scratch_bytes(match entry {
             // The two give one answer, and either may need more.
@@ -100,15 +97,11 @@ impl Backend for Interpreter {
     unsafe fn run(&self, entry: Entry, args: &Args) -> Result<Status, Error> {
         let prepared = self.prepared(entry);
         // SAFETY: the caller vouches for every pointer.
-        let checked = unsafe { Call::new(&self.signature, self.float, args) }.and_then(|call| {
-            let tau = call.temperature()?;
-            let count = prepared.most_cells(&call);
-            require_inputs(&call)?;
-            // SAFETY: as above.
-            Ok((call, tau, unsafe { split_scratch(args, count) }?))
-        });
-        let (call, tau, (cells, marks)) = match checked {
-            Ok(checked) => checked,
+        let call = unsafe { Call::new(&self.signature, self.float, args) };
+        let tau = call.temperature();
+        // SAFETY: as above.
+        let (cells, marks) = match unsafe { split_scratch(args, prepared.most_cells(&call)) } {
+            Ok(scratch) => scratch,
             Err(status) => return Ok(status),
         };
         let written: &[Role] = match entry {
@@ -138,18 +131,6 @@ impl Prepared {
     fn most_cells(&self, call: &Call) -> u64 {
         let cells = |item| self.layout(call, item, &call.sizes_of(item)).cells;
         call.items().map(cells).max().unwrap_or(0)
-    }
-}
-
-fn require_inputs(call: &Call) -> Result<(), Status> {
-    let is_missing = |(index, port)| {
-        let has_elements = !call.items().is_empty() && !shape(port, &call.padded).contains(&0);
-        has_elements && call.array(Role::Input, index, 0, &call.padded).is_none()
-    };
-    if call.signature.inputs.iter().enumerate().any(is_missing) {
-        Err(Status::NULL_POINTER)
-    } else {
-        Ok(())
     }
 }
 

@@ -1,6 +1,6 @@
-//! A caller's [`Args`], checked, with safe access to the strided buffers behind them.
+//! A caller's [`Args`], which the launcher has checked, with safe access to the strided buffers behind them.
 
-use ltlc_runtime::abi::{Args, Buffer, Fault, MAX_SIZE, Status};
+use ltlc_runtime::abi::{Args, Buffer, Fault, Status};
 use ltlc_runtime::{Axis, KernelKind, Port, Signature};
 
 use crate::ir::{Float, Role};
@@ -17,39 +17,10 @@ impl<'a> Call<'a> {
     /// # Safety
     /// For as long as the call lives, each pointer in `args` that its methods are asked to follow
     /// must be valid as [`Args`] describes, with reals in `float`.
-    pub unsafe fn new(
-        signature: &'a Signature,
-        float: Float,
-        args: &'a Args,
-    ) -> Result<Self, Status> {
-        if args.sizes.is_null() && !signature.sizes.is_empty() {
-            return Err(Status::NULL_POINTER);
-        }
+    pub unsafe fn new(signature: &'a Signature, float: Float, args: &'a Args) -> Self {
         // SAFETY: `sizes` has an entry for each of the signature's.
         let padded = (0..signature.sizes.len()).map(|size| unsafe { *args.sizes.add(size) });
-        let call = Call { signature, args, float, padded: padded.collect() };
-        if args.begin < 0 || args.end < args.begin {
-            return Err(Status::BAD_SIZE);
-        }
-        let least = signature.least_length();
-        for (size, &padded) in call.padded.iter().enumerate() {
-            let fault = |item, given, most| {
-                let mut fault = Fault { item, index: size as i64, ..Fault::default() };
-                fault.values[..2].copy_from_slice(&[given, most]);
-                fault
-            };
-            if !(least..=MAX_SIZE).contains(&padded) {
-                return Err(call.report(Status::BAD_SIZE, fault(0, padded, MAX_SIZE)));
-            }
-            for item in call.items() {
-                if let Some(length) = call.length(size, item)
-                    && (signature.is_shared_size(size) || !(least..=padded).contains(&length))
-                {
-                    return Err(call.report(Status::BAD_LENGTH, fault(item, length, padded)));
-                }
-            }
-        }
-        Ok(call)
+        Call { signature, args, float, padded: padded.collect() }
     }
 
     pub fn items(&self) -> std::ops::Range<i64> {
@@ -65,13 +36,10 @@ impl<'a> Call<'a> {
         status
     }
 
-    pub fn temperature(&self) -> Result<f64, Status> {
+    pub fn temperature(&self) -> f64 {
         let given = self.args.parameter;
         let parameter = if given == 0.0 { self.signature.parameter } else { given };
-        if !(parameter > 0.0 && parameter.is_finite() && parameter.recip().is_finite()) {
-            return Err(Status::BAD_PARAMETER);
-        }
-        Ok(if self.signature.kind == KernelKind::Rules { parameter.recip() } else { parameter })
+        if self.signature.kind == KernelKind::Rules { parameter.recip() } else { parameter }
     }
 
     fn length(&self, size: usize, item: i64) -> Option<i64> {

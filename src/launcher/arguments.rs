@@ -118,7 +118,7 @@ pub fn code(status: Status) -> i64 {
 #[repr(C)]
 #[derive(Default)]
 pub struct Choice {
-    /// Whether to run a group of items at once.
+    /// How many items to run at once, or 0 for lanes along the loops of each.
     pub items: u64,
     /// The bits of a `Varying`: what differs within the range.
     pub varying: u64,
@@ -163,7 +163,9 @@ pub fn choose<'w>(w: &'w Writer, [kernel, args, choice]: [Int<'w>; 3]) -> [Int<'
         });
     });
     let few = (end - begin).lt(kernel.least_for_lanes);
-    choice.store(offset_of!(Choice, items), few.select(0, 1));
+    let width = w.local(kernel.least_width);
+    w.repeat(|| width.get().lt((end - begin).min(kernel.width)), || width.set(width.get() * 2));
+    choice.store(offset_of!(Choice, items), few.select(0, width.get()));
     choice.store(offset_of!(Choice, varying), varying.get());
     [w.int(code(Status::OK))]
 }

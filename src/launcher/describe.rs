@@ -11,7 +11,7 @@ use super::{extents, records};
 use crate::ir::{Binary, Extent, Float, Table, TableKind};
 use crate::low::{Definition, Module, Symbol, Word};
 use crate::lower::frame::{self, Frame};
-use crate::schedule::{Plan, Planner, StorageClass, Varying};
+use crate::schedule::{Groups, Plan, Planner, StorageClass, Varying};
 
 /// The sizes and scalars that can differ between items.
 pub fn possible_variation(signature: &Signature) -> Varying {
@@ -25,22 +25,29 @@ fn scalar_bit(index: usize, port: &Port) -> u64 {
     if port.int && port.shape.is_empty() { Varying::scalar_bit(index) } else { 0 }
 }
 
-pub fn describe_kernel(module: &mut Module, planner: &Planner) -> Symbol {
-    let signature = &planner.signature;
+pub fn describe_kernel(
+    module: &mut Module,
+    signature: &Signature,
+    float: Float,
+    groups: Option<Groups>,
+) -> Symbol {
+    let groups = groups.unwrap_or(Groups { least_items: usize::MAX, least_width: 1, width: 1 });
     Image::define(module, |image| {
         let sizes = (0..signature.sizes.len()).map(|size| records::Size {
             is_shared: int(signature.is_shared_size(size)),
             bit: bits(Varying::size_bit(size)),
         });
         let inputs = signature.inputs.iter().enumerate();
-        let inputs = Vec::from_iter(inputs.map(|(i, input)| port(image, planner.float, i, input)));
+        let inputs = Vec::from_iter(inputs.map(|(i, input)| port(image, float, i, input)));
         let checks = signature.checks.iter();
         let checks = checks.map(|c| records::Check { line: int(c.line), column: int(c.column) });
         records::Kernel {
             parameter: bits(signature.parameter.to_bits()),
             is_gamma: int(signature.kind == KernelKind::Rules),
             least_length: int(signature.least_length()),
-            least_for_lanes: int(planner.least_items.unwrap_or(usize::MAX)),
+            least_for_lanes: int(groups.least_items),
+            least_width: int(groups.least_width),
+            width: int(groups.width),
             sizes: image.list(sizes),
             inputs: image.list(inputs),
             checks: image.list(checks),
@@ -92,8 +99,8 @@ pub fn describe_plan(module: &mut Module, planner: &Planner, plan: &Plan, links:
             second_stage: link(links.stages.get(1).copied()),
             context: link(links.context),
             safe: link(links.safe),
-            lanes: int(plan.items()),
-            padding: int(frame::padding(plan.width)),
+            lanes: int(plan.variant.items),
+            padding: int(frame::padding(plan.machine.width)),
             has_tape: int(function.stages.len() > 1),
             stamp: bits(FxBuildHasher.hash_one(identity)),
             frame_bytes: int(frame.bytes),

@@ -43,6 +43,9 @@ records! {
         least_length,
         /// The fewest items that run in lanes.
         least_for_lanes,
+        /// The narrowest and the widest group.
+        least_width,
+        width,
         /// A list of [`Size`].
         sizes,
         /// A list of [`Port`].

@@ -23,6 +23,7 @@ pub use dce::remove_dead_code;
 pub use machine::Machine;
 pub use module::{Definition, Module, Symbol, Word};
 pub use op::{Binary, Comparison, Op, Unary};
+pub use print::word;
 pub use stmt::{Access, Block, Callee, For, If, Indices, Place, Stmt, Strip, walk};
 pub use verify::{Phase, verify};
 
@@ -88,6 +89,16 @@ impl Function {
             };
         });
         count
+    }
+
+    pub fn alloca_bytes(&self) -> usize {
+        let mut total = 0;
+        walk(&self.body, &mut |stmt| {
+            if let Stmt::Alloca(_, bytes) = *stmt {
+                total += bytes as usize;
+            }
+        });
+        total
     }
 
     /// The bits in every lane, if the value is a constant.
@@ -191,6 +202,7 @@ pub enum Space {
     Frame,
     Tape,
     Scratch,
+    Stack,
 }
 
 impl Space {
@@ -213,6 +225,8 @@ pub struct BufferInfo {
     /// Holds its length in bytes, if its space is padded.
     pub span_slot: i32,
     pub strides: Vec<Stride>,
+    /// If it is folded: the power of two by which its first index is reduced.
+    pub rows: Option<i64>,
 }
 
 /// Which elements the lanes mean when they all have one index.

@@ -39,6 +39,10 @@ pub enum Op {
     FirstWhere(Value, Value),
     /// The last `count` lanes of one real vector, and then the first lanes of another.
     ShiftIn(Value, Value, usize),
+    /// The lanes of the first halves of two real vectors, one from each in turn.
+    ZipLow(Value, Value),
+    /// Likewise of their second halves.
+    ZipHigh(Value, Value),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -140,6 +144,8 @@ impl Op {
             | Op::Compare(_, a, b)
             | Op::Fits(_, a, b)
             | Op::FirstWhere(a, b)
+            | Op::ZipLow(a, b)
+            | Op::ZipHigh(a, b)
             | Op::ShiftIn(a, b, _) => smallvec![a, b],
             Op::Select(a, b, c) | Op::MulAdd(a, b, c) => smallvec![a, b, c],
         }

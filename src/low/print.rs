@@ -34,13 +34,14 @@ impl Display for Function {
             });
             writeln!(
                 f,
-                "  buffer {buffer} `{}`: {} {} {}, at slot {}, strides [{}]",
+                "  buffer {buffer} `{}`: {} {} {}, at slot {}, strides [{}]{}",
                 info.name,
                 word(info.space),
                 word(info.sharing),
                 word(info.element),
                 info.base_slot,
-                Vec::from_iter(strides).join(", ")
+                Vec::from_iter(strides).join(", "),
+                info.rows.map(|rows| format!(", folded to {rows} rows")).unwrap_or_default()
             )?;
         }
         printer.block(f, &self.body, 1)
@@ -48,7 +49,7 @@ impl Display for Function {
 }
 
 /// The name of an enum's variant, in snake case.
-fn word(variant: impl fmt::Debug) -> String {
+pub fn word(variant: impl fmt::Debug) -> String {
     let name = format!("{variant:?}");
     let mut word = String::new();
     for letter in name.chars().take_while(char::is_ascii_alphanumeric) {
@@ -145,6 +146,9 @@ impl Printer<'_> {
             Stmt::Load(value, ref at) => format!("{} = {}", self.typed(value), self.access(at)),
             Stmt::Store(ref at, value) => format!("store {} to {}", v(value), self.access(at)),
             Stmt::Add(ref at, value) => format!("add {} to {}", v(value), self.access(at)),
+            Stmt::Prefetch(ref place, ahead) => {
+                format!("prefetch {ahead} past {}", self.access(&Access::new(place.clone())))
+            }
             Stmt::Fill(buffer, value) => format!("fill {buffer} with {}", v(value)),
             Stmt::If(If { condition, is_rare, .. }) => {
                 format!("if {}{}", if is_rare { "rarely " } else { "" }, v(condition))

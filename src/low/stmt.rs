@@ -20,6 +20,8 @@ pub enum Stmt {
     Store(Access, Value),
     /// Adds reals to memory. Where lanes meet, each adds in turn.
     Add(Access, Value),
+    /// Hints that the line this many bytes past the place's first lane will soon be needed.
+    Prefetch(Place, i32),
     /// Sets every element of a buffer in a padded space to a scalar.
     Fill(Buffer, Value),
     If(If),
@@ -30,7 +32,7 @@ pub enum Stmt {
         body: Block,
         again: Value,
     },
-    /// The address of some bytes on the stack, aligned for an integer.
+    /// The address of some bytes on the stack, aligned for a vector.
     Alloca(Value, u32),
     Call {
         callee: Callee,
@@ -187,6 +189,7 @@ impl Stmt {
             | Stmt::Fill(_, value)
             | Stmt::If(If { condition: value, .. })
             | Stmt::Repeat { again: value, .. } => smallvec![value],
+            Stmt::Prefetch(ref place, _) => Access::new(place.clone()).operands(),
             Stmt::Load(_, ref access) => access.operands(),
             Stmt::Store(ref access, value) | Stmt::Add(ref access, value) => {
                 access.operands().into_iter().chain([value]).collect()

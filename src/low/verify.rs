@@ -13,13 +13,13 @@ type Verdict = Result<(), String>;
 /// Which constructs may remain.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Phase {
-    /// All but calls, symbols and the stack.
+    /// All but calls and symbols.
     Vectorised,
     /// No strip either.
     Versioned,
     /// No buffer either. Every back end takes this.
     Flat,
-    /// Flat, with calls, symbols and the stack.
+    /// Flat, with calls and symbols.
     Launcher,
 }
 
@@ -122,6 +122,9 @@ impl Verifier<'_> {
                 require(self.access(access, ty)? != Space::Constant, "a constant is written")?;
                 require(ty.element.is_real() || matches!(stmt, Stmt::Store(..)), "only reals add")?;
             }
+            Stmt::Prefetch(ref place, _) => {
+                self.allow(self.phase < Phase::Flat || matches!(place, Place::At { .. }))?
+            }
             Stmt::Fill(buffer, value) => {
                 self.allow(self.phase < Phase::Flat)?;
                 require(self.function[buffer].space.is_padded(), "this buffer cannot be filled")?;
@@ -147,7 +150,8 @@ impl Verifier<'_> {
                 self.all_are(Type::BOOL, &[again])?;
                 self.block(&[], body, Some(again))?;
             }
-            Stmt::Alloca(..) | Stmt::Call { .. } => {
+            Stmt::Alloca(value, _) => self.all_are(Type::INT, &[value])?,
+            Stmt::Call { .. } => {
                 self.allow(self.phase == Phase::Launcher)?;
                 self.all_are(Type::INT, &operands)?;
                 self.all_are(Type::INT, &stmt.results())?;
@@ -234,6 +238,7 @@ impl Verifier<'_> {
                 require(ty == Type::INT, "it gives a scalar integer")?;
                 return self.all_are(Type::vector(Element::Int), &[lanes]);
             }
+            Op::ZipLow(..) | Op::ZipHigh(..) => (ty, is_vector && element.is_real()),
             Op::ShiftIn(.., count) => {
                 (ty, is_vector && element.is_real() && count < self.function.width)
             }
@@ -253,5 +258,49 @@ fn takes(op: Binary, element: Element) -> bool {
         Binary::Xor | Binary::FloorDiv | Binary::Mod | Binary::ShiftRight | Binary::MulHigh => {
             element == Element::Int
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::low::{Builder, Callee};
+
+    fn verdict(phase: Phase, write: impl FnOnce(&mut Builder, Value) -> Value) -> Verdict {
+        let mut b = Builder::new(String::new(), 8, 1, 1);
+        let parameter = b.function.parameters[0];
+        let result = write(&mut b, parameter);
+        b.push(Stmt::Return(vec![result]));
+        verify(&b.finish(), phase).map_err(|problem| problem.lines().take(1).collect())
+    }
+
+    #[test]
+    fn each_phase_has_its_constructs() {
+        let strip = |b: &mut Builder, n| {
+            let first = b.fresh(Type::INT);
+            let live = b.fresh(Type::MASK);
+            b.push(Stmt::Strip(Strip { first, live, start: n, end: n, body: Vec::new() }));
+            n
+        };
+        assert_eq!(verdict(Phase::Vectorised, strip), Ok(()));
+        assert_eq!(
+            verdict(Phase::Versioned, strip).unwrap_err(),
+            "this may not remain in Versioned"
+        );
+        let call = |b: &mut Builder, n| {
+            b.push(Stmt::Call { callee: Callee::Indirect(n), arguments: vec![], results: vec![] });
+            n
+        };
+        assert_eq!(verdict(Phase::Launcher, call), Ok(()));
+        assert_eq!(verdict(Phase::Flat, call).unwrap_err(), "this may not remain in Flat");
+    }
+
+    #[test]
+    fn types_and_scopes_are_held() {
+        assert_eq!(verdict(Phase::Flat, |b, n| b.ramp(n, 1)).unwrap_err(), "a type is wrong");
+        assert_eq!(
+            verdict(Phase::Flat, |b, _| b.fresh(Type::INT)).unwrap_err(),
+            "a value is not in scope"
+        );
     }
 }

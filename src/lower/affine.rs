@@ -5,7 +5,7 @@
 use cranelift_entity::SecondaryMap;
 
 use crate::analysis::{Linear, Symbol};
-use crate::low::{Binary, Builder, Element, Function, Op, Stmt, Value};
+use crate::low::{Binary, Builder, Element, For, Function, Op, Stmt, Value};
 
 /// The number of the lane, from 0.
 pub const LANE: Symbol = Symbol { id: u32::MAX, copy: 0 };
@@ -48,6 +48,10 @@ impl Affine {
     /// How many loops lie around the value's definition.
     pub fn depth(&self, value: Value) -> u32 {
         self.depths[value]
+    }
+
+    pub fn is_invariant(&self, value: Value, range: &For) -> bool {
+        self.depth(value) < self.depth(range.counter)
     }
 
     fn scan(&mut self, function: &Function, block: &[Stmt], depth: u32) {

@@ -58,6 +58,7 @@ impl<'p> Buffers<'p> {
             space,
             sharing,
             base_slot: self.frame.base(table),
+            rows: self.plan.folds.get(&table).copied(),
             span_slot: self.frame.span(table),
             strides: (0..info.shape.len())
                 .map(|axis| self.stride(table, axis, cell_bytes))

@@ -18,7 +18,7 @@ use std::slice;
 use rustc_hash::FxHashMap;
 
 use super::affine::{Affine, materialise, symbol, terms};
-use super::frame::GUARD_FAILED;
+use super::frame::has_check;
 use crate::analysis::Linear;
 use crate::low::{
     Access, Binary, Buffer, Builder, For, Function, Place, Rewrite, Sharing, Stmt, Type, Value,
@@ -80,7 +80,7 @@ impl Commoning {
         let writes = self.writes(&range.body);
         let mut carried = Vec::new();
         for (load, stmt) in range.body.iter().enumerate() {
-            if carried.len() == MAX_CARRIED || self.has_check(stmt) {
+            if carried.len() == MAX_CARRIED || has_check(&self.b.function, slice::from_ref(stmt)) {
                 break;
             }
             if let Stmt::Load(value, Access { ref place, mask }) = *stmt
@@ -90,7 +90,7 @@ impl Commoning {
                 && let Some(write) = self.supplier(range, load, &index, writes)
                 && write.ty == self.b.ty(value)
                 && (write.mask.is_none() || write.mask == mask)
-                && mask.is_none_or(|mask| self.is_invariant(mask, range))
+                && mask.is_none_or(|mask| self.affine.is_invariant(mask, range))
             {
                 let at_start = |value| if value == range.counter { range.start } else { value };
                 let index =
@@ -132,20 +132,6 @@ impl Commoning {
         supplied.iter().for_each(|carried| self.b.assign(carried.var, value));
     }
 
-    fn is_invariant(&self, value: Value, range: &For) -> bool {
-        self.affine.depth(value) < self.affine.depth(range.counter)
-    }
-
-    fn has_check(&self, stmt: &Stmt) -> bool {
-        let mut found = false;
-        walk(slice::from_ref(stmt), &mut |stmt| {
-            if let Stmt::Return(status) = stmt {
-                found |= self.b.function.constant(status[0]) != Some(GUARD_FAILED.cast_unsigned());
-            }
-        });
-        found
-    }
-
     /// A buffer has no list if it is written under a condition, or where another lane or the caller
     /// may see the element under another index.
     fn writes(&self, body: &[Stmt]) -> FxHashMap<Buffer, Option<Vec<Write>>> {
@@ -183,7 +169,8 @@ impl Commoning {
         now: &[Linear],
         writes: &'w [Write],
     ) -> Option<&'w Write> {
-        let is_steady = |(value, _)| value == range.counter || self.is_invariant(value, range);
+        let is_steady =
+            |(value, _)| value == range.counter || self.affine.is_invariant(value, range);
         // Indices that differ only in their constants meet just where those are equal.
         let is_comparable =
             |write: &Write| write.index.iter().zip(now).all(|(a, b)| a.terms() == b.terms());

@@ -65,6 +65,12 @@ impl Rewrite for Flattening {
                 self.b.push(Stmt::Store(Access { place, mask }, value));
             }
             Stmt::Add(access, term) => self.add(access, term),
+            Stmt::Prefetch(ref place @ Place::Element { buffer, .. }, ahead) => {
+                let ty = Type::vector(self.b.function[buffer].element);
+                if let place @ Place::At { .. } = self.address(place, ty) {
+                    self.b.push(Stmt::Prefetch(place, ahead));
+                }
+            }
             Stmt::Fill(buffer, value) => self.fill(buffer, value),
             _ => self.keep(stmt),
         }
@@ -170,6 +176,15 @@ impl Flattening {
                 true => Stride::Known(info.element.bytes().into()),
                 false => info.strides[axis],
             };
+            if let Some(rows) = info.rows.filter(|_| axis == 0) {
+                let row = self.b.with_int(Binary::And, position, rows - 1);
+                self.add_strides(
+                    offset.terms.entry((self.affine.depth(position), row)).or_default(),
+                    1,
+                    stride,
+                );
+                continue;
+            }
             let sum = self.affine.get(position);
             self.add_strides(&mut offset.constant, sum.constant as i64, stride);
             self.add_strides(&mut offset.step, sum.coefficient(LANE) as i64, stride);

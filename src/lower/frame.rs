@@ -6,10 +6,22 @@
 use ltlc_runtime::abi::MAX_RANK;
 
 use crate::ir::Table;
+use crate::low::{self, Stmt, walk};
 use crate::schedule::{Plan, StorageClass};
 
 /// What a stage returns when its number formats cannot serve one of its items.
 pub const GUARD_FAILED: i64 = -1;
+
+/// Whether a block can return for a failed check, which may be what keeps a later index in range.
+pub fn has_check(function: &low::Function, block: &[Stmt]) -> bool {
+    let mut found = false;
+    walk(block, &mut |stmt| {
+        if let Stmt::Return(status) = stmt {
+            found |= function.constant(status[0]) != Some(GUARD_FAILED.cast_unsigned());
+        }
+    });
+    found
+}
 
 /// A cache line. Each table of the tape and the scratch starts on one, and spans whole ones.
 pub const LINE: i64 = 64;
@@ -44,7 +56,7 @@ pub struct Frame {
 impl Frame {
     pub fn of(plan: &Plan) -> Frame {
         let function = &plan.function;
-        let items = plan.items();
+        let items = plan.variant.items;
         let mut bytes = SIZES + (function.sizes.len() * items) as i32 * SLOT;
         let mut take = |slots: usize| {
             bytes += slots as i32 * SLOT;

@@ -9,27 +9,37 @@ mod coalesce;
 mod commoning;
 mod flatten;
 pub mod frame;
+mod prefetch;
+#[cfg(test)]
+mod tests;
+mod transpose;
 mod vectorise;
 mod version;
 
-use crate::low::{Function, Phase, remove_dead_code, verify};
+use crate::low::{Function, Machine, Phase, remove_dead_code, verify};
 use crate::schedule::Plan;
 use crate::{Error, limits};
 
 struct Pass {
     name: &'static str,
-    run: fn(Function) -> Function,
+    run: fn(Function, Machine) -> Function,
     /// What may remain after it.
     phase: Phase,
 }
 
 /// They follow `vectorise`, in this order.
-const PASSES: [Pass; 5] = [
-    Pass { name: "version", run: version::run, phase: Phase::Versioned },
-    Pass { name: "coalesce", run: coalesce::run, phase: Phase::Versioned },
-    Pass { name: "commoning", run: commoning::run, phase: Phase::Versioned },
-    Pass { name: "address", run: flatten::run, phase: Phase::Flat },
-    Pass { name: "low", run: remove_dead_code, phase: Phase::Flat },
+const PASSES: [Pass; 7] = [
+    Pass { name: "version", run: |function, _| version::run(function), phase: Phase::Versioned },
+    Pass { name: "coalesce", run: |function, _| coalesce::run(function), phase: Phase::Versioned },
+    Pass {
+        name: "commoning",
+        run: |function, _| commoning::run(function),
+        phase: Phase::Versioned,
+    },
+    Pass { name: "prefetch", run: |function, _| prefetch::run(function), phase: Phase::Versioned },
+    Pass { name: "transpose", run: transpose::run, phase: Phase::Versioned },
+    Pass { name: "address", run: |function, _| flatten::run(function), phase: Phase::Flat },
+    Pass { name: "low", run: |function, _| remove_dead_code(function), phase: Phase::Flat },
 ];
 
 /// The steps that `lower` shows its observer.
@@ -52,9 +62,9 @@ pub fn lower(
     let function = remove_dead_code(vectorise::run(name, plan, stage));
     let function = finish("vectorise", Phase::Vectorised, function);
     limits::check_instructions(function.instructions())?;
-    let function = PASSES
-        .iter()
-        .fold(function, |function, pass| finish(pass.name, pass.phase, (pass.run)(function)));
+    let function = PASSES.iter().fold(function, |function, pass| {
+        finish(pass.name, pass.phase, (pass.run)(function, plan.machine))
+    });
     limits::check_instructions(function.instructions())?;
     Ok(function)
 }

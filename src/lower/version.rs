@@ -188,7 +188,11 @@ impl Versioning {
             Stmt::Return(ref values) => {
                 self.b.push(Stmt::Return(values.iter().map(|&value| self.copy_of(value)).collect()))
             }
-            Stmt::Fill(..) | Stmt::Strip(_) | Stmt::Alloca(..) | Stmt::Call { .. } => {
+            Stmt::Fill(..)
+            | Stmt::Prefetch(..)
+            | Stmt::Strip(_)
+            | Stmt::Alloca(..)
+            | Stmt::Call { .. } => {
                 unreachable!("a strip holds no {stmt:?}")
             }
         }

@@ -39,11 +39,28 @@ pub fn mark(function: &mut Function, machine: Machine) {
     set_marks(function, |counter| chosen.contains(&counter));
 }
 
-/// The fewest items that run faster with one in each lane than one by one as `single` is marked.
-pub fn least_items(batch: &Function, single: &Function, machine: Machine) -> Option<usize> {
-    let cost = |function, lanes| Estimator::of(function, machine).under(function, lanes).total();
-    let pays = cost(batch, Lanes::Items(Varying::NONE)) <= cost(single, Lanes::Loops);
-    pays.then_some((machine.width / 2).max(2))
+/// Which ranges run with an item in each lane. Each takes the least width that holds it, if any does.
+#[derive(Clone, Copy, Debug)]
+pub struct Groups {
+    pub least_items: usize,
+    pub least_width: usize,
+    pub width: usize,
+}
+
+/// The ranges that run faster so than one item after another, as `single` is marked.
+pub fn groups(batch: &Function, single: &Function, machine: Machine) -> Option<Groups> {
+    let alone = Estimator::of(single, machine).under(single, Lanes::Loops).total();
+    let pays = |&items: &usize| {
+        let width = items.next_power_of_two().clamp(machine.least_width, machine.width);
+        let each = Estimator::of(batch, Machine { width, ..machine })
+            .under(batch, Lanes::Items(Varying::NONE))
+            .total();
+        each <= alone
+    };
+    // A group is then over half full, or of the least width.
+    let widths = (machine.least_width.ilog2()..machine.width.ilog2()).map(|power| 1 << power);
+    let least_items = [2].into_iter().chain(widths.map(|width| width + 1)).find(pays)?;
+    Some(Groups { least_items, least_width: machine.least_width, width: machine.width })
 }
 
 fn set_marks(function: &mut Function, is_marked: impl Fn(Value) -> bool) {

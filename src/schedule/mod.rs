@@ -3,13 +3,15 @@
 
 mod cost;
 mod divergence;
+mod folding;
 mod lanes;
 mod plan;
 mod planner;
 mod variant;
 
 pub use divergence::{Divergence, LaneStride};
-pub use lanes::{least_items, mark as mark_lanes};
+pub use folding::{Folds, run as fold_storage};
+pub use lanes::{Groups, groups, mark as mark_lanes};
 pub use plan::{Plan, StorageClass};
 pub use planner::Planner;
 pub use variant::{Lanes, Order, PrecisionMode, Variant, Varying};

@@ -1,11 +1,13 @@
 //! One variant of a kernel with every choice made: its lanes, and each table's storage class.
 
-use super::{Divergence, Lanes, Variant};
+use super::{Divergence, Folds, Lanes, Variant};
 use crate::ir::{Float, Function, Stmt, Table, TableKind, Type, walk};
+use crate::low::Machine;
 
 #[derive(Debug)]
 pub struct Plan {
     pub variant: Variant,
+    pub machine: Machine,
     /// The lanes of a vector.
     pub width: usize,
     /// Expanded, with the loops that take the lanes marked.
@@ -13,6 +15,7 @@ pub struct Plan {
     pub divergence: Divergence,
     /// For each table.
     pub storage: Vec<StorageClass>,
+    pub folds: Folds,
     /// Whether the first stage can fail a guard, before it has added to any gradient.
     pub is_guarded: bool,
 }
@@ -37,7 +40,8 @@ pub enum StorageClass {
 }
 
 impl Plan {
-    pub fn new(variant: Variant, width: usize, function: Function) -> Plan {
+    pub fn new(variant: Variant, machine: Machine, function: Function, folds: Folds) -> Plan {
+        let width = if variant.lanes == Lanes::Loops { machine.width } else { variant.items };
         let divergence = Divergence::of(&function, variant.lanes);
         let mut storage = vec![StorageClass::Unused; function.tables.len()];
         let mut is_guarded = false;
@@ -60,16 +64,11 @@ impl Plan {
                 _ => {}
             }
         }
-        Plan { variant, width, function, divergence, storage, is_guarded }
+        Plan { variant, machine, width, function, divergence, storage, folds, is_guarded }
     }
 
     pub fn class(&self, table: Table) -> StorageClass {
         self.storage[table.index()]
-    }
-
-    /// How many items run at once.
-    pub fn items(&self) -> usize {
-        if self.variant.lanes == Lanes::Loops { 1 } else { self.width }
     }
 }
 

@@ -4,14 +4,16 @@ use std::sync::Arc;
 
 use ltlc_runtime::{Error, Signature};
 
-use super::{Plan, Variant};
+use super::{Groups, Plan, Variant};
 use crate::ir::Float;
+use crate::low::Machine;
 
 pub struct Planner {
     pub signature: Signature,
     pub float: Float,
-    /// From how many items on a range runs with one in each lane, if it ever does.
-    pub least_items: Option<usize>,
+    pub machine: Machine,
+    /// How items run with one in each lane, if they ever do.
+    pub groups: Option<Groups>,
     /// Called from any thread.
     pub plan: Box<MakePlan>,
 }

@@ -6,12 +6,20 @@ pub struct Variant {
     pub order: Order,
     pub mode: PrecisionMode,
     pub lanes: Lanes,
+    /// How many items run at once: 1 if the lanes run along loops.
+    pub items: usize,
 }
 
 impl Variant {
+    /// The one that a call tries first. `width` counts only where the lanes run along items.
+    pub fn fast(order: Order, lanes: Lanes, width: usize) -> Variant {
+        let items = if lanes == Lanes::Loops { 1 } else { width };
+        Variant { order, mode: PrecisionMode::Fast, lanes, items }
+    }
+
     /// The variant that runs an item again when a guard of this one fails.
     pub fn safe(self) -> Variant {
-        Variant { mode: PrecisionMode::Safe, lanes: Lanes::Loops, ..self }
+        Variant { mode: PrecisionMode::Safe, lanes: Lanes::Loops, items: 1, ..self }
     }
 }
 

@@ -12,7 +12,7 @@ use crate::graphs::{graph, random_edges};
 use crate::rules::formula::{Formula, Untils, source};
 use crate::support::fenced::{Extents, Memories};
 use crate::support::random_dp::{compare, integers};
-use crate::support::seeds;
+use crate::support::{has_native, seeds};
 
 const SMOOTHINGS: [Smoothing; 3] = [Smoothing::Soft, Smoothing::Sparse, Smoothing::Hard];
 
@@ -150,17 +150,24 @@ fn results<T: Real, const N: usize>(groups: [(&str, Arrays<T>); N]) -> Results {
 
 fn stays_inside<T: Real>(program: &Program, sizes: &[usize], seed: u64) {
     let (signature, rng) = (&program.signatures()[0], &mut Rng::with_seed(seed));
-    let kernel = program.jit::<T>(&signature.name).unwrap();
+    let name = &signature.name;
+    // The interpreter at 16 lanes strays as far as the widest code does, and needs no compiler.
+    let mut kernels =
+        vec![(program.jit::<T>(name).unwrap(), 12), (program.interpret_low(name, 16).unwrap(), 2)];
+    if seed % 7 == 2 && has_native() {
+        kernels.push((program.native(name).unwrap(), 6));
+    }
+    let rounds = kernels.iter().flat_map(|(kernel, rounds)| std::iter::repeat_n(kernel, *rounds));
     let order = (seed / 2 % 3) as usize;
     let entries =
         [&[Entry::Value][..], &[Entry::Forward, Entry::Backward], &[Entry::SecondOrder]][order];
     let mut passed = 0;
-    for round in 0..12 {
+    for (round, kernel) in rounds.enumerate() {
         let place = format!("`{}`, seed {seed}, round {round}", signature.name);
         println!("{place}");
         let mut trial = Trial::<T>::new(signature, sizes, rng);
-        let status = trial.memories.run(&kernel, &trial.extents, entries);
-        let expected = match trial.expected(&kernel, order) {
+        let status = trial.memories.run(kernel, &trial.extents, entries);
+        let expected = match trial.expected(kernel, order) {
             Ok(expected) if status == Status::OK => expected,
             Err(error) if (error.kind(), status) == (ErrorKind::Check, Status::CHECK_FAILED) => {
                 assert_eq!(signature.kind, KernelKind::Dp, "{place}");

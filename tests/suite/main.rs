@@ -9,6 +9,7 @@ mod docs;
 mod dp_errors;
 mod dp_numbers;
 mod embedding;
+mod engines;
 mod explain;
 mod graphs;
 #[cfg(unix)]
@@ -18,6 +19,7 @@ mod language;
 mod limits;
 mod ltlf_formulas;
 mod mining;
+mod processes;
 mod random_dp;
 mod readers;
 mod released;

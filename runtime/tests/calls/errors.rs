@@ -87,9 +87,6 @@ fn lengths() {
     let x = View::new(&X, &[2, 3]).unwrap();
     let kernel = Mock::default().kernel();
     refused(call(&kernel, x).lengths("N", &[1]), "each item: expected 2, but got 1");
-    refused(call(&kernel, x).lengths("N", &[0, 4]), "`N` for item 1 is 4, but must be from 0 to");
-    let rules = altered(|s| s.kind = KernelKind::Rules);
-    refused(call(&rules, x).lengths("N", &[0, 3]), "`N` for item 0 is 0, but must be from 1 to");
     let shared = altered(|s| s.inputs[1].shape[0].size = Some(0));
     refused(call(&shared, x).lengths("N", &[1, 1]), "because a shared input uses it");
 }

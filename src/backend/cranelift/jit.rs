@@ -13,11 +13,8 @@ use super::MACHINE;
 use super::code::{Code, declare};
 use super::error::failed;
 use super::target::Target;
-use crate::backend::{Executable, Loader};
+use crate::backend::{Executable, Loader, on_enough_stack};
 use crate::low::{Definition, Function, Machine, Module, Symbol, Word};
-
-/// Any caller can spare this much stack.
-const SMALL_STACK_BYTES: usize = 64 << 10;
 
 /// The back end for this machine.
 #[derive(Clone)]
@@ -136,11 +133,6 @@ impl Executable for Compiled {
         let run = || unsafe {
             mem::transmute::<usize, Signature>(self.loaded.address(self.symbol))(argument)
         };
-        match self.loaded.stack_bytes {
-            ..=SMALL_STACK_BYTES => run(),
-            needed => {
-                stacker::maybe_grow(needed + SMALL_STACK_BYTES, needed + SMALL_STACK_BYTES, run)
-            }
-        }
+        on_enough_stack(self.loaded.stack_bytes, run)
     }
 }

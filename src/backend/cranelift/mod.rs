@@ -26,4 +26,5 @@ pub use target::{Cpu, Target};
 
 use crate::low::Machine;
 
-pub const MACHINE: Machine = Machine { width: 4, masked_round: 2.5 };
+pub const MACHINE: Machine =
+    Machine { width: 4, least_width: 4, has_masked_memory: false, masked_round: 2.5 };

@@ -51,6 +51,8 @@ impl Translator<'_> {
             Op::FirstWhere(mask, vector) => {
                 Ints::uniform(self.emit.first_where(self.mask(mask), self.ints(vector))).into()
             }
+            Op::ZipLow(a, b) => self.emit.zip(self.reals(a), self.reals(b), 0).into(),
+            Op::ZipHigh(a, b) => self.emit.zip(self.reals(a), self.reals(b), 1).into(),
             Op::ShiftIn(before, vector, count) => {
                 self.emit.shift_in(self.reals(before), self.reals(vector), count).into()
             }

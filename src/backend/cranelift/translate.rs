@@ -119,8 +119,10 @@ impl Translator<'_> {
                 let again = self.emit.any(self.mask(again));
                 self.emit.close_loop(header, again, &[]);
             }
+            // Cranelift has no such instruction.
+            Stmt::Prefetch(..) => {}
             Stmt::Alloca(value, bytes) => {
-                let slot = StackSlotData::new(StackSlotKind::ExplicitSlot, bytes, 3);
+                let slot = StackSlotData::new(StackSlotKind::ExplicitSlot, bytes, 4);
                 let slot = self.emit.builder.create_sized_stack_slot(slot);
                 let address = self.emit.ins().stack_addr(types::I64, slot, 0);
                 self.define_words(&[value], &[address]);

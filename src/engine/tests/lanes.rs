@@ -1,18 +1,22 @@
 //! Random expanded Core, as vector code and in the interpreter. Its reals are small whole numbers,
 //! so the two must agree exactly.
 
+use std::env;
+use std::io::{self, Write};
 use std::sync::Arc;
 
 use ltlc_runtime::{Axis, Check, Kernel, KernelKind, Port, Signature, View};
 
 use super::random;
+use crate::backend::c::{Isa, Native};
 use crate::backend::cranelift::{Code, Cpu, MACHINE, Target};
 use crate::backend::{self, Loader};
 use crate::engine::{Host, Jit};
 use crate::interp::{Derivatives, Interpreter};
 use crate::ir::{Binary, Builder, Float, Function, Role, Stmt, TableKind, Type};
+use crate::low::Machine;
 use crate::lower::lower;
-use crate::schedule::{Lanes, Order, Plan, Planner, PrecisionMode, Variant, Varying};
+use crate::schedule::{Groups, Lanes, Order, Plan, Planner, Variant, Varying};
 
 fn signature() -> Signature {
     let axes = |sizes: &[usize]| sizes.iter().map(|&size| Axis::new(Some(size), 0)).collect();
@@ -28,8 +32,8 @@ fn signature() -> Signature {
 }
 
 /// No guard fails, so there is no safe variant.
-fn plan(function: &Function, width: usize, variant: Variant) -> Plan {
-    Plan { is_guarded: false, ..Plan::new(variant, width, function.clone()) }
+fn plan(function: &Function, machine: Machine, variant: Variant) -> Plan {
+    Plan { is_guarded: false, ..Plan::new(variant, machine, function.clone(), Default::default()) }
 }
 
 fn backward(plan: &Plan) -> crate::low::Function {
@@ -41,10 +45,14 @@ fn cranelift() -> Arc<dyn Loader> {
 }
 
 fn compiled(function: Function, takes_items: bool, loader: Arc<dyn Loader>) -> Kernel<f32> {
-    let width = loader.machine().width;
-    let plan = Box::new(move |variant| Ok(Arc::new(plan(&function, width, variant))));
-    let least_items = takes_items.then_some(2);
-    let planner = Planner { signature: signature(), float: Float::F32, least_items, plan };
+    let machine = loader.machine();
+    let plan = Box::new(move |variant| Ok(Arc::new(plan(&function, machine, variant))));
+    let groups = takes_items.then_some(Groups {
+        least_items: 2,
+        least_width: machine.least_width,
+        width: machine.width,
+    });
+    let planner = Planner { signature: signature(), float: Float::F32, machine, groups, plan };
     // SAFETY: the code is made for this signature and for `f32`.
     unsafe { Kernel::new(signature(), Arc::new(Jit::new(planner, loader).unwrap())) }
 }
@@ -123,6 +131,20 @@ fn so_do_lanes_of_every_width() {
     }
 }
 
+#[test]
+fn and_so_does_c_for_each_instruction_set() {
+    for isa in Isa::available() {
+        match Native::new(isa) {
+            Ok(native) => agrees_with_core(4, Arc::new(native)),
+            // The harness would swallow `eprintln!` from a test that passes.
+            Err(why) if env::var_os("CI").is_none() => {
+                writeln!(io::stderr(), "SKIPPED {isa:?}: {why}").unwrap()
+            }
+            Err(why) => panic!("{why}"),
+        }
+    }
+}
+
 /// Its backward stage has `count` values that all live through one loop.
 fn crowded(count: u32) -> Function {
     let mut function = random::function(0);
@@ -148,11 +170,7 @@ fn crowded(count: u32) -> Function {
 fn a_stage_may_need_more_stack_than_its_thread_has() {
     let (function, stack_bytes) = (crowded(5000), 128 << 10);
     let lanes = Lanes::Items(Varying::NONE);
-    let plan = plan(
-        &function,
-        MACHINE.width,
-        Variant { order: Order::Gradient, mode: PrecisionMode::Fast, lanes },
-    );
+    let plan = plan(&function, MACHINE, Variant::fast(Order::Gradient, lanes, MACHINE.width));
     let code = Code::of(&backward(&plan), &*Target::host().unwrap().isa(false).unwrap()).unwrap();
     assert!(code.stack_bytes > stack_bytes, "{}", code.stack_bytes);
 
@@ -170,10 +188,8 @@ fn every_target_takes_the_code_without_a_library() {
         for (seed, lanes) in
             (0..16).zip([Lanes::Loops, Lanes::Items(Varying(u64::MAX))].iter().cycle())
         {
-            let variant =
-                Variant { order: Order::Gradient, mode: PrecisionMode::Fast, lanes: *lanes };
-            Code::of(&backward(&plan(&random::function(seed), MACHINE.width, variant)), &*isa)
-                .unwrap();
+            let variant = Variant::fast(Order::Gradient, *lanes, MACHINE.width);
+            Code::of(&backward(&plan(&random::function(seed), MACHINE, variant)), &*isa).unwrap();
         }
     }
 }

@@ -8,12 +8,15 @@ use ltlc_runtime::abi::{Args, Buffer, Entry, Fault, Memory, Role, Status};
 use ltlc_runtime::{Axis, Backend, Check, KernelKind, Port, Signature};
 
 use crate::backend::Interpreter;
+use crate::backend::cranelift::MACHINE;
 use crate::engine::Jit;
 use crate::ir::{Binary, Extent, Float, Function, Table, TableKind, Type};
 use crate::launcher::{Links, Task, describe_plan};
 use crate::low::Word;
 use crate::lower::frame::{self, Frame};
-use crate::schedule::{Lanes, Order, Plan, Planner, PrecisionMode, StorageClass, Variant, Varying};
+use crate::schedule::{
+    Groups, Lanes, Order, Plan, Planner, PrecisionMode, StorageClass, Variant, Varying,
+};
 
 const X: Table = Table(0);
 const K: Table = Table(1);
@@ -61,10 +64,16 @@ fn planner(extent: Extent) -> Planner {
         Ok(Arc::new(Plan {
             storage: storage.into(),
             is_guarded: variant.mode == PrecisionMode::Fast,
-            ..Plan::new(variant, 4, function)
+            ..Plan::new(variant, MACHINE, function, Default::default())
         }))
     };
-    Planner { signature, float: Float::F32, least_items: Some(2), plan: Box::new(plan) }
+    Planner {
+        signature,
+        float: Float::F32,
+        machine: MACHINE,
+        groups: Some(Groups { least_items: 2, least_width: 4, width: 4 }),
+        plan: Box::new(plan),
+    }
 }
 
 /// What a stand-in for a stage sees.

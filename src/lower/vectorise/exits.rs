@@ -21,7 +21,7 @@ impl Vectoriser<'_> {
     pub(super) fn check(&mut self, holds: ir::Value, site: Site, shown: &[ir::Value]) {
         self.unless(holds, |this, failing| {
             let zero = this.b.int(0);
-            let item = this.b.ramp(zero, (this.plan.items() > 1).into());
+            let item = this.b.ramp(zero, (this.plan.variant.items > 1).into());
             this.report(frame::FAULT_LANE, item, failing);
             let site = this.b.int(site.0.into());
             this.report(frame::FAULT_SITE, site, failing);

@@ -18,7 +18,7 @@ use fastrand::Rng;
 use ltlc::{Error, ErrorKind};
 
 use crate::support::random_dp::{Case, Dice, Fault, Holds, JOBS, Job, Verdict, compare};
-use crate::support::seeds;
+use crate::support::{has_native, seeds};
 
 type Make = fn(Dice, u64) -> Option<Case>;
 
@@ -124,6 +124,23 @@ fn the_jit_matches_the_interpreter_in_f64() {
 #[test]
 fn the_jit_matches_the_interpreter_in_f32() {
     for_cases(36, Case::valid, Case::engines_agree::<f32>);
+}
+
+#[test]
+fn native_code_matches_the_interpreter_for_each_instruction_set() {
+    for_cases(if has_native() { 4 } else { 0 }, Case::valid, |case| {
+        let program = case.program()?;
+        match case.seed % 2 {
+            0 => program
+                .every_native::<f32>("f")?
+                .into_iter()
+                .try_for_each(|it| case.agrees_with_interpreter(|_| Ok(it.clone()))),
+            _ => program
+                .every_native::<f64>("f")?
+                .into_iter()
+                .try_for_each(|it| case.agrees_with_interpreter(|_| Ok(it.clone()))),
+        }
+    });
 }
 
 #[test]

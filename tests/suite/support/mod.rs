@@ -45,3 +45,12 @@ fn skip<T>(why: &str) -> Option<T> {
     std::io::stderr().write_all(note.as_bytes()).unwrap();
     None
 }
+
+/// Whether the engine `native` has a compiler and a CPU that it knows. If not, the test must skip.
+pub fn has_native() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    if !is_x86_feature_detected!("avx2") {
+        return skip::<()>("the CPU has no AVX2").is_some();
+    }
+    tool("cc").is_some()
+}

@@ -143,6 +143,18 @@ impl<'a> Emitter<'a> {
         }
     }
 
+    /// The lanes of one half of each vector, one from each in turn.
+    pub fn zip(&mut self, a: Vector, b: Vector, half: usize) -> Vector {
+        let ty = self.type_of(a.0[0]);
+        let operands = [a.0[half], b.0[half]];
+        match self.is_narrow(a) {
+            true => Vector::twice(self.shuffle(ty, operands, [[0, 4, 1, 5], [2, 6, 3, 7]][half])),
+            false => {
+                Vector([[0, 1, 4, 5], [2, 3, 6, 7]].map(|words| self.shuffle(ty, operands, words)))
+            }
+        }
+    }
+
     /// Whether all four lanes lie in one register.
     fn is_narrow(&self, vector: Vector) -> bool {
         self.type_of(vector.0[0]).lane_count() == 4

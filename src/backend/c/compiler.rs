@@ -1,0 +1,89 @@
+//! The system's GCC or Clang.
+
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Output};
+use std::{env, fs};
+
+use ltlc_runtime::Error;
+
+use super::{Isa, unavailable};
+
+/// Past this, the time of `-O2` grows much faster than the code.
+const MAX_OPTIMISED_INSTRUCTIONS: usize = 20_000;
+
+pub struct Compiler {
+    /// The program, and any arguments that `CC` gives it.
+    command: Vec<String>,
+    identity: String,
+}
+
+impl Compiler {
+    pub fn find() -> Result<Compiler, Error> {
+        let named = env::var("CC").ok().filter(|name| !name.trim().is_empty());
+        let command =
+            named.as_deref().unwrap_or("cc").split_whitespace().map(str::to_owned).collect();
+        let mut compiler = Compiler { command, identity: String::new() };
+        let version = compiler.run(|command| command.arg("--version"))?.stdout;
+        compiler.identity = compiler.command.join(" ") + &String::from_utf8_lossy(&version);
+        // A kernel that is cached says nothing of whether the next one can be built.
+        compiler.build("int trial;", &["-shared", "-fPIC"])?;
+        Ok(compiler)
+    }
+
+    /// Tells it from any other compiler or version.
+    pub fn identity(&self) -> &str {
+        &self.identity
+    }
+
+    /// None allows reassociation, which would undo the rounding inside an exponential.
+    pub fn flags(&self, isa: Isa, instructions: usize) -> Vec<&'static str> {
+        let level = if instructions <= MAX_OPTIMISED_INSTRUCTIONS { "-O2" } else { "-O1" };
+        let mut flags = vec![level, "-std=gnu11", "-shared", "-fPIC", "-ffreestanding", "-w"];
+        flags.extend([
+            "-fwrapv",
+            "-fno-strict-aliasing",
+            "-fno-fast-math",
+            "-ffp-contract=off",
+            "-fno-tree-vectorize",
+        ]);
+        if self.identity.contains("clang") {
+            // Each level of a program's nesting takes up to four of the source's.
+            flags.push("-fbracket-depth=8192");
+        }
+        flags.extend(isa.flags());
+        flags
+    }
+
+    /// The bytes of a shared library.
+    pub fn build(&self, source: &str, flags: &[&str]) -> Result<Vec<u8>, Error> {
+        let in_folder =
+            |why| unavailable(format!("cannot work in {}: {why}", env::temp_dir().display()));
+        let folder = tempfile::tempdir().map_err(in_folder)?;
+        let [input, output] = ["kernel.c", "kernel.so"].map(|name| folder.path().join(name));
+        fs::write(&input, source).map_err(in_folder)?;
+        self.run(|command| command.args(flags).arg(&input).arg("-o").arg(&output))?;
+        fs::read(output).map_err(|why| {
+            unavailable(format!("`{}` wrote no library: {why}", self.command.join(" ")))
+        })
+    }
+
+    fn run(&self, arguments: impl FnOnce(&mut Command) -> &mut Command) -> Result<Output, Error> {
+        let name = self.command.join(" ");
+        let mut command = Command::new(&self.command[0]);
+        // Ctrl-C in an interactive host must not spoil the kernel for later calls.
+        command.process_group(0);
+        let output = arguments(command.args(&self.command[1..])).output();
+        let output = output
+            .map_err(|why| unavailable(format!("cannot start the C compiler `{name}`: {why}")))?;
+        if output.status.success() {
+            return Ok(output);
+        }
+        let said = String::from_utf8_lossy(&output.stderr);
+        let first = said.lines().find(|line| line.contains("error")).or(said.lines().next());
+        Err(unavailable(format!(
+            "`{name}` failed ({}): {}",
+            output.status,
+            first.unwrap_or_default()
+        )))
+    }
+}

@@ -1,0 +1,40 @@
+//! A backend that checks no argument itself, behind the launcher's checks.
+
+use ltlc_runtime::abi::{Args, Entry, Memory, Status};
+use ltlc_runtime::{Backend, Error, Signature};
+
+use super::host::{Description, Host};
+use crate::ir::Float;
+use crate::launcher::describe_kernel;
+
+pub struct Checked<B> {
+    host: &'static Host,
+    kernel: Description,
+    inner: B,
+}
+
+impl<B: Backend> Checked<B> {
+    pub fn new(signature: &Signature, float: Float, inner: B) -> Result<Checked<B>, Error> {
+        let host = Host::get()?;
+        let kernel = host.place(|module| describe_kernel(module, signature, float, None))?;
+        Ok(Checked { host, kernel, inner })
+    }
+}
+
+impl<B: Backend> Backend for Checked<B> {
+    unsafe fn query(&self, entry: Entry, args: &Args, needs: &mut Memory) -> Result<Status, Error> {
+        // SAFETY: the description is this kernel's, and the caller vouches for the arguments.
+        unsafe {
+            self.host
+                .choose(&self.kernel, args)
+                .map_or_else(Ok, |_| self.inner.query(entry, args, needs))
+        }
+    }
+
+    unsafe fn run(&self, entry: Entry, args: &Args) -> Result<Status, Error> {
+        // SAFETY: as above.
+        unsafe {
+            self.host.choose(&self.kernel, args).map_or_else(Ok, |_| self.inner.run(entry, args))
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! Storage folding: a table that one loop works through row by row keeps only the rows in use.
+//!
+//! DTW's table has N rows, but row i needs only row i − 1. If all of a loop's accesses lie in a
+//! window of rows that moves with its counter, the table keeps K rows, and row r lies at r mod K.
+//! It then stays in the cache. What a fill put in a row is stored as the window reaches it.
+//!
+//! K exceeds the window, so no two rows in use meet. Accesses before the loop must lie in its first
+//! window, and those after it in its last. The loop starts at a constant, and K also exceeds every
+//! row of a loop that is empty. A table of the tape is never folded, as two stages use it.
+
+use std::collections::BTreeMap;
+use std::slice;
+
+use crate::analysis::{AffineForms, Linear};
+use crate::ir::{
+    Binary, Builder, Comparison, Extent, For, Function, Op, Stmt, Table, TableKind, Value, walk,
+    walk_mut,
+};
+
+/// A wider window is no recurrence on neighbours.
+const MAX_ROWS: i128 = 64;
+
+/// For each folded table, the power of two by which its first index is reduced.
+pub type Folds = BTreeMap<Table, i64>;
+
+/// How a table is used. A position is that of a statement of the stage itself.
+#[derive(Default)]
+struct Uses {
+    stages: Vec<usize>,
+    fill: Option<f64>,
+    /// The position and the row of each access.
+    rows: Vec<(usize, Value)>,
+}
+
+struct Window {
+    /// That of its loop.
+    position: usize,
+    /// From the counter to the row that the next iteration adds to the window.
+    ahead: i64,
+    rows: i64,
+}
+
+pub fn run(function: &mut Function) -> Folds {
+    let mut folds = Folds::new();
+    let candidates = candidates(function);
+    if candidates.is_empty() {
+        return folds;
+    }
+    let forms = AffineForms::of(function);
+    let mut stages = std::mem::take(&mut function.stages);
+    for (table, uses) in candidates {
+        let stage = &mut stages[uses.stages[0]];
+        let Some(window) = window(stage, &uses, &forms) else { continue };
+        if let (Some(x), Stmt::For(range)) = (uses.fill, &mut stage[window.position]) {
+            refill(function, range, table, window.ahead, x);
+        }
+        let rows = &mut function[table].shape[0];
+        *rows = rows.clone().apply(Binary::Min, Extent::Const(window.rows));
+        folds.insert(table, window.rows);
+    }
+    function.stages = stages;
+    folds
+}
+
+fn candidates(function: &Function) -> BTreeMap<Table, Uses> {
+    let mut tables = BTreeMap::<Table, Uses>::new();
+    for (stage, block) in function.stages.iter().enumerate() {
+        for (position, outermost) in block.iter().enumerate() {
+            walk(slice::from_ref(outermost), &mut |stmt| {
+                let Some(table) = stmt.table() else { return };
+                let uses = tables.entry(table).or_default();
+                if !uses.stages.contains(&stage) {
+                    uses.stages.push(stage);
+                }
+                match stmt {
+                    Stmt::Fill(_, x) => uses.fill = Some(*x),
+                    Stmt::Let(_, Op::Load(_, index))
+                    | Stmt::Store { index, .. }
+                    | Stmt::Accumulate { index, .. } => {
+                        uses.rows.extend(index.first().map(|&row| (position, row)))
+                    }
+                    _ => {}
+                }
+            });
+        }
+    }
+    tables.retain(|&table, uses| {
+        let info = &function[table];
+        // Refilling rows with no cells would keep a nest that does nothing from being skipped.
+        let has_cells =
+            || info.shape[1..].iter().all(|extent| least(extent).is_some_and(|n| n > 0));
+        matches!(info.kind, TableKind::Assigned | TableKind::Accumulator)
+            && info.ty.is_real()
+            && info.shape.len() > 1
+            && uses.stages.len() == 1
+            && (uses.fill.is_none() || has_cells())
+    });
+    tables
+}
+
+/// A lower bound that is not negative, where one is plain to see.
+fn least(extent: &Extent) -> Option<i64> {
+    match extent {
+        Extent::Const(n @ 0..) => Some(*n),
+        Extent::Size(_) => Some(0),
+        Extent::Binary(op @ (Binary::Add | Binary::Mul), a, b) => op.checked(least(a)?, least(b)?),
+        _ => None,
+    }
+}
+
+fn window(stage: &[Stmt], uses: &Uses, forms: &AffineForms) -> Option<Window> {
+    let distance = |row: Value, from: &Linear| (forms.integer(row) - from).as_constant();
+    let follows_its_loop = |&(position, row): &(usize, Value)| match &stage[position] {
+        Stmt::For(range) if !range.lanes => {
+            distance(row, forms.integer(range.counter)).map(|_| (position, range))
+        }
+        _ => None,
+    };
+    let (position, range) = uses.rows.iter().find_map(follows_its_loop)?;
+    let inside = uses.rows.iter().filter(|access| access.0 == position);
+    let offsets: Vec<_> = inside
+        .map(|&(_, row)| distance(row, forms.integer(range.counter)))
+        .collect::<Option<_>>()?;
+    let low = *offsets.iter().min()?;
+    let high = *offsets.iter().max()?;
+
+    let lowest = forms.integer(range.start);
+    let highest = &(forms.integer(range.end).clone() + -1);
+    let is_in_a_window = |&(at, row): &(usize, Value)| {
+        let counter = if (at < position) == range.reversed { highest } else { lowest };
+        at == position
+            || distance(row, counter).is_some_and(|offset| (low..=high).contains(&offset))
+    };
+    let rows = (high - low + 2).max(lowest.as_constant()? + high + 1);
+    (rows <= MAX_ROWS
+        && low >= -MAX_ROWS
+        && high <= MAX_ROWS
+        && uses.rows.iter().all(is_in_a_window))
+    .then(|| Window {
+        position,
+        ahead: (if range.reversed { low - 1 } else { high + 1 }) as i64,
+        rows: (rows as u64).next_power_of_two() as i64,
+    })
+}
+
+/// Ends each iteration by filling the row that is `ahead` of the counter, if the table has it.
+fn refill(function: &mut Function, range: &mut For, table: Table, ahead: i64, x: f64) {
+    let info = function[table].clone();
+    let mut b = Builder::new(function);
+    let row = b.with_int(Binary::Add, range.counter, ahead);
+    let bounds = [[b.int(-1), row], [row, b.extent(&info.shape[0])]];
+    let [is_natural, is_below_end] = bounds.map(|[low, high]| b.compare(Comparison::Lt, low, high));
+    let exists = b.binary(Binary::And, is_natural, is_below_end);
+    let value = b.real_as(info.ty, x);
+    b.when(exists, |b| {
+        b.each_cell(&info.shape[1..], true, &mut |b, rest| {
+            b.store(table, &[&[row], rest].concat(), value)
+        });
+    });
+    let mut stmts = b.finish();
+    walk_mut(&mut stmts, &mut |stmt| {
+        if let Stmt::For(inner) = stmt {
+            inner.lanes = !inner.body.iter().any(|stmt| matches!(stmt, Stmt::For(_)));
+        }
+    });
+    range.body.extend(stmts);
+    range.independent = false;
+}
