@@ -387,7 +387,13 @@ fn under_softmax_no_class_is_dropped() {
     let softmax = |table, flags| logits(table, &format!("--scores softmax {flags}"));
     let clean = softmax("a,b\n1,4\n2,5\n3,6", "").exits(0).json();
     let with_background = "a,background,b\n1,9,4\n2,0,5\n3,0,6";
-    for table in [with_background, "a,b,t\n1,4,9\n2,5,0\n3,6,0", "a,1,2,3\nb,4,5,6\nrest,9,0,0"] {
+    let with_constant = "a,b,no_action\n1,4,0\n2,5,0\n3,6,0";
+    for table in [
+        with_background,
+        with_constant,
+        "a,b,t\n1,4,9\n2,5,0\n3,6,0",
+        "a,1,2,3\nb,4,5,6\nrest,9,0,0",
+    ] {
         assert!(softmax(table, "").error().contains("every class competes"), "{table:?}");
     }
     assert_eq!(softmax(with_background, "--columns 1,3").exits(0).json(), clean);

@@ -7,16 +7,18 @@ use super::cell::{is_integer, is_number, number};
 use super::heading::mostly_fractions;
 use super::sheet::Row;
 
-const COUNTERS: [&str; 16] = [
-    "date", "day", "epoch", "id", "idx", "ms", "no", "nr", "row", "sample", "sec", "seconds",
-    "step", "t", "ts", "year",
+const COUNTERS: [&str; 15] = [
+    "date", "day", "epoch", "id", "idx", "ms", "nr", "row", "sample", "sec", "seconds", "step",
+    "t", "ts", "year",
 ];
 
 /// Whether a column of this name says which row it is, or when.
 pub fn names_a_counter(name: &str) -> bool {
     let lowercase = name.to_lowercase();
-    let mut words = lowercase.split(|c: char| !c.is_alphanumeric());
-    words.any(|word| COUNTERS.contains(&word))
+    let words = || lowercase.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    words().any(|word| COUNTERS.contains(&word))
+        // `Item no.` counts, and `no action` is a class.
+        || words().next_back() == Some("no")
         || ["frame", "index", "time"].iter().any(|word| lowercase.contains(word))
         || name.ends_with("ID")
         || name.ends_with("Id")
