@@ -90,6 +90,10 @@ impl Files {
         if replaced.as_ref().is_some_and(|metadata| !metadata.is_file()) {
             return File::create(path);
         }
+        // Renaming would replace even a file that is protected against writing.
+        if replaced.is_some() {
+            File::options().write(true).open(&path)?;
+        }
         self.interrupts.get_or_insert_with(Postponed::new);
         // Unlike `tempfile_in`, this gives the permissions of any other new file.
         let temporary = tempfile::Builder::new()

@@ -48,6 +48,16 @@ fn a_replaced_file_keeps_its_mode_and_its_links() {
 }
 
 #[test]
+fn a_protected_file_is_replaced_only_by_who_may_write_it() {
+    let folder = annotated();
+    let path = folder.write("rules.ltl", "F a");
+    fs::set_permissions(&path, Permissions::from_mode(0o444)).unwrap();
+    let may_write = fs::File::options().write(true).open(&path).is_ok();
+    folder.ltlc(&format!("{MINE} -o rules.ltl")).exits(if may_write { 0 } else { 2 });
+    assert_eq!(folder.read("rules.ltl") == "F a", !may_write);
+}
+
+#[test]
 fn compile_replaces_only_its_own_header() {
     let folder = folder();
     let compile = || folder.ltlc("compile k.ltl --kernel best -o best.o");
