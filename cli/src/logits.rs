@@ -169,7 +169,7 @@ pub fn refuse_classes<T: Copy + Into<f64>>(integers: &Array<T>) -> Result<(), Er
     ))
 }
 
-/// Refuses an item of `[N, L]` or `[B, N, L]` logits that `verify` would take for probabilities.
+/// Refuses an item of `[N, L]` or `[B, N, L]` logits that all lie in [0, 1].
 /// Wrong `lengths` are left for the call to report.
 pub fn refuse_sigmoids<T: Real>(
     program: &Program,

@@ -69,7 +69,11 @@ impl Program {
             return self.verify_labels(&(0..frames).map(likeliest).collect::<Result<_, _>>()?);
         }
         refuse_distributions(&self.signatures()[0], &logits)?;
-        refuse_sigmoids(self, &logits)?;
+        let is_truth_values =
+            |row| (0..frames).all(|frame| logit(row, frame).is_ok_and(|x| x == 0.0 || x == 1.0));
+        if !(0..atoms).all(is_truth_values) {
+            refuse_sigmoids(self, &logits)?;
+        }
         let above_zero = |row| {
             let mut signal = Signal::constant(false);
             for frame in 0..frames {
@@ -84,7 +88,7 @@ impl Program {
 }
 
 /// Refuses one item's `[N, L]` entries if they are the sigmoid of logits, on which every atom would
-/// hold. A few logits may lie in [0, 1] by chance. Entries that are all 0 or 1 pass, as truth values.
+/// hold. A few logits may lie in [0, 1] by chance. All 0, or all 1, is how a test or a network starts.
 pub fn refuse_sigmoids<T: Real>(program: &Program, logits: &View<T>) -> Result<(), Error> {
     const MIN_ENTRIES: usize = 100;
     let &[atoms, frames] = logits.shape() else { return Ok(()) };
@@ -93,13 +97,13 @@ pub fn refuse_sigmoids<T: Real>(program: &Program, logits: &View<T>) -> Result<(
     if program.rule_set()?.scores_chosen
         || atoms * frames < MIN_ENTRIES
         || !entries().all(|x| (0.0..=1.0).contains(&x))
-        || entries().all(|x| x.fract() == 0.0)
+        || [0.0, 1.0].into_iter().any(|end| entries().all(|x| x == end))
     {
         return Ok(());
     }
-    refuse_distributions(&program.signatures()[0], logits)?;
-    let message = "the logits all lie in [0, 1], so they are probabilities, and every atom would \
-                   hold\n  = hint: pass ln(p / (1 - p)); if they are logits, choose `scores logits`";
+    let message = "the logits all lie in [0, 1], so they are probabilities, and no atom would ever \
+                   be false\n  = hint: pass ln(p / (1 - p)) or, if the classes compete, ln(p) with \
+                   `scores softmax`; if they are logits, choose `scores logits`";
     Err(misuse(message.to_owned()))
 }
 

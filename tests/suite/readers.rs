@@ -180,6 +180,7 @@ fn what_could_be_labels_or_data_needs_a_flag() {
         (floats, "time (s),a,b,c", "0.{i},{row}"),
         (floats, "patient,a,b,c", "1{i}{i},{row}"),
         (floats, "subject,a,b,c", "-{i}7,{row}"),
+        (floats, "Zeit,a,b,c", "12.{i},{row}"),
         (integers, "1,2,3", "{row}"),
         (floats, "video,frame,a,b,c,Timestamp", "v,{i},{row},17.{i}"),
         (floats, "", "{row},"),

@@ -119,6 +119,11 @@ fn probabilities_are_not_taken_for_logits() {
     }
     folder.ltlc("run rules.ltl sigmoids.npy --len L=50 --scores logits").ok();
     folder.ltlc("run rules.ltl sigmoids.npy").ok();
+    folder.write_npy("truths.npy", &[2, 50], &[1.0, 0.0].repeat(50));
+    assert!(folder.ltlc("run rules.ltl truths.npy").error().contains("all lie in [0, 1]"));
+    assert_eq!(folder.ltlc("verify rules.ltl truths.npy").stderr, "");
+    folder.write_npy("zeros.npy", &[2, 50], &[0.0; 100]);
+    folder.ltlc("run rules.ltl zeros.npy").ok();
     folder.write("truths.csv", "cup,pour\n0,1\n1,0\n");
     assert_eq!(folder.ltlc("verify rules.ltl truths.csv").exits(1).stderr, "");
 }

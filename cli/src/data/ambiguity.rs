@@ -84,8 +84,12 @@ impl Grid<'_> {
             let cells = self.column(index);
             let by_name =
                 || index == 0 || never_falls(&cells) || cells.iter().all(|cell| is_integer(cell));
+            // Such as the time, in any language.
+            let is_scale =
+                || cells.len() > 3 && step(&cells).is_some() && step(&self.column(1)).is_none();
             names_tell && is_named(index) && by_name()
                 || index == 0 && counts_alone(&cells, &self.column(1), &self.row(0))
+                || index == 0 && !names.is_empty() && is_scale()
                 || index == 0 && are_keys(&cells) && self.has_mostly_fractions(0, 1)
         };
         let candidates = (0..self.columns.len()).filter(|&index| index == 0 || is_named(index));
