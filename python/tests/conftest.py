@@ -8,6 +8,7 @@ from pages import ROOT
 
 # A C compiler would take a second for each of some thousands of kernels.
 os.environ.setdefault("LTLC_ENGINE", "jit")
+os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
 
 
 @pytest.fixture(autouse=True)

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.sharding import Mesh, PartitionSpec
 from jax.test_util import check_grads
 from numpy.testing import assert_allclose
 from programs import CHAIN, RULES, chain_arguments
@@ -138,6 +139,28 @@ def test_scan_remat_and_a_traced_temperature():
     gradient = jax.grad(lambda costs: jax.lax.scan(step, 0.0, (temperatures, costs))[0])(COST)
     paths = [DTW.path(cost, temperature=t) for cost, t in zip(COST, temperatures, strict=True)]
     assert_same(gradient, np.stack(paths), 1e-6)
+
+
+def test_shard_map_sums_a_shared_inputs_gradient_over_the_devices():
+    layer = Layer.from_source(
+        "dp f(x: [N], shared w: [N]) { return max(x[i] * w[i] for i in 0..N) }"
+    )
+
+    def value(x, w):
+        return layer(x, w, temperature=0.5).value
+
+    mesh = Mesh(jax.devices("cpu")[:2], "batch")
+    assert mesh.size == 2
+    split = PartitionSpec("batch")
+    sharded = jax.shard_map(value, mesh=mesh, in_specs=(split, PartitionSpec()), out_specs=split)
+
+    def derivatives(function):
+        gradients = jax.grad(lambda x, w: function(x, w).sum(), (0, 1))
+        point = jnp.asarray(COST[0]), jnp.asarray(COST[1, 0])
+        return jax.tree.leaves(jax.jit(lambda: jax.jvp(gradients, point, point))())
+
+    for found, expected in zip(derivatives(sharded), derivatives(value), strict=True):
+        assert_allclose(found, expected, atol=1e-5)
 
 
 def test_an_empty_batch_and_a_pickle():

@@ -26,6 +26,7 @@ from .._operator.slots import (
     result_shape,
     spelled,
 )
+from ._sharding import result_type, varying_alike
 
 Slots = tuple[Slot, ...]
 
@@ -36,7 +37,10 @@ PRIMITIVE.multiple_results = True
 
 def run(kernel: Kernel, operands: Values, wanted: Sequence[Slot]) -> Sequence[Array]:
     results: Sequence[Array] = PRIMITIVE.bind(
-        *operands.values(), kernel=kernel, given=tuple(operands), wanted=tuple(wanted)
+        *varying_alike(operands.values()),
+        kernel=kernel,
+        given=tuple(operands),
+        wanted=tuple(wanted),
     )
     return results
 
@@ -57,11 +61,11 @@ def abstract(
     shapes = input_shapes(operands)
     signature.check_shapes(shapes)
     dtype = operands[INPUT, signature.reals[0]].dtype if signature.reals else jnp.float32
-    return [ShapedArray(result_shape(signature, shapes, slot), dtype) for slot in wanted]
+    return [result_type(arrays[0], result_shape(signature, shapes, slot), dtype) for slot in wanted]
 
 
 def call_handler(*arrays: Any, kernel: Kernel, given: Slots, wanted: Slots) -> Sequence[Array]:  # noqa: ANN401
-    results = abstract(*arrays, kernel=kernel, given=given, wanted=wanted)
+    results = abstract(*[x.aval for x in arrays], kernel=kernel, given=given, wanted=wanted)
     dtype = results[0].dtype
     # The key follows from the definition, so that JAX's persistent cache stays right.
     key = f"{kernel.signature.name}:{dtype}:{hashlib.sha256(kernel.encoded.encode()).hexdigest()}"
@@ -88,7 +92,7 @@ def jvp(
     operands = dict(zip(given, arrays, strict=True))
     results = run(kernel, operands, wanted)
     moved = derivatives.jvp(JAX, kernel, operands, nonzero(given, tangents), wanted)
-    zeros = [ad.Zero(ShapedArray(result.shape, result.dtype)) for result in results]
+    zeros = [ad.Zero(result.aval) for result in results]
     return results, list(map(moved.get, wanted, zeros))
 
 
