@@ -34,6 +34,23 @@ def test_any_chunks_cover_the_logits(monkeypatch, size):
     assert_same(*both, logits, tolerance=1e-4)
 
 
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.uint16])
+def test_lengths_of_a_narrow_type(dtype):
+    logits = leaf(1, 2, 256, 3)
+    targets = torch.randint(2, (1, 255))
+    found = rnnt_loss(logits, targets, *torch.tensor([[2], [255]], dtype=dtype))
+    assert_same(found, rnnt_loss(logits, targets, [2], [255]), logits)
+
+
+@pytest.mark.parametrize("fused", [True, False])
+def test_the_jacobian_has_each_items_gradient(fused):
+    def losses(logits):
+        return rnnt_loss(logits, *REST, reduction="none", fused_log_softmax=fused)
+
+    logits = raw_logits()
+    assert_close(torch.func.jacrev(losses)(logits).sum(0), gradient(losses(logits), logits))
+
+
 def test_padding_may_hold_anything():
     logits = raw_logits()
     real = real_steps(FRAMES, 7)[:, :, None] & real_steps(LABELS + 1, 4)[:, None]

@@ -7,6 +7,7 @@ from torch.testing import assert_close
 
 import ltlc
 from ltlc.torch import CRF, functional
+from ltlc.torch._losses import cookbook
 
 TARGETS = torch.tensor([[1, 2], [2, -100]])
 FRAMES = torch.tensor([5, 3])
@@ -70,6 +71,16 @@ def test_gradients_of_each_sample(loss, shape):
     xs = leaf(2, *shape)
     expected = gradient(loss(xs[0]) + loss(xs[1]), xs)
     assert_close(torch.vmap(torch.func.grad(lambda x: loss(x).sum()))(xs), expected)
+
+
+def test_layers_are_first_made_inside_one_graph(monkeypatch):
+    def both(x):
+        return ctc(x.transpose(0, 1)) + crf(x) + soft_dtw(x)
+
+    monkeypatch.setattr(cookbook, "MADE", cookbook.Made())
+    x = torch.randn(2, 5, 3)
+    assert_close(torch.compile(both, fullgraph=True, backend="eager")(x), both(x))
+    assert set(vars(cookbook.MADE)) == {"ctc_any_blank", "crf_likelihood", "series_dtw"}
 
 
 def test_a_compiled_loss_refuses_a_wrong_label():

@@ -45,7 +45,7 @@ def check_blank(blank: int, lowest: int, classes: int) -> None:
 
 
 def as_lengths(name: str, given: Counts, items: int, fault: Fault) -> Tensor:
-    """One integer for each item."""
+    """One integer for each item, in a type that arithmetic on it cannot overflow."""
     if isinstance(given, Tensor):
         lengths = given
         check_integers(name, lengths, fault)
@@ -57,7 +57,7 @@ def as_lengths(name: str, given: Counts, items: int, fault: Fault) -> Tensor:
         check_integers(name, lengths, TypeError)
     if lengths.numel() != items:
         raise fault(f"`{name}` must have {items} entries, one an item, but has {lengths.numel()}")
-    return lengths if lengths.ndim == 1 else lengths.flatten()
+    return (lengths if lengths.ndim == 1 else lengths.flatten()).long()
 
 
 def within(lengths: Tensor, extent: int) -> Tensor:

@@ -6,11 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ..._errors import Error
-from .._modules import Layer
-from . import arguments, masks
-
-LIKELIHOOD = Layer.example("crf_likelihood")
-VITERBI = Layer.example("crf", smoothing="hard")
+from . import arguments, cookbook, masks
 
 
 class CRF(nn.Module):
@@ -61,7 +57,7 @@ class CRF(nn.Module):
         lengths, kept = self._kept(mask, emissions, tags)
         sizes = masks.by_size("T", lengths)
         try:
-            values = LIKELIHOOD(*kept, *self._weights(), lengths=sizes).value
+            values = cookbook.layer("crf_likelihood")(*kept, *self._weights(), lengths=sizes).value
         except Error:
             self._check_tags(tags, mask)
             raise
@@ -88,7 +84,8 @@ class CRF(nn.Module):
             if not float(scores.amax()) < torch.inf:
                 raise ValueError(f"`{name}` has NaN or +inf")
         masks.check_scores("emissions", kept, lengths)
-        chosen, best = VITERBI.path(kept, *self._weights(), lengths={"T": lengths}).max(-1)
+        viterbi = cookbook.layer("crf", hard=True)
+        chosen, best = viterbi.path(kept, *self._weights(), lengths={"T": lengths}).max(-1)
         counts = lengths.tolist()
         for item, found in enumerate(chosen.count_nonzero(1).tolist()):
             if found != counts[item]:

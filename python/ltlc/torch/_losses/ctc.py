@@ -4,12 +4,8 @@ import torch
 from torch import Tensor
 
 from ..._errors import Error
-from .._modules import Layer
-from . import arguments, masks
+from . import arguments, cookbook, masks
 from .arguments import Counts
-
-LOSS = Layer.example("ctc_any_blank")
-VITERBI = Layer.example("ctc_any_blank", smoothing="hard")
 
 
 def ctc_loss(
@@ -51,10 +47,9 @@ def ctc_loss(
         targets = targets.long()
 
     lengths = {"T": input_lengths, "U": target_lengths}
+    ctc = cookbook.layer("ctc_any_blank")
     try:
-        losses = LOSS(
-            log_probs.transpose(0, 1), targets, torch.tensor(blank), lengths=lengths
-        ).value
+        losses = ctc(log_probs.transpose(0, 1), targets, torch.tensor(blank), lengths=lengths).value
     except Error:
         arguments.check_lengths("input_lengths", input_lengths, frames, RuntimeError)
         arguments.check_lengths("target_lengths", target_lengths, targets.shape[1], RuntimeError)
@@ -143,8 +138,9 @@ def best_classes(
     """The class that each frame emits on the best path."""
     items, frames, classes = log_probs.shape
     masks.check_scores("log_probs", log_probs, lengths.get("T"))
+    viterbi = cookbook.layer("ctc_any_blank", hard=True)
     try:
-        emitted, best = VITERBI.path(log_probs, targets, blank, lengths=lengths).min(-1)
+        emitted, best = viterbi.path(log_probs, targets, blank, lengths=lengths).min(-1)
     except Error:
         arguments.check_labels(targets, lengths.get("U"), classes, int(blank), ValueError)
         raise

@@ -3,12 +3,7 @@
 import torch
 from torch import Tensor
 
-from .._modules import Layer
-from . import arguments, masks
-
-# A program for each layout, since transposing the path would take as long as finding it.
-TOKENS_FIRST = Layer.example("mas", smoothing="hard")
-FRAMES_FIRST = Layer.example("mas_transposed", smoothing="hard")
+from . import arguments, cookbook, masks
 
 
 def maximum_path(value: Tensor, mask: Tensor) -> Tensor:
@@ -69,8 +64,9 @@ def search(scores: Tensor, rows: Tensor | None, columns: Tensor | None) -> Tenso
         for item, (height, width) in enumerate(sizes):
             if not (scores[item, :height, :width] < torch.inf).all():
                 raise ValueError(f"`value` has NaN or +inf in item {item}")
-    layer, axes = (TOKENS_FIRST, "NT") if wide else (FRAMES_FIRST, "TN")
-    path = layer.path(scores, lengths=masks.by_size(axes, rows, columns))
+    # A program for each layout, since transposing the path would take as long as finding it.
+    name, axes = ("mas", "NT") if wide else ("mas_transposed", "TN")
+    path = cookbook.layer(name, hard=True).path(scores, lengths=masks.by_size(axes, rows, columns))
     for item, start in enumerate(path[:, 0, 0].tolist()):
         if start == 0 and sizes[item] != (0, 0):
             raise ValueError(f"`value` and `mask` leave item {item} no path that avoids -inf")

@@ -13,11 +13,9 @@ import torch
 from torch import Tensor
 
 from ..._errors import Error
-from .._modules import Layer
-from . import arguments
+from . import arguments, cookbook
 from .arguments import Counts
 
-LATTICE = Layer.example("rnnt")
 # Logits in one chunk: few enough for a CPU's cache, and enough to keep an accelerator busy.
 CPU_CHUNK = 2**18
 ACCELERATOR_CHUNK = 2**24
@@ -67,7 +65,7 @@ def rnnt_loss(
     # Each label is class 1 of the lattice. A wrong one becomes the blank, which the kernel refuses.
     lattice_targets = ((labels == targets) & (labels != blank)).long()
     try:
-        losses = LATTICE(steps, lattice_targets, lengths=lengths).value
+        losses = cookbook.layer("rnnt")(steps, lattice_targets, lengths=lengths).value
     except Error:
         arguments.check_lengths("logit_lengths", logit_lengths, frames, RuntimeError)
         arguments.check_lengths("target_lengths", target_lengths, columns - 1, RuntimeError)
@@ -129,14 +127,15 @@ class Steps(torch.autograd.Function):
         real_frames = arguments.within(logit_lengths, frames)[:, :, None, None]
         real_columns = arguments.within(target_lengths + 1, columns)[:, None, :, None]
         real = real_frames & real_columns
-        gradient = torch.empty_like(logits)
+        # Made from the cotangent, since under `jacrev` that alone has the mapped axis.
+        gradient = cotangent.new_empty(logits.shape, dtype=logits.dtype)
         for chunk in chunks(logits):
             if ctx.normalise:
                 # NaN in the padding would survive the product with 0.
                 scores = logits[chunk].where(real[chunk], 0)
                 part = scores.softmax(-1, dtype=cotangent.dtype) * occupancy[chunk]
             else:
-                part = torch.zeros_like(logits[chunk], dtype=cotangent.dtype)
+                part = cotangent.new_zeros(logits[chunk].shape)
             part.scatter_add_(-1, index[chunk], cotangent[chunk])
             if ctx.clamp > 0:
                 # The bound holds before an item's gradient is scaled by its loss's cotangent. Every

@@ -8,16 +8,11 @@ from torch import Tensor
 from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 
 from ..._errors import ArgumentError, Error
-from .._modules import Layer
-from . import arguments, masks
+from . import arguments, cookbook, masks
 from .arguments import Counts
 
-FROM_SERIES = Layer.example("series_dtw")
-FROM_COSTS = Layer.example("dtw")
 # With more features than this, a matrix product makes the costs faster than the kernel does.
 MAX_KERNEL_FEATURES = 16
-# No size is larger.
-NO_BAND = 2**31
 
 
 class MismatchError(ArgumentError, AssertionError):
@@ -97,9 +92,11 @@ def warp(
     # The product needs a type with more digits than the series have. Apple's GPUs lack float64.
     if wide and band is None and torch.float64 not in (x.dtype, y.dtype) and not x.is_mps:
         costs = squared_distances(unpadded(x, x_lengths), unpadded(y, y_lengths))
-        return FROM_COSTS(costs, lengths=lengths, temperature=gamma).value
-    radius = torch.tensor(NO_BAND if band is None else int(min(band, NO_BAND)))
-    return FROM_SERIES(x, y, radius, lengths=lengths, temperature=gamma).value
+        return cookbook.layer("dtw")(costs, lengths=lengths, temperature=gamma).value
+    # No wider than it must be, since Ctrl-C judges a call's length by its integers too.
+    widest = x.shape[1] + y.shape[1]
+    radius = torch.tensor(widest if band is None else min(int(band), widest))
+    return cookbook.layer("series_dtw")(x, y, radius, lengths=lengths, temperature=gamma).value
 
 
 def unpadded(points: Tensor, lengths: Tensor | None) -> Tensor:
