@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ltlc_runtime::{Error, Kernel, Real};
 
-use crate::engine::Checked;
+use crate::engine::Validated;
 use crate::interp::{Derivatives, Interpreter};
 use crate::ir::{Float, Function};
 use crate::{Program, ad};
@@ -26,7 +26,7 @@ impl Program {
         };
         let interpreter =
             Interpreter::new(signature.clone(), Float::of::<T>(), function, derivatives);
-        let interpreter = Checked::new(&signature, Float::of::<T>(), interpreter)?;
+        let interpreter = Validated::new(&signature, Float::of::<T>(), interpreter)?;
         // SAFETY: the interpreter was made for this signature and for `T`.
         Ok(unsafe { Kernel::new(signature, Arc::new(interpreter)) })
     }

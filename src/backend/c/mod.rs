@@ -8,6 +8,8 @@ mod cache;
 mod compiler;
 mod isa;
 mod print;
+#[cfg(all(test, target_os = "linux"))]
+mod tests;
 
 use ltlc_runtime::{Error, ErrorKind};
 

@@ -7,21 +7,21 @@ use super::host::{Description, Host};
 use crate::ir::Float;
 use crate::launcher::describe_kernel;
 
-pub struct Checked<B> {
+pub struct Validated<B> {
     host: &'static Host,
     kernel: Description,
     inner: B,
 }
 
-impl<B: Backend> Checked<B> {
-    pub fn new(signature: &Signature, float: Float, inner: B) -> Result<Checked<B>, Error> {
+impl<B: Backend> Validated<B> {
+    pub fn new(signature: &Signature, float: Float, inner: B) -> Result<Validated<B>, Error> {
         let host = Host::get()?;
         let kernel = host.place(|module| describe_kernel(module, signature, float, None))?;
-        Ok(Checked { host, kernel, inner })
+        Ok(Validated { host, kernel, inner })
     }
 }
 
-impl<B: Backend> Backend for Checked<B> {
+impl<B: Backend> Backend for Validated<B> {
     unsafe fn query(&self, entry: Entry, args: &Args, needs: &mut Memory) -> Result<Status, Error> {
         // SAFETY: the description is this kernel's, and the caller vouches for the arguments.
         unsafe {

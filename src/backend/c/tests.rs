@@ -1,0 +1,39 @@
+//! The prelude on its own, so that NEON's is run too.
+
+use std::io::{self, Write};
+use std::process::Command;
+use std::{env, fs};
+
+use super::Isa;
+
+/// `runner` is empty for this machine's own code.
+fn passes(isa: Isa, width: usize, compiler: &str, runner: &[&str]) {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("test.c"), isa.prelude(width) + include_str!("prelude/test.c"))
+        .unwrap();
+    let mut build = Command::new(compiler);
+    build
+        .args(["-O1", "-static", "-ffp-contract=off", "test.c", "-o", "test", "-lm"])
+        .args(isa.flags());
+    let words = [runner, &["./test"]].concat();
+    for command in [&mut build, Command::new(words[0]).args(&words[1..])] {
+        match command.current_dir(folder.path()).status() {
+            Ok(status) => assert!(status.success(), "{command:?} at width {width}: {status}"),
+            // The harness would swallow `eprintln!` from a test that passes.
+            Err(why) if env::var_os("CI").is_none() => {
+                return writeln!(io::stderr(), "SKIPPED {command:?}: {why}").unwrap();
+            }
+            Err(why) => panic!("{command:?}: {why}"),
+        }
+    }
+}
+
+#[test]
+fn each_instruction_set_computes_what_plain_c_does() {
+    for isa in Isa::available() {
+        for width in [4, 8, 16].into_iter().filter(|&width| width <= isa.machine().width) {
+            passes(isa, width, "cc", &[]);
+        }
+    }
+    passes(Isa::Neon, 4, "aarch64-linux-gnu-gcc", &["qemu-aarch64"]);
+}
