@@ -20,6 +20,8 @@ pub const SPARE_WRITTEN: i64 = LINE;
 pub const FRAME: i64 = 2 * LINE;
 
 const PAGE: i64 = 4096;
+/// A row whose length follows a size gets one more cell if it has a multiple of this many.
+const CONFLICTING_CELLS: i64 = 64;
 
 pub fn align(address: Int) -> Int {
     address.saturating_add(LINE - 1) & -LINE
@@ -99,7 +101,14 @@ pub fn lay_out<'w>(
         w.count(0, rank, |step| {
             let axis = rank - 1 - step;
             w.when(scratch, || strides.set(axis, cells.get()));
-            let extent = longest(shape.axes.nth::<Length<_>>(axis).read(), args, first, count);
+            let length: Length<_> = shape.axes.nth::<Length<_>>(axis).read();
+            let mut extent = longest(length, args, first, count);
+            // A walk down a column would otherwise stay in a few sets of the cache.
+            let conflicts = axis.gt(0)
+                & length.size.gt(-1)
+                & extent.gt(0)
+                & (extent & (CONFLICTING_CELLS - 1)).eq(0);
+            extent = extent + conflicts.select(1, 0);
             cells.set(cells.get().saturating_mul(extent));
         });
         shape.tables.each(|_, alike: Alike<_>| {

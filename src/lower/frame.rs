@@ -92,7 +92,7 @@ impl Frame {
         self.base(table) + SLOT
     }
 
-    /// In bytes. The tape and the scratch are in C order with no gaps, and each of their axes is
+    /// In bytes. The tape and the scratch are in C order, and each of their axes is at least
     /// as long as the longest that an item of the group needs.
     pub fn stride(&self, table: Table, axis: usize) -> i32 {
         self.tables[table.index()].1 + axis as i32 * SLOT

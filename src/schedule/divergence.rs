@@ -117,6 +117,8 @@ fn starts_private(function: &Function, table: Table, lanes: Lanes) -> bool {
             varying.has(Varying::scalar_bit(index))
         }
         TableKind::Port { .. } => true,
+        // One that is worked out from shared inputs alone serves every lane.
+        TableKind::Assigned => false,
         _ => info.ty.is_real(),
     }
 }
