@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use crate::abi::{Entry, MAX_LANES, Role};
+use crate::abi_call::{AbiCall, Failure, Region};
 use crate::arguments::Arguments;
 use crate::binding::Binding;
 use crate::buffers::Lease;
-use crate::frame::{Failure, Frame, Region};
-use crate::plan::{ALIGNMENT, Demand, Job, Plan, aligned};
+use crate::plan::{ALIGNMENT, Demand, Job, TaskPlan, aligned};
 use crate::tasks::{Sum, Tasks};
 use crate::{Array, Arrays, Error, Kernel, Real, threads, with_default_float_modes};
 
@@ -32,7 +32,7 @@ pub(crate) struct SavedTape<T> {
     sizes: Vec<i64>,
     batch: Option<usize>,
     parameter: f64,
-    plan: Plan,
+    plan: TaskPlan,
     memory: Lease<T>,
 }
 
@@ -51,7 +51,7 @@ impl<'a, T: Real> Launch<'a, T> {
     pub fn run(&self, saved: Option<&SavedTape<T>>) -> Result<Results<T>, Error> {
         let (frame, demand) = (self.frame(), self.demand());
         let Some(saved) = saved else {
-            let plan = Plan::new(&frame, &demand).map_err(|failure| self.lowest(failure))?;
+            let plan = TaskPlan::new(&frame, &demand).map_err(|failure| self.lowest(failure))?;
             return self.execute(frame, &plan, &demand, Region::EMPTY);
         };
         saved.plan.check_memory(&demand)?;
@@ -62,7 +62,7 @@ impl<'a, T: Real> Launch<'a, T> {
     /// Runs `Forward`.
     pub fn record(self) -> Result<(Arrays<T>, SavedTape<T>), Error> {
         let (frame, demand) = (self.frame(), self.demand());
-        let plan = Plan::new(&frame, &demand).map_err(|failure| self.lowest(failure))?;
+        let plan = TaskPlan::new(&frame, &demand).map_err(|failure| self.lowest(failure))?;
         let (memory, tape) = self.lease(plan.tape_bytes())?;
         let outputs = self.execute(frame, &plan, &demand, tape)?.outputs;
         let Binding { sizes, batch, .. } = self.binding;
@@ -70,8 +70,8 @@ impl<'a, T: Real> Launch<'a, T> {
         Ok((outputs, SavedTape { kernel, sizes, batch, parameter, plan, memory }))
     }
 
-    fn frame(&self) -> Frame<'_> {
-        Frame::new(&*self.kernel.0.backend, &self.binding, self.arguments)
+    fn frame(&self) -> AbiCall<'_> {
+        AbiCall::new(&*self.kernel.0.backend, &self.binding, self.arguments)
     }
 
     fn demand(&self) -> Demand {
@@ -103,8 +103,8 @@ impl<'a, T: Real> Launch<'a, T> {
     /// A kernel sets the float modes itself, but the sums of its results are made here.
     fn execute(
         &self,
-        frame: Frame,
-        plan: &Plan,
+        frame: AbiCall,
+        plan: &TaskPlan,
         demand: &Demand,
         tape: Region,
     ) -> Result<Results<T>, Error> {
@@ -113,8 +113,8 @@ impl<'a, T: Real> Launch<'a, T> {
 
     fn compute(
         &self,
-        mut frame: Frame,
-        plan: &Plan,
+        mut frame: AbiCall,
+        plan: &TaskPlan,
         demand: &Demand,
         tape: Region,
     ) -> Result<Results<T>, Error> {

@@ -15,6 +15,7 @@
 // A call passes through `call`, `arguments`, `binding`, `plan`, `launch`, `tasks` and `frame`.
 #[doc(hidden)]
 pub mod abi;
+mod abi_call;
 mod arguments;
 mod array;
 mod backend;
@@ -25,7 +26,6 @@ mod choice;
 mod element;
 mod error;
 mod float_modes;
-mod frame;
 mod kernel;
 mod launch;
 mod library;

@@ -6,8 +6,8 @@
 use std::ops::Range;
 
 use crate::abi::Entry;
+use crate::abi_call::{AbiCall, Failure};
 use crate::buffers::Bytes;
-use crate::frame::{Failure, Frame};
 use crate::{Error, ErrorKind};
 
 /// The least work in a step, so that entering the kernel costs little beside it.
@@ -56,7 +56,7 @@ pub(crate) struct Demand {
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Plan {
+pub(crate) struct TaskPlan {
     items: usize,
     /// The items of a step: a multiple of the kernel's lanes.
     step: usize,
@@ -72,11 +72,11 @@ pub(crate) struct Plan {
     tape_ends: Vec<u64>,
 }
 
-impl Plan {
-    pub fn new(frame: &Frame, demand: &Demand) -> Result<Plan, Failure> {
+impl TaskPlan {
+    pub fn new(frame: &AbiCall, demand: &Demand) -> Result<TaskPlan, Failure> {
         let (entry, items) = (demand.job.entries()[0], demand.items);
         if items == 0 {
-            return Ok(Plan { step: 1, ..Plan::default() });
+            return Ok(TaskPlan { step: 1, ..TaskPlan::default() });
         }
         let whole = frame.query(entry, 0..items)?;
         let mut lanes = whole.lanes.max(1) as usize;
@@ -99,7 +99,7 @@ impl Plan {
         loop {
             let undivided = threads == 1 && work < LONG_WORK;
             let tasks = if undivided { 1 } else { steps.min(threads * TASKS_PER_THREAD) };
-            let mut plan = Plan { items, step, tasks, threads, work, ..Plan::default() };
+            let mut plan = TaskPlan { items, step, tasks, threads, work, ..TaskPlan::default() };
             for task in 0..tasks {
                 for range in plan.calls(demand.job, task) {
                     let needs =

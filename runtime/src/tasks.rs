@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
 use crate::abi::Role;
-use crate::frame::{Failure, Frame, Region};
-use crate::plan::{Demand, Job, Plan, aligned};
+use crate::abi_call::{AbiCall, Failure, Region};
+use crate::plan::{Demand, Job, TaskPlan, aligned};
 use crate::threads::{self, Pace};
 use crate::{Real, with_default_float_modes};
 
@@ -27,8 +27,8 @@ impl Sum {
 
 pub(crate) struct Tasks<'a> {
     /// It writes to the results.
-    pub frame: Frame<'a>,
-    pub plan: &'a Plan,
+    pub frame: AbiCall<'a>,
+    pub plan: &'a TaskPlan,
     pub demand: &'a Demand,
     /// The tape that is kept, if any.
     pub tape: Region,

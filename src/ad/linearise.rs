@@ -30,7 +30,7 @@ pub fn run(function: &mut Function, product: Binary) {
             vars: FxHashMap::default(),
             tables: &tables,
         };
-        if lineariser.b.function.slopes.guarded {
+        if lineariser.b.function.adjoint_facts.guarded {
             guard_temperature(&mut lineariser.b, &stage);
         }
         lineariser.block(stage, None);
@@ -43,7 +43,7 @@ fn guard_temperature(b: &mut Builder, stage: &[Stmt]) {
     let mut least = None;
     walk(stage, &mut |stmt| match stmt {
         Stmt::Reduce(reduce) if reduce.max.temperature == Temperature::Call => {
-            let is_single = b.ty(reduce.level.top) == Type::Real(Float::F32);
+            let is_single = b.ty(reduce.residuals.top) == Type::Real(Float::F32);
             let own: f64 = if is_single { LEAST_TAU_IN_F32 } else { LEAST_TAU_IN_F64 };
             least = Some(own.max(least.unwrap_or(own)));
         }
@@ -151,7 +151,9 @@ impl Lineariser<'_> {
         match *op {
             Op::Load(table, ref index) => Some(self.b.load(*self.tables.get(&table)?, index)),
             Op::Read(var) => Some(self.b.read(*self.vars.get(&var)?)),
-            Op::Weight { max, candidate, level } => self.weight(value, max, candidate, level.top),
+            Op::Weight { max, candidate, residuals } => {
+                self.weight(value, max, candidate, residuals.top)
+            }
             _ => {
                 let operands = op.operands();
                 let ty = tangent_type(self.b.ty(value));
@@ -169,11 +171,11 @@ impl Lineariser<'_> {
 
     fn weight(&mut self, weight: Value, max: Max, candidate: Value, top: Value) -> Option<Value> {
         let own = self.tangent(candidate);
-        let level = self.tangent(top);
+        let residuals = self.tangent(top);
         let ty = self.b.ty(weight);
         let gap = |b: &mut Builder| {
-            let level = b.convert(b.ty(own), level);
-            let gap = b.binary(Binary::Sub, own, level);
+            let residuals = b.convert(b.ty(own), residuals);
+            let gap = b.binary(Binary::Sub, own, residuals);
             let gap = b.convert(ty, gap);
             if max.temperature == Temperature::One {
                 return gap;
@@ -207,16 +209,16 @@ impl Lineariser<'_> {
     }
 
     fn reduce(&mut self, reduce: Reduce) {
-        let balance = Balance { max: reduce.max, level: reduce.level };
+        let balance = Balance { max: reduce.max, residuals: reduce.residuals };
         self.b.push(Stmt::Reduce(reduce.clone()));
         let moments = match reduce.flat_candidates() {
             Some(candidates) => self.flat_moments(balance, &candidates),
             None => Some(self.loop_moments(balance, reduce.body)),
         };
         let Some(moments) = moments else { return };
-        let Tangents { result, level } = reduce.max.kind().tangents(&mut self.b, moments);
+        let Tangents { result, residuals } = reduce.max.kind().tangents(&mut self.b, moments);
         self.set(reduce.result, result);
-        level.into_iter().for_each(|level| self.set(reduce.level.top, level));
+        residuals.into_iter().for_each(|residuals| self.set(reduce.residuals.top, residuals));
     }
 
     /// `None` if there are no candidates.
@@ -231,7 +233,7 @@ impl Lineariser<'_> {
     fn loop_moments(&mut self, balance: Balance, mut body: Block) -> Moments<Value> {
         // The reduction itself has made the checks.
         retain(&mut body, &mut |stmt| {
-            !matches!(stmt, Stmt::Check { .. } | Stmt::Claim { .. } | Stmt::Guard(_))
+            !matches!(stmt, Stmt::Check { .. } | Stmt::WriteOnce { .. } | Stmt::Guard(_))
         });
         let mut names = Renamer::default();
         let copy = body.iter().map(|stmt| names.copy(self.b.function, stmt)).collect();

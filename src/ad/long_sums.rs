@@ -49,7 +49,7 @@ impl LoadSurvey<'_> {
                 if !matches!(self.function[*table].kind, TableKind::Constant(_)) =>
             {
                 let idle_loops = depth.saturating_sub(loops.count_ones());
-                let too_many = if self.function.slopes.cancels { 1 } else { 2 };
+                let too_many = if self.function.adjoint_facts.cancels { 1 } else { 2 };
                 self.crowded.extend((idle_loops >= too_many).then_some(*table));
                 loops = 0;
             }

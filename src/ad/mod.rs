@@ -31,7 +31,10 @@ pub fn gradient(function: &mut Function) {
 pub fn second_order(function: &mut Function) {
     add_backward(function, false);
     function.stages = vec![std::mem::take(&mut function.stages).into_iter().flatten().collect()];
-    linearise::run(function, if function.slopes.bounded { Binary::Mul } else { Binary::Scale });
+    linearise::run(
+        function,
+        if function.adjoint_facts.bounded { Binary::Mul } else { Binary::Scale },
+    );
     DCE.apply(function);
 }
 

@@ -1,4 +1,4 @@
-//! What the forward stage saves, and where: the weights of flat maxima, the levels of the others,
+//! What the forward stage saves, and where: the weights of flat maxima, the residuals of the others,
 //! and whatever else would take a loop or a whole table to work out again.
 //!
 //! A tape stays in proportion to the function's own tables, so nothing is saved inside a reduction
@@ -199,7 +199,7 @@ impl Recorder<'_> {
         let flat = match &stmt {
             // A reduction that selects has only its winner to save, which is less than its weights.
             Stmt::Reduce(reduce) if !reduce.max.properties().selects => {
-                let balance = Balance { max: reduce.max, level: reduce.level };
+                let balance = Balance { max: reduce.max, residuals: reduce.residuals };
                 reduce.flat_candidates().map(|candidates| (balance, candidates))
             }
             _ => None,

@@ -12,8 +12,8 @@ use super::rematerialise::rematerialise;
 use super::tape::Tape;
 use super::weights::{Balance, iteration};
 use crate::ir::{
-    Binary, Block, Builder, Comparison, For, Function, If, Level, Merge, Op, Reduce, Renamer, Stmt,
-    Type, Value, Var,
+    Binary, Block, Builder, Comparison, For, Function, If, Merge, Op, Reduce, Renamer, Residuals,
+    Stmt, Type, Value, Var,
 };
 
 /// `skips_zeros` lets the stage pass over work whose adjoint is 0. That suits a stage which is not
@@ -238,8 +238,9 @@ impl Transposer<'_> {
             }
             return;
         }
-        let [top, rest] = [reduce.level.top, reduce.level.rest].map(|part| self.names.get(part));
-        let balance = Balance { max: reduce.max, level: Level { top, rest } };
+        let [top, rest] =
+            [reduce.residuals.top, reduce.residuals.rest].map(|part| self.names.get(part));
+        let balance = Balance { max: reduce.max, residuals: Residuals { top, rest } };
         let reduction = |b: &mut Builder, position| OuterReduction {
             balance,
             adjoint,
@@ -271,7 +272,8 @@ impl Transposer<'_> {
 
     /// Gives a candidate its share of a reduction's adjoint.
     fn share(&mut self, candidate: Value, weight: Value, adjoint: Value) {
-        let product = if self.b.function.slopes.tame { Binary::Mul } else { Binary::Scale };
+        let product =
+            if self.b.function.adjoint_facts.are_finite { Binary::Mul } else { Binary::Scale };
         self.pass_on(candidate, Partial::Times(weight), product, adjoint);
     }
 }

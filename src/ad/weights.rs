@@ -1,22 +1,22 @@
 //! A reduction's derivative along each of its candidates.
 
-use crate::ir::{Binary, Builder, For, Level, Max, Op, Value};
+use crate::ir::{Binary, Builder, For, Max, Op, Residuals, Value};
 
 /// A reduction that has run, and so can weigh its candidates.
 #[derive(Clone, Copy)]
 pub struct Balance {
     pub max: Max,
-    pub level: Level,
+    pub residuals: Residuals,
 }
 
 impl Balance {
     /// `position` is an integer: how many offers came before the candidate's. Only a reduction that
     /// selects looks at it.
     pub fn weigh(self, b: &mut Builder, candidate: Value, position: Value) -> Value {
-        let Balance { max, level } = self;
+        let Balance { max, residuals } = self;
         let ty = b.function.slope_type(b.ty(candidate));
-        let (candidate, level) = max.kind().weight_operands(b, candidate, position, level);
-        b.op(ty, Op::Weight { max, candidate, level })
+        let (candidate, residuals) = max.kind().weight_operands(b, candidate, position, residuals);
+        b.op(ty, Op::Weight { max, candidate, residuals })
     }
 }
 

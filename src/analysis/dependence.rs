@@ -28,7 +28,7 @@ pub struct TableAccess {
 pub enum AccessKind {
     Load,
     Store,
-    Claim(Access),
+    WriteOnce(Access),
 }
 
 impl TableAccess {
@@ -45,7 +45,9 @@ impl TableAccess {
                 Stmt::Store { table, index, .. } | Stmt::Accumulate { table, index, .. } => {
                     (table, index, AccessKind::Store)
                 }
-                Stmt::Claim { table, index, access } => (table, index, AccessKind::Claim(*access)),
+                Stmt::WriteOnce { table, index, access } => {
+                    (table, index, AccessKind::WriteOnce(*access))
+                }
                 _ => return,
             };
             if wanted(*table) {
@@ -63,7 +65,7 @@ impl TableAccess {
     }
 
     pub fn writes(&self) -> bool {
-        matches!(self.kind, AccessKind::Store | AccessKind::Claim(Access::Write { .. }))
+        matches!(self.kind, AccessKind::Store | AccessKind::WriteOnce(Access::Write { .. }))
     }
 
     /// Every pair of a store and a load among the accesses of one table.

@@ -23,18 +23,18 @@ const STACK_BYTES: usize = 64 << 20;
 /// NaN in either format, and an address that is never mapped.
 const POISON: u64 = 0x7ff8_dead_7fc0_dead;
 
-pub struct Interpreter {
+pub struct LowInterpreter {
     width: usize,
 }
 
-impl Interpreter {
-    pub fn new(width: usize) -> Interpreter {
+impl LowInterpreter {
+    pub fn new(width: usize) -> LowInterpreter {
         assert!(width.is_power_of_two() && width <= MAX_LANES, "no vector has {width} lanes");
-        Interpreter { width }
+        LowInterpreter { width }
     }
 }
 
-impl Loader for Interpreter {
+impl Loader for LowInterpreter {
     /// Masks are called free, so that as many loops as can take lanes do. At four lanes it stands in
     /// for a target with no masked accesses.
     fn machine(&self) -> Machine {

@@ -6,7 +6,7 @@ mod interpreter;
 
 use ltlc_runtime::Error;
 
-pub use interpreter::Interpreter;
+pub use interpreter::LowInterpreter;
 
 use crate::low::{Function, Machine};
 

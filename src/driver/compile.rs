@@ -7,15 +7,16 @@ use ltlc_runtime::{Error, Kernel, Real};
 use super::pipeline::Pipeline;
 use crate::Program;
 use crate::backend::c::{Isa, Native};
-use crate::backend::{Interpreter, Loader};
-use crate::engine::{Host, Jit};
+use crate::backend::{Loader, LowInterpreter};
+use crate::engine::{Auto, Host, Jit, MAX_NATIVE_STATEMENTS};
 use crate::ir::Float;
 use crate::low::Machine;
 use crate::schedule::{self, Lanes, Planner, Variant};
 use crate::stack::with_deep_stack;
 
-/// The most statements of Core in a kernel that `auto` gives to a C compiler.
-const MAX_AUTO_NATIVE: usize = 2_000;
+fn cranelift() -> Result<Arc<dyn Loader>, Error> {
+    Ok(Arc::new(Host::get()?.cranelift.clone()))
+}
 
 impl Program {
     /// Compiles the kernel of this name for this machine. The code for derivatives, and for
@@ -28,7 +29,7 @@ impl Program {
     /// # Ok::<(), ltlc::Error>(())
     /// ```
     pub fn jit<T: Real>(&self, kernel: &str) -> Result<Kernel<T>, Error> {
-        self.load(kernel, Arc::new(Host::get()?.cranelift.clone()))
+        self.load(kernel, cranelift()?)
     }
 
     /// As [`jit`](Program::jit), at the CPU's full width: the kernel is written as C, built by the
@@ -38,14 +39,20 @@ impl Program {
     }
 
     /// [`native`](Program::native) where that can run, and else [`jit`](Program::jit), which also
-    /// takes the kernels that a C compiler would need minutes for.
+    /// takes the derivatives or kernels that a C compiler would need many seconds for.
     pub fn auto<T: Real>(&self, kernel: &str) -> Result<Kernel<T>, Error> {
-        let is_short =
-            with_deep_stack(|| self.lower(kernel).map(|(_, core)| core.size() <= MAX_AUTO_NATIVE))?;
-        match is_short.then(|| Native::new(Isa::widest()?)) {
-            Some(Ok(native)) => self.load(kernel, Arc::new(native)),
-            _ => self.jit(kernel),
-        }
+        let (signature, core) = self.lower(kernel)?;
+        let is_short = with_deep_stack(move || core.size() <= MAX_NATIVE_STATEMENTS);
+        let Some(Ok(native)) = is_short.then(|| Native::new(Isa::widest()?)) else {
+            return self.jit(kernel);
+        };
+        let float = Float::of::<T>();
+        let program = self.clone();
+        let name = kernel.to_owned();
+        let fallback = Box::new(move || program.backend(&name, float, cranelift()?));
+        let auto = Auto::new(self.backend(kernel, float, Arc::new(native))?, fallback);
+        // SAFETY: both generate their code for this signature and for `T`.
+        Ok(unsafe { Kernel::new(signature, Arc::new(auto)) })
     }
 
     /// `native` for each instruction set that this CPU has.
@@ -60,15 +67,17 @@ impl Program {
     /// The kernel as it is lowered for vectors of `width` lanes, run slowly by an interpreter.
     #[doc(hidden)]
     pub fn interpret_low<T: Real>(&self, kernel: &str, width: usize) -> Result<Kernel<T>, Error> {
-        self.load(kernel, Arc::new(Interpreter::new(width)))
+        self.load(kernel, Arc::new(LowInterpreter::new(width)))
     }
 
     fn load<T: Real>(&self, kernel: &str, loader: Arc<dyn Loader>) -> Result<Kernel<T>, Error> {
-        let planner = self.planner(kernel, Float::of::<T>(), loader.machine())?;
-        let signature = planner.signature.clone();
-        let jit = Jit::new(planner, loader)?;
+        let jit = self.backend(kernel, Float::of::<T>(), loader)?;
         // SAFETY: the code is generated for this signature and for `T`.
-        Ok(unsafe { Kernel::new(signature, Arc::new(jit)) })
+        Ok(unsafe { Kernel::new(jit.planner.signature.clone(), Arc::new(jit)) })
+    }
+
+    fn backend(&self, kernel: &str, float: Float, loader: Arc<dyn Loader>) -> Result<Jit, Error> {
+        Jit::new(self.planner(kernel, float, loader.machine())?, loader)
     }
 
     pub(crate) fn planner(

@@ -6,6 +6,7 @@ use ltlc_runtime::{Error, Real};
 
 use super::pipeline::Pipeline;
 use crate::Program;
+use crate::backend::c::Isa;
 use crate::backend::cranelift;
 use crate::diag::{Diagnostic, code, list};
 use crate::ir::{self, Float};
@@ -17,11 +18,14 @@ use crate::stack::with_deep_stack;
 impl Program {
     /// For people to read: the IR of the gradient for one item, after a step or the first run of a
     /// pass. `batch` and `second` are the step `loops` for a batch, and for its second order.
+    /// `prefetch` and `transpose` act on wide groups, and so show a batch at 16 lanes.
     #[doc(hidden)]
     pub fn emit<T: Real>(&self, kernel: &str, step: &str) -> Result<String, Error> {
         let lowered = self.lower(kernel)?.1;
         let mut text = String::new();
         let mut print = |ir: &dyn Display| write!(text, "{ir}").expect("a string takes any text");
+        let is_wide = ["prefetch", "transpose"].contains(&step);
+        let machine = if is_wide { Isa::Avx512.machine() } else { cranelift::MACHINE };
         let mut names = Vec::new();
         with_deep_stack(|| {
             let observe = &mut |name: &'static str, function: &ir::Function| {
@@ -30,22 +34,17 @@ impl Program {
                     (name == step).then(|| print(function));
                 }
             };
-            let mut pipeline = Pipeline {
-                options: self.options(),
-                ports: Float::of::<T>(),
-                machine: cranelift::MACHINE,
-                observe,
-            };
+            let mut pipeline =
+                Pipeline { options: self.options(), ports: Float::of::<T>(), machine, observe };
             let batch = pipeline.optimise(lowered);
             let items = Lanes::Items(Varying::NONE);
             let (function, order, lanes) = match step {
-                "batch" => (batch, Order::Gradient, items),
+                _ if is_wide || step == "batch" => (batch, Order::Gradient, items),
                 "second" => (batch, Order::Second, items),
                 _ => (pipeline.schedule(batch), Order::Gradient, Lanes::Loops),
             };
-            let plan =
-                pipeline.plan(function, Variant::fast(order, lanes, cranelift::MACHINE.width))?;
-            if lanes == items {
+            let plan = pipeline.plan(function, Variant::fast(order, lanes, machine.width))?;
+            if lanes == items && !is_wide {
                 print(&plan.function);
             }
             if lower::step_names().any(|name| name == step) {

@@ -18,7 +18,7 @@ use crate::schedule::{Lanes, Order, Planner, PrecisionMode, Variant, Varying};
 
 pub struct Jit {
     pub(super) host: &'static Host,
-    pub(super) planner: Planner,
+    pub planner: Planner,
     pub(super) kernel: Description,
     loader: Arc<dyn Loader>,
     /// A list that only grows, so that it can be searched while another thread adds to it.
@@ -71,6 +71,17 @@ impl Jit {
         let description =
             self.host.place(|module| describe_plan(module, &self.planner, &stages.plan, links))?;
         Ok(Planned { description, stages })
+    }
+
+    /// Whether the variant's code can be had, from plans of at most this many statements.
+    pub(super) fn builds(&self, variant: Variant, statements: usize) -> bool {
+        let is_short = |planned: &Planned| planned.stages.plan.function.size() <= statements;
+        self.planned(variant).is_ok_and(|fast| {
+            is_short(fast)
+                && (!fast.stages.plan.is_guarded
+                    || self.planned(variant.safe()).is_ok_and(is_short))
+                && fast.stages.code().is_ok()
+        })
     }
 
     /// The variant for these arguments, and what varies within their range.

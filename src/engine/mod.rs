@@ -1,5 +1,6 @@
 //! From a planner to something that runs: a kernel in this process, or an object file.
 
+mod auto;
 mod host;
 mod jit;
 mod library;
@@ -8,6 +9,7 @@ mod stages;
 mod tests;
 mod validated;
 
+pub use auto::{Auto, MAX_NATIVE_STATEMENTS};
 pub use host::Host;
 pub use jit::Jit;
 pub use library::library;

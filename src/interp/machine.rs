@@ -8,7 +8,7 @@ use crate::ir::{
     Unary, Value,
 };
 
-struct Machine<'m, 'a> {
+struct Evaluator<'m, 'a> {
     function: &'m Function,
     types: &'m [Type],
     sizes: &'m [i64],
@@ -22,7 +22,7 @@ struct Machine<'m, 'a> {
 
 /// Runs every stage.
 pub fn run(function: &Function, sizes: &[i64], tau: f64, memory: &mut Memory) -> Outcome {
-    let mut machine = Machine {
+    let mut machine = Evaluator {
         function,
         types: &function.values,
         sizes,
@@ -36,7 +36,7 @@ pub fn run(function: &Function, sizes: &[i64], tau: f64, memory: &mut Memory) ->
 }
 
 // The tests run this unoptimised, where each call costs: hence `.0 as usize` and `inline(always)`.
-impl Machine<'_, '_> {
+impl Evaluator<'_, '_> {
     #[inline(always)]
     fn bits(&self, value: Value) -> u64 {
         self.values[value.0 as usize]
@@ -116,7 +116,7 @@ impl Machine<'_, '_> {
                 Stmt::Check { holds, site, shown } if !self.holds(*holds) => {
                     return Err(self.fail(*site, shown));
                 }
-                Stmt::Claim { table, index, access } => {
+                Stmt::WriteOnce { table, index, access } => {
                     let cell = self.memory.locate(*table, index, &self.values)?;
                     if let Some(site) = self.memory.claim(cell, *access) {
                         return Err(self.fail(site, index));
@@ -157,8 +157,8 @@ impl Machine<'_, '_> {
         let found = reduce.max.kind().evaluate(tau, &mut self.offers[first..]);
         self.offers.truncate(first);
         self.set(reduce.result, found.result.to_bits());
-        self.set(reduce.level.top, found.top.to_bits());
-        self.set(reduce.level.rest, found.rest.to_bits());
+        self.set(reduce.residuals.top, found.top.to_bits());
+        self.set(reduce.residuals.rest, found.rest.to_bits());
         Ok(())
     }
 
@@ -188,9 +188,9 @@ impl Machine<'_, '_> {
                 (Type::Int, _) => (self.int(a) as f64).to_bits(),
                 _ => from_real(ty, self.real(a)),
             },
-            Op::Weight { max, candidate, level } => {
-                let top = self.real(level.top);
-                let rest = self.real(level.rest);
+            Op::Weight { max, candidate, residuals } => {
+                let top = self.real(residuals.top);
+                let rest = self.real(residuals.rest);
                 max.kind().weight(self.temperature(max), self.real(candidate), top, rest).to_bits()
             }
         }

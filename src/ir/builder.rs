@@ -1,8 +1,8 @@
 //! Writing Core, one statement after another.
 
 use super::{
-    Binary, Block, Comparison, Constant, Extent, For, Function, If, Level, Max, Merge, Op, Reduce,
-    Stmt, Table, Temperature, Type, Unary, Value, Var, VarInfo,
+    Binary, Block, Comparison, Constant, Extent, For, Function, If, Max, Merge, Op, Reduce,
+    Residuals, Stmt, Table, Temperature, Type, Unary, Value, Var, VarInfo,
 };
 
 /// Appends statements to the innermost open block. Lowerings that keep state of their own nest
@@ -213,7 +213,7 @@ impl<'f> Builder<'f> {
     /// The reduction of what a finished block offers.
     pub fn reduce(&mut self, max: Max, body: Block) -> Value {
         let [result, top, rest] = [(); 3].map(|()| self.function.new_value(Type::REAL));
-        self.push(Stmt::Reduce(Reduce { max, result, level: Level { top, rest }, body }));
+        self.push(Stmt::Reduce(Reduce { max, result, residuals: Residuals { top, rest }, body }));
         result
     }
 

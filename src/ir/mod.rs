@@ -23,7 +23,7 @@ pub use builder::Builder;
 pub use extent::Extent;
 pub use ltlc_runtime::Smoothing;
 pub use ltlc_runtime::abi::Role;
-pub use op::{Binary, Comparison, Constant, Level, Max, Op, Temperature, Unary};
+pub use op::{Binary, Comparison, Constant, Max, Op, Residuals, Temperature, Unary};
 pub use phase::{Phase, verify_phase};
 pub use rename::Renamer;
 pub use slice::slice;
@@ -95,17 +95,17 @@ pub struct Function {
     /// Blocks that separate calls run in turn: the forward pass, then the backward pass if there
     /// is one. They share tables, which are then the tape, but no values.
     pub stages: Vec<Block>,
-    pub slopes: Slopes,
+    pub adjoint_facts: AdjointFacts,
 }
 
 /// What differentiation may assume, once number formats are chosen.
 #[derive(Clone, Copy, Debug)]
-pub struct Slopes {
+pub struct AdjointFacts {
     /// The format of the weights and adjoints of plain reals.
     pub float: Float,
     /// Nothing between a reduction and an output can make an adjoint infinite, so a weight may
     /// meet one in a plain product.
-    pub tame: bool,
+    pub are_finite: bool,
     /// No operation at all has a large slope, so the same goes for tangents.
     pub bounded: bool,
     /// Safer formats stand behind these, so a `Guard` may leave a hard case to them.
@@ -114,9 +114,15 @@ pub struct Slopes {
     pub cancels: bool,
 }
 
-impl Default for Slopes {
-    fn default() -> Slopes {
-        Slopes { float: Float::F64, tame: false, bounded: false, guarded: false, cancels: false }
+impl Default for AdjointFacts {
+    fn default() -> AdjointFacts {
+        AdjointFacts {
+            float: Float::F64,
+            are_finite: false,
+            bounded: false,
+            guarded: false,
+            cancels: false,
+        }
     }
 }
 
@@ -125,7 +131,7 @@ impl Function {
     pub fn slope_type(&self, ty: Type) -> Type {
         match ty {
             Type::Exp(domain) => Type::Real(domain.float),
-            _ => Type::Real(self.slopes.float),
+            _ => Type::Real(self.adjoint_facts.float),
         }
     }
 

@@ -30,7 +30,7 @@ pub enum Op {
     Weight {
         max: Max,
         candidate: Value,
-        level: Level,
+        residuals: Residuals,
     },
 }
 
@@ -174,7 +174,7 @@ pub enum Temperature {
 /// | sparse | the largest candidate | the cut | max(0, gap − rest) |
 /// | hard | the winner's position, or −1 | 0 | position = top |
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Level {
+pub struct Residuals {
     pub top: Value,
     pub rest: Value,
 }
@@ -188,7 +188,9 @@ macro_rules! operands {
             Op::Unary(_, a) | Op::Convert(a) => vec![a],
             Op::Binary(_, a, b) | Op::Compare(_, a, b) | Op::Fits(_, a, b) => vec![a, b],
             Op::Select(a, b, c) | Op::MulAdd(a, b, c) => vec![a, b, c],
-            Op::Weight { candidate, level: Level { top, rest }, .. } => vec![candidate, top, rest],
+            Op::Weight { candidate, residuals: Residuals { top, rest }, .. } => {
+                vec![candidate, top, rest]
+            }
         }
     };
 }

@@ -21,7 +21,7 @@ fn lifetime(stmt: &Stmt) -> (Phase, Phase) {
     match stmt {
         Stmt::Guard(_) => (Formatted, Expanded),
         Stmt::Accumulate { .. } => (Differentiated, Expanded),
-        Stmt::Reduce(_) | Stmt::Offer(_) | Stmt::Claim { .. } => (Exact, Differentiated),
+        Stmt::Reduce(_) | Stmt::Offer(_) | Stmt::WriteOnce { .. } => (Exact, Differentiated),
         Stmt::Let(_, op) => match op {
             Op::Weight { .. } | Op::Binary(Binary::Scale, ..) => (Differentiated, Differentiated),
             Op::Unary(Unary::Exp | Unary::Log | Unary::Softplus | Unary::Output, _) => {

@@ -253,7 +253,7 @@ impl<'f> Printer<'f> {
             Stmt::Check { holds, site, shown } => {
                 format!("check {} else fail#{}({})", self.value(*holds), site.0, self.list(shown))
             }
-            Stmt::Claim { table, index, access } => {
+            Stmt::WriteOnce { table, index, access } => {
                 let access = if *access == Access::Read { "read" } else { "write" };
                 format!("claim {access} {}", self.cell(*table, index))
             }
@@ -298,7 +298,7 @@ impl<'f> Printer<'f> {
     }
 
     fn reduce(&mut self, reduce: &Reduce) -> String {
-        let results = self.results(&[reduce.result, reduce.level.top, reduce.level.rest]);
+        let results = self.results(&[reduce.result, reduce.residuals.top, reduce.residuals.rest]);
         if let Some(candidates) = reduce.flat_candidates() {
             return format!("{results} = {}({})", reduce.max, self.list(&candidates));
         }

@@ -1,6 +1,6 @@
 //! Statements, and what each one holds.
 
-use super::{Level, Max, Op, Site, Table, Value, Var};
+use super::{Max, Op, Residuals, Site, Table, Value, Var};
 
 pub type Block = Vec<Stmt>;
 
@@ -41,8 +41,8 @@ pub enum Stmt {
         site: Site,
         shown: Vec<Value>,
     },
-    /// Tracks one cell of an `Assigned` table whose order of reads and writes is not proved.
-    Claim {
+    /// Claims one cell of an `Assigned` table whose order of reads and writes is not proved.
+    WriteOnce {
         table: Table,
         index: Vec<Value>,
         access: Access,
@@ -98,7 +98,7 @@ pub struct Merge {
 pub struct Reduce {
     pub max: Max,
     pub result: Value,
-    pub level: Level,
+    pub residuals: Residuals,
     pub body: Block,
 }
 
@@ -130,7 +130,7 @@ macro_rules! parts {
             Stmt::If(If { merges, .. }) => {
                 IntoIterator::into_iter(merges).map(|Merge { result, .. }| result).collect()
             }
-            Stmt::Reduce(Reduce { result, level: Level { top, rest }, .. }) => {
+            Stmt::Reduce(Reduce { result, residuals: Residuals { top, rest }, .. }) => {
                 vec![result, top, rest]
             }
             _ => vec![],
@@ -145,7 +145,7 @@ macro_rules! parts {
             | Stmt::Check { shown: many, holds: one, .. } => {
                 IntoIterator::into_iter(many).chain([one]).collect()
             }
-            Stmt::Claim { index, .. } => IntoIterator::into_iter(index).collect(),
+            Stmt::WriteOnce { index, .. } => IntoIterator::into_iter(index).collect(),
             Stmt::Declare(_, value)
             | Stmt::Update(_, value)
             | Stmt::Offer(value)
@@ -212,7 +212,7 @@ impl Stmt {
             Stmt::Let(_, Op::Load(table, index))
             | Stmt::Store { table, index, .. }
             | Stmt::Accumulate { table, index, .. }
-            | Stmt::Claim { table, index, .. } => Some((*table, index)),
+            | Stmt::WriteOnce { table, index, .. } => Some((*table, index)),
             _ => None,
         }
     }
@@ -224,7 +224,7 @@ impl Stmt {
             | Stmt::Fill(table, _)
             | Stmt::Store { table, .. }
             | Stmt::Accumulate { table, .. }
-            | Stmt::Claim { table, .. } => Some(*table),
+            | Stmt::WriteOnce { table, .. } => Some(*table),
             _ => None,
         }
     }

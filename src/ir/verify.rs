@@ -238,7 +238,7 @@ impl Verifier<'_> {
             Stmt::Check { holds, shown, .. } => {
                 self.all_are(Type::Bool, &[*holds]).and(self.all_are(Type::Int, shown))
             }
-            Stmt::Claim { table, index, .. } => {
+            Stmt::WriteOnce { table, index, .. } => {
                 self.cell(*table, index)?;
                 require(function[*table].kind == TableKind::Assigned, "the table is not assigned")
             }
@@ -256,7 +256,11 @@ impl Verifier<'_> {
             Op::Const(Constant::Bool(_)) => (ty, ty == Type::Bool),
             Op::Const(Constant::Real(_)) | Op::Temperature => (ty, ty.is_real()),
             Op::Size(index) => (ty, ty == Type::Int && index < self.function.sizes.len()),
-            Op::Load(table, _) => (Type::Int, ty == self.cell(table, &operands)?),
+            Op::Load(table, _) => {
+                let is_result = matches!(self.function[table].kind, TableKind::Port { role, .. } if role.is_written());
+                require(!is_result, "a result is loaded")?;
+                (Type::Int, ty == self.cell(table, &operands)?)
+            }
             Op::Read(var) => (ty, ty == self.var(var)?),
             Op::Unary(Unary::Not, _) => (ty, ty == Type::Bool),
             Op::Unary(Unary::Neg, _) => (ty.negated(), ty.is_real()),

@@ -11,7 +11,7 @@ use super::{extents, records};
 use crate::ir::{Binary, Extent, Float, Table, TableKind};
 use crate::low::{Definition, Module, Symbol, Word};
 use crate::lower::frame::{self, Frame};
-use crate::schedule::{Groups, Plan, Planner, StorageClass, Varying};
+use crate::schedule::{ItemGroups, Plan, Planner, StorageClass, Varying};
 
 /// The sizes and scalars that can differ between items.
 pub fn possible_variation(signature: &Signature) -> Varying {
@@ -29,9 +29,9 @@ pub fn describe_kernel(
     module: &mut Module,
     signature: &Signature,
     float: Float,
-    groups: Option<Groups>,
+    groups: Option<ItemGroups>,
 ) -> Symbol {
-    let groups = groups.unwrap_or(Groups { least_items: usize::MAX, least_width: 1, width: 1 });
+    let groups = groups.unwrap_or(ItemGroups { least_items: usize::MAX, least_width: 1, width: 1 });
     Image::define(module, |image| {
         let sizes = (0..signature.sizes.len()).map(|size| records::Size {
             is_shared: int(signature.is_shared_size(size)),

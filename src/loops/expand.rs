@@ -135,7 +135,7 @@ impl Expander {
                 let candidate = self.candidate(b, candidate);
                 sink(b, candidate)
             }
-            Stmt::Claim { table, ref index, access } => {
+            Stmt::WriteOnce { table, ref index, access } => {
                 self.claim(b, table, &self.index(index), access)
             }
             _ => {
@@ -171,12 +171,12 @@ impl Expander {
             Op::Unary(Unary::Log, x) => maths::log(b, self.plain(x)),
             Op::Unary(Unary::Softplus, x) => maths::softplus(b, self.plain(x), precision),
             Op::Binary(Binary::Scale, x, y) => maths::scale(b, self.plain(x), self.plain(y)),
-            Op::Weight { max, candidate, level } => {
+            Op::Weight { max, candidate, residuals } => {
                 let weighing = Weighing {
                     temperature: max.temperature,
                     candidate: self.candidate(b, candidate),
-                    top: self.number(level.top),
-                    rest: self.plain(level.rest),
+                    top: self.number(residuals.top),
+                    rest: self.plain(residuals.rest),
                 };
                 max.kind().expand_weight(b, self.arithmetic, weighing)
             }

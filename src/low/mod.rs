@@ -73,19 +73,26 @@ impl Function {
         self.values[value].op
     }
 
-    /// About how many machine instructions it is, at any width.
+    /// About how many instructions it is on a target with 128-bit vectors and no masks.
     pub fn instructions(&self) -> usize {
-        const OF_A_LOOP: usize = 4;
+        const OF_A_BRANCH: usize = 4;
         const OF_A_GATHER: usize = 12;
+        let registers = |value| {
+            if self.ty(value).is_vector { self.ty(value).element.bytes() as usize / 4 } else { 1 }
+        };
         let mut count = 0;
         walk(&self.body, &mut |stmt| {
-            count += match stmt.access() {
-                Some((
-                    Access { place: Place::Strided { .. } | Place::Scattered { .. }, .. },
+            count += match (stmt, stmt.access()) {
+                (
                     _,
-                )) => OF_A_GATHER,
-                _ if stmt.is_loop() => OF_A_LOOP,
-                _ => 1,
+                    Some((
+                        Access { place: Place::Strided { .. } | Place::Scattered { .. }, mask },
+                        _,
+                    )),
+                ) => OF_A_GATHER * (1 + usize::from(mask.is_some())),
+                (_, Some((_, value))) | (&Stmt::Let(value), _) => registers(value),
+                _ if stmt.blocks().is_empty() => 1,
+                _ => OF_A_BRANCH,
             };
         });
         count

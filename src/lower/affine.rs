@@ -25,14 +25,15 @@ pub fn terms(expression: &Linear) -> impl Iterator<Item = (Value, i64)> {
     terms.map(|&(symbol, factor)| (Value::from_u32(symbol.id), factor as i64))
 }
 
-pub struct Affine {
+pub struct IndexForms {
     expressions: SecondaryMap<Value, Option<Linear>>,
     depths: SecondaryMap<Value, u32>,
 }
 
-impl Affine {
-    pub fn of(function: &Function) -> Affine {
-        let mut affine = Affine { expressions: SecondaryMap::new(), depths: SecondaryMap::new() };
+impl IndexForms {
+    pub fn of(function: &Function) -> IndexForms {
+        let mut affine =
+            IndexForms { expressions: SecondaryMap::new(), depths: SecondaryMap::new() };
         affine.scan(function, &function.body, 0);
         affine
     }

@@ -10,7 +10,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::affine::{Affine, walks_along};
+use super::affine::{IndexForms, walks_along};
 use crate::analysis::Linear;
 use crate::low::{
     Access, Binary, Buffer, Builder, For, Function, Indices, Op, Place, Rewrite, Sharing, Stmt,
@@ -21,7 +21,7 @@ use crate::low::{
 const MAX_TERMS: usize = 1024;
 
 pub fn run(function: Function) -> Function {
-    let affine = Affine::of(&function);
+    let affine = IndexForms::of(&function);
     let (b, body) = Builder::reopen(function);
     let mut pass = Coalescing { b, affine };
     pass.rewrite_all(body);
@@ -30,7 +30,7 @@ pub fn run(function: Function) -> Function {
 
 struct Coalescing {
     b: Builder,
-    affine: Affine,
+    affine: IndexForms,
 }
 
 /// An addition to neighbouring elements.

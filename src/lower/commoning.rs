@@ -17,7 +17,7 @@ use std::slice;
 
 use rustc_hash::FxHashMap;
 
-use super::affine::{Affine, materialise, symbol, terms};
+use super::affine::{IndexForms, materialise, symbol, terms};
 use super::frame::has_check;
 use crate::analysis::Linear;
 use crate::low::{
@@ -29,7 +29,7 @@ use crate::low::{
 const MAX_CARRIED: usize = 256;
 
 pub fn run(function: Function) -> Function {
-    let affine = Affine::of(&function);
+    let affine = IndexForms::of(&function);
     let (b, body) = Builder::reopen(function);
     let mut pass = Commoning { b, affine };
     pass.rewrite_all(body);
@@ -38,7 +38,7 @@ pub fn run(function: Function) -> Function {
 
 struct Commoning {
     b: Builder,
-    affine: Affine,
+    affine: IndexForms,
 }
 
 /// A store or an addition that every iteration makes.

@@ -9,18 +9,18 @@
 
 use std::collections::BTreeMap;
 
-use super::affine::{Affine, LANE, terms};
+use super::affine::{IndexForms, LANE, terms};
 use super::frame::LINE;
 use crate::low::{
-    Access, Binary, Buffer, Builder, Element, Function, Op, Place, Rewrite, Sharing, Stmt, Stride,
-    Type, Value,
+    Access, Binary, Buffer, BufferInfo, Builder, Element, Function, Op, Place, Rewrite, Sharing,
+    Stmt, Stride, Type, Value,
 };
 
 /// Leaves room for the offsets of lanes in a 32-bit displacement.
 const MAX_DISPLACEMENT: u64 = 1 << 30;
 
 pub fn run(function: Function) -> Function {
-    let affine = Affine::of(&function);
+    let affine = IndexForms::of(&function);
     let (b, body) = Builder::reopen(function);
     let mut pass = Flattening { b, affine };
     pass.rewrite_all(body);
@@ -29,7 +29,7 @@ pub fn run(function: Function) -> Function {
 
 struct Flattening {
     b: Builder,
-    affine: Affine,
+    affine: IndexForms,
 }
 
 /// A number of bytes, in two parts.
@@ -135,7 +135,7 @@ impl Flattening {
     fn address(&mut self, place: &Place, ty: Type) -> Place {
         let &Place::Element { buffer, ref index, is_dense } = place else { return place.clone() };
         let info = &self.b.function[buffer];
-        let (space, sharing, base_slot) = (info.space, info.sharing, info.base_slot);
+        let &BufferInfo { space, sharing, base_slot, .. } = info;
         let element = i64::from(ty.element.bytes());
         let Offset { mut constant, mut step, terms } = self.offset(buffer, index, is_dense);
         if ty.is_vector && sharing == Sharing::Interleaved {

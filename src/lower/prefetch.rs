@@ -5,7 +5,7 @@
 //! index moves with every loop around it, so that no element comes twice, and by a few lines at
 //! most in the innermost. A prefetch is a hint, which cannot fault or change a result.
 
-use super::affine::{Affine, symbol, terms};
+use super::affine::{IndexForms, symbol, terms};
 use super::frame::LINE;
 use crate::low::{Builder, Function, Place, Rewrite, Stmt, Stride, Value};
 
@@ -20,7 +20,7 @@ pub fn run(function: Function) -> Function {
     if function.width < LEAST_WIDTH {
         return function;
     }
-    let affine = Affine::of(&function);
+    let affine = IndexForms::of(&function);
     let (b, body) = Builder::reopen(function);
     let mut pass = Prefetching { b, affine, loops: Vec::new() };
     pass.rewrite_all(body);
@@ -29,7 +29,7 @@ pub fn run(function: Function) -> Function {
 
 struct Prefetching {
     b: Builder,
-    affine: Affine,
+    affine: IndexForms,
     /// The counter and the step of each loop around this place.
     loops: Vec<(Value, i64)>,
 }

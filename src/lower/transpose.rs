@@ -1,4 +1,4 @@
-//! Transposition in registers: where each lane walks along an array of its own, a loop moves a tile
+//! Tiling in registers: where each lane walks along an array of its own, a loop moves a tile
 //! of W × W elements at a time.
 //!
 //! With an item in each lane, `x[i, j]` is a gather from W arrays, and adding to a gradient is a
@@ -10,7 +10,7 @@
 //! holds nothing that the loop would not have touched. Caller's buffers that are read are never
 //! written, and those that are added to are never read, so no order changes a result.
 
-use super::affine::{Affine, materialise, symbol, terms};
+use super::affine::{IndexForms, materialise, symbol, terms};
 use super::frame::{LIVE_LANES, SLOT, has_check};
 use crate::analysis::Linear;
 use crate::low::{
@@ -26,16 +26,16 @@ pub fn run(function: Function, machine: Machine) -> Function {
     if !machine.has_masked_memory {
         return function;
     }
-    let affine = Affine::of(&function);
+    let affine = IndexForms::of(&function);
     let (b, body) = Builder::reopen(function);
-    let mut pass = Transposition { b, affine };
+    let mut pass = Tiling { b, affine };
     pass.rewrite_all(body);
     pass.b.finish()
 }
 
-struct Transposition {
+struct Tiling {
     b: Builder,
-    affine: Affine,
+    affine: IndexForms,
 }
 
 struct Tile {
@@ -50,13 +50,13 @@ struct Tile {
 
 /// The iterations `lowest..lowest + count` of the loop that has this counter.
 #[derive(Clone, Copy)]
-struct Span {
+struct Iterations {
     counter: Value,
     lowest: Value,
     count: Value,
 }
 
-impl Rewrite for Transposition {
+impl Rewrite for Tiling {
     fn builder(&mut self) -> &mut Builder {
         &mut self.b
     }
@@ -73,7 +73,7 @@ impl Rewrite for Transposition {
     }
 }
 
-impl Transposition {
+impl Tiling {
     /// Finds the accesses to move, and makes room for their tiles.
     fn tiles(&mut self, range: &For) -> Vec<Tile> {
         let mut tiles = Vec::new();
@@ -133,7 +133,7 @@ impl Transposition {
             let count = this.b.with_int(Binary::Min, left, this.b.width());
             let to = this.b.binary(if step > 0 { Binary::Add } else { Binary::Sub }, from, count);
             let lowest = if step > 0 { from } else { this.b.with_int(Binary::Add, to, 1) };
-            let span = Span { counter, lowest, count };
+            let span = Iterations { counter, lowest, count };
 
             tiles.iter().filter(|tile| tile.is_load).for_each(|tile| this.transfer(tile, span));
             let body = this.nested(|this| this.body(body, tiles, span));
@@ -144,7 +144,7 @@ impl Transposition {
         });
     }
 
-    fn body(&mut self, body: Vec<Stmt>, tiles: &[Tile], span: Span) {
+    fn body(&mut self, body: Vec<Stmt>, tiles: &[Tile], span: Iterations) {
         for (position, stmt) in body.into_iter().enumerate() {
             let Some(tile) = tiles.iter().find(|tile| tile.position == position) else {
                 self.rewrite(stmt);
@@ -168,7 +168,7 @@ impl Transposition {
     }
 
     /// The row of the tile that serves one iteration.
-    fn row_at(&mut self, tile: &Tile, span: Span, iteration: Value) -> Access {
+    fn row_at(&mut self, tile: &Tile, span: Iterations, iteration: Value) -> Access {
         let bytes = self.row_bytes(tile);
         let skipped = self.b.with_int(Binary::Mul, span.lowest, bytes);
         let origin = self.b.binary(Binary::Sub, tile.address, skipped);
@@ -180,13 +180,13 @@ impl Transposition {
         })
     }
 
-    fn index_at(&mut self, tile: &Tile, span: Span, iteration: Value) -> Indices {
+    fn index_at(&mut self, tile: &Tile, span: Iterations, iteration: Value) -> Indices {
         let replace = |value| if value == span.counter { iteration } else { value };
         tile.index.iter().map(|sum| materialise(&mut self.b, sum, replace)).collect()
     }
 
     /// Fills the tile, or adds it to its buffer.
-    fn transfer(&mut self, tile: &Tile, span: Span) {
+    fn transfer(&mut self, tile: &Tile, span: Iterations) {
         let Some(&Stride::InSlot(slot)) = self.b.function[tile.buffer].strides.last() else {
             unreachable!("the strides of a caller's buffer are in the frame")
         };
@@ -198,7 +198,7 @@ impl Transposition {
         self.b.push(Stmt::If(If { condition, then, otherwise, is_rare: false }));
     }
 
-    fn by_vectors(&mut self, tile: &Tile, span: Span) {
+    fn by_vectors(&mut self, tile: &Tile, span: Iterations) {
         let mut index = self.index_at(tile, span, span.lowest);
         if let Some(last) = index.last_mut() {
             *last = self.b.ramp(*last, 1);
@@ -239,7 +239,7 @@ impl Transposition {
     }
 
     /// What the loop did, for arrays with gaps.
-    fn by_rows(&mut self, tile: &Tile, span: Span) {
+    fn by_rows(&mut self, tile: &Tile, span: Iterations) {
         let end = self.b.binary(Binary::Add, span.lowest, span.count);
         self.count(span.lowest, end, 1, |this, iteration| {
             let index = this.index_at(tile, span, iteration);

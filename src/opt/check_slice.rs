@@ -14,7 +14,7 @@ pub fn check_slice(
     wanted: impl Fn(Table) -> bool,
 ) -> Option<Block> {
     let kept = slice(block, |stmt| match *stmt {
-        Stmt::Check { .. } | Stmt::Claim { .. } => true,
+        Stmt::Check { .. } | Stmt::WriteOnce { .. } => true,
         Stmt::Store { table, .. } => wanted(table),
         _ => false,
     });
@@ -25,7 +25,7 @@ pub fn check_slice(
         }
     });
     let must_wait = |stmt: &Stmt| match *stmt {
-        Stmt::Claim { .. } | Stmt::Reduce(_) => true,
+        Stmt::WriteOnce { .. } | Stmt::Reduce(_) => true,
         Stmt::Let(_, Op::Read(var)) => !declared.contains(&var),
         Stmt::Let(_, Op::Load(table, _)) => !function[table].kind.is_given(),
         _ => false,

@@ -77,7 +77,7 @@ impl Sharer<'_> {
             }
             Stmt::Check { holds, .. } => Key::Check(*holds),
             Stmt::Guard(holds) => Key::Guard(*holds),
-            Stmt::Claim { table, index, access: Access::Read } => {
+            Stmt::WriteOnce { table, index, access: Access::Read } => {
                 Key::ClaimRead(*table, index.clone())
             }
             _ => return None,

@@ -77,7 +77,9 @@ impl Liveness {
                     self.link(if is_port { ROOT } else { self.table(*table) }, node);
                 }
                 Stmt::Declare(var, _) | Stmt::Update(var, _) => self.link(self.var(*var), node),
-                Stmt::Check { .. } | Stmt::Claim { .. } | Stmt::Guard(_) => self.link(ROOT, node),
+                Stmt::Check { .. } | Stmt::WriteOnce { .. } | Stmt::Guard(_) => {
+                    self.link(ROOT, node)
+                }
                 Stmt::Offer(_) => self.link(offers, node),
                 Stmt::If(branch) => {
                     for merge in &branch.merges {
@@ -87,8 +89,8 @@ impl Liveness {
                 }
                 Stmt::Reduce(reduce) => {
                     inner_offers = Liveness::value(reduce.result);
-                    self.link(Liveness::value(reduce.level.top), inner_offers);
-                    self.link(Liveness::value(reduce.level.rest), inner_offers);
+                    self.link(Liveness::value(reduce.residuals.top), inner_offers);
+                    self.link(Liveness::value(reduce.residuals.rest), inner_offers);
                 }
                 Stmt::Let(..) | Stmt::For(_) | Stmt::Repeat { .. } => {}
             }

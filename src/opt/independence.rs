@@ -1,6 +1,6 @@
 //! Marks the loops whose iterations may run in any order.
 //!
-//! A loop is marked if it holds no `Claim`, if no iteration touches a cell that another stores, and
+//! A loop is marked if it holds no `WriteOnce`, if no iteration touches a cell that another stores, and
 //! if it does not both read and update a variable from outside it. No mark is ever cleared.
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -49,7 +49,7 @@ fn order_by_statements(
         let carrying =
             |var: Var| counters.clone().skip(depths[&var]).map(move |counter| (counter, var));
         match *visit.stmt {
-            Stmt::Claim { .. } => ordered.extend(counters),
+            Stmt::WriteOnce { .. } => ordered.extend(counters),
             Stmt::Store { table, .. } | Stmt::Accumulate { table, .. } if counters.len() > 0 => {
                 stored.insert(table);
             }

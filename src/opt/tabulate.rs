@@ -174,7 +174,7 @@ impl Finder<'_> {
                     Some(loops) => self.has_steady_checks |= !loops.is_empty(),
                     None => self.has_moving_checks = true,
                 },
-                Stmt::Claim { .. } | Stmt::Repeat { .. } => self.has_moving_checks = true,
+                Stmt::WriteOnce { .. } | Stmt::Repeat { .. } => self.has_moving_checks = true,
                 _ => {}
             }
         }

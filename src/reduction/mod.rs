@@ -7,7 +7,7 @@
 //!
 //! Every kind keeps the same promises. It gives −∞ for no candidates and NaN if any is NaN. A
 //! candidate of −∞ has no weight, and an infinite result gives none a weight. Each weight follows from
-//! its own candidate and the two numbers of the [`Level`], so the backward pass needs no other.
+//! its own candidate and the two numbers of the [`Residuals`], so the backward pass needs no other.
 
 mod candidates;
 mod hard;
@@ -19,7 +19,7 @@ mod sparse;
 
 pub use self::moments::{Moments, Tangents};
 use crate::analysis::Bounds;
-use crate::ir::{Binary, Builder, Level, Max, Reduce, Smoothing, Stmt, Temperature, Value};
+use crate::ir::{Binary, Builder, Max, Reduce, Residuals, Smoothing, Stmt, Temperature, Value};
 use crate::numerics::{Arithmetic, Number};
 
 impl Max {
@@ -52,7 +52,7 @@ pub struct Properties {
     pub sums_exponentials: bool,
 }
 
-/// A reduction's result and its [`Level`], in the interpreter.
+/// A reduction's result and its [`Residuals`], in the interpreter.
 #[derive(Debug, PartialEq)]
 pub struct Evaluated {
     pub result: f64,
@@ -60,7 +60,7 @@ pub struct Evaluated {
     pub rest: f64,
 }
 
-/// A reduction's result and its [`Level`], in expanded code.
+/// A reduction's result and its [`Residuals`], in expanded code.
 pub struct Expanded {
     pub result: Number,
     pub top: Number,
@@ -95,16 +95,16 @@ pub trait Reduction {
         _: &mut Builder,
         candidate: Value,
         _position: Value,
-        level: Level,
-    ) -> (Value, Level) {
-        (candidate, level)
+        residuals: Residuals,
+    ) -> (Value, Residuals) {
+        (candidate, residuals)
     }
 
-    /// The tangents of the result and of the level.
+    /// The tangents of the result and of the residuals.
     fn tangents(&self, b: &mut Builder, moments: Moments<Value>) -> Tangents;
 
     /// The tangent of a weight, or `None` for 0. `gap` writes (ẋ − l̇)/τ, where l̇ is the tangent of
-    /// the level, and `product` multiplies a tangent by a weight.
+    /// the residuals, and `product` multiplies a tangent by a weight.
     fn weight_tangent(
         &self,
         b: &mut Builder,

@@ -1,8 +1,8 @@
 //! Totals over the tangents ẋ and the weights w of a reduction's candidates, from which each kind
 //! makes its own tangents.
 //!
-//! The search for the level is never differentiated. The tangent of `top` stands for that of the
-//! whole level. Every total is written, and dead-code elimination drops those that a kind ignores.
+//! The search for the residuals is never differentiated. The tangent of `top` stands for that of the
+//! residuals. Every total is written, and dead-code elimination drops those that a kind ignores.
 
 use crate::ir::{Binary, Builder, Comparison, Type, Unary, Value, Var};
 use crate::numerics::maths::multiply;
@@ -22,8 +22,8 @@ const COMBINE: [Binary; 6] =
 
 pub struct Tangents {
     pub result: Value,
-    /// `None` if the level does not move with the candidates.
-    pub level: Option<Value>,
+    /// `None` if the residuals do not move with the candidates.
+    pub residuals: Option<Value>,
 }
 
 impl Moments<Value> {
@@ -70,7 +70,7 @@ impl Moments<Value> {
     /// A mean of equal tangents must be exactly what they are, as in max(x, x): the tangent of a
     /// weight multiplies any difference by 1/τ. Guarded formats save the work, and refuse a small τ.
     fn exact_if_agreed(self, b: &mut Builder, mean: Value) -> Value {
-        if b.function.slopes.guarded {
+        if b.function.adjoint_facts.guarded {
             return mean;
         }
         let Moments([.., least, greatest]) = self;

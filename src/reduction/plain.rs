@@ -54,7 +54,7 @@ impl Top {
         reduce: &Reduce,
         candidates: &mut Candidates,
     ) -> Top {
-        let format = float(b, reduce.level.top);
+        let format = float(b, reduce.residuals.top);
         let totals = [(Max, format), (Add, format)];
         let [top, taints] =
             expansion.totals(b, candidates, totals, |b, x| [x.plain(), taint(b, x.plain())]);
@@ -71,7 +71,7 @@ impl Top {
         Expanded {
             result: Number::Plain(unless_tainted(b, self.taints, result)),
             top: Number::Plain(self.gaps.top),
-            rest: b.convert(b.ty(reduce.level.rest), rest),
+            rest: b.convert(b.ty(reduce.residuals.rest), rest),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The soft maximum, τ ln Σ e^(x/τ), whose weights are the softmax.
 //!
-//! Its level is the top candidate and 1 / Σ e^gap, so a weight is e^gap times the second. In the exp
+//! Its residuals are the top candidate and 1 / Σ e^gap, so a weight is e^gap times the second. In the exp
 //! domain it is a sum, and the top is the largest exponent.
 
 use std::f64::consts::LOG2_E;
@@ -47,7 +47,7 @@ impl Reduction for Soft {
     /// Both are the weighted mean of the candidates' tangents.
     fn tangents(&self, b: &mut Builder, moments: Moments<Value>) -> Tangents {
         let result = moments.weighted_mean(b);
-        Tangents { result, level: Some(result) }
+        Tangents { result, residuals: Some(result) }
     }
 
     fn weight_tangent(
@@ -63,7 +63,7 @@ impl Reduction for Soft {
 
     fn expand(&self, b: &mut Builder, expansion: &mut dyn Expansion, reduce: &Reduce) -> Expanded {
         let mut candidates = expansion.candidates(b, reduce, false);
-        if let Type::Exp(domain) = b.ty(reduce.level.top) {
+        if let Type::Exp(domain) = b.ty(reduce.residuals.top) {
             return sum_of_pairs(b, expansion, candidates, domain.float);
         }
         let top = Top::find(b, expansion, reduce, &mut candidates);

@@ -74,7 +74,7 @@ impl Scheduled<'_> {
     /// The cost of the whole function, for each item. What only serves checks seldom runs in full.
     pub fn total(&self) -> f64 {
         let items = if self.lanes == Lanes::Loops { 1.0 } else { self.width() };
-        let is_work = |stmt: &Stmt| matches!(stmt, Stmt::Store { .. } | Stmt::Claim { .. });
+        let is_work = |stmt: &Stmt| matches!(stmt, Stmt::Store { .. } | Stmt::WriteOnce { .. });
         self.function.stages.iter().map(|stage| self.block(&slice(stage, is_work))).sum::<f64>()
             / items
     }

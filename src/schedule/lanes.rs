@@ -41,14 +41,14 @@ pub fn mark(function: &mut Function, machine: Machine) {
 
 /// Which ranges run with an item in each lane. Each takes the least width that holds it, if any does.
 #[derive(Clone, Copy, Debug)]
-pub struct Groups {
+pub struct ItemGroups {
     pub least_items: usize,
     pub least_width: usize,
     pub width: usize,
 }
 
 /// The ranges that run faster so than one item after another, as `single` is marked.
-pub fn groups(batch: &Function, single: &Function, machine: Machine) -> Option<Groups> {
+pub fn groups(batch: &Function, single: &Function, machine: Machine) -> Option<ItemGroups> {
     let alone = Estimator::of(single, machine).under(single, Lanes::Loops).total();
     let pays = |&items: &usize| {
         let width = items.next_power_of_two().clamp(machine.least_width, machine.width);
@@ -60,7 +60,7 @@ pub fn groups(batch: &Function, single: &Function, machine: Machine) -> Option<G
     // A group is then over half full, or of the least width.
     let widths = (machine.least_width.ilog2()..machine.width.ilog2()).map(|power| 1 << power);
     let least_items = [2].into_iter().chain(widths.map(|width| width + 1)).find(pays)?;
-    Some(Groups { least_items, least_width: machine.least_width, width: machine.width })
+    Some(ItemGroups { least_items, least_width: machine.least_width, width: machine.width })
 }
 
 fn set_marks(function: &mut Function, is_marked: impl Fn(Value) -> bool) {
@@ -84,7 +84,7 @@ fn rank(block: &[Stmt], outer: usize, in_hard: bool, ranks: &mut FxHashMap<Value
             Stmt::For(range)
                 if range.independent
                     && !(in_hard && stmt.offers())
-                    && !contains(&range.body, |stmt| matches!(stmt, Stmt::Claim { .. })) =>
+                    && !contains(&range.body, |stmt| matches!(stmt, Stmt::WriteOnce { .. })) =>
             {
                 ranks.insert(range.counter, outer);
                 outer += 1;

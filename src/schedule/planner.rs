@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ltlc_runtime::{Error, Signature};
 
-use super::{Groups, Plan, Variant};
+use super::{ItemGroups, Plan, Variant};
 use crate::ir::Float;
 use crate::low::Machine;
 
@@ -13,7 +13,7 @@ pub struct Planner {
     pub float: Float,
     pub machine: Machine,
     /// How items run with one in each lane, if they ever do.
-    pub groups: Option<Groups>,
+    pub groups: Option<ItemGroups>,
     /// Called from any thread.
     pub plan: Box<MakePlan>,
 }

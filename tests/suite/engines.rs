@@ -110,6 +110,31 @@ fn where_native_cannot_run_it_says_why_and_auto_runs() {
 }
 
 #[test]
+fn auto_falls_back_on_a_kernel_that_is_too_long_or_fails_to_build() {
+    if !has_native() {
+        return;
+    }
+    let folder = folder();
+    script(
+        &folder,
+        "picky",
+        r#"for word; do case $word in *.c) grep -q 'while ((v' "$word" && exit 1;; esac; done; exec cc "$@""#,
+    );
+    assert!(run(&folder, "CC=./picky", "native").error().contains("`./picky` failed"));
+    assert_eq!(run(&folder, "CC=./picky", "auto").ok().trim(), RESULT);
+
+    let nested = (0..6)
+        .fold("x[0]".to_owned(), |inner, k| format!("max(x[i{k}] + {inner} for i{k} in 0..N)"));
+    folder.write("long.ltl", format!("dp f(x: [N]) {{ smoothing sparse; return {nested} }}"));
+    folder.write_npy("x.npy", &[2], &[1.0, 3.0]);
+    let before = entries(&folder);
+    folder
+        .in_shell("LTLC_CACHE_DIR=cache ltlc run long.ltl x.npy --hvp x=x.npy --engine auto")
+        .ok();
+    assert_eq!(entries(&folder).len(), before.len() + 1, "only the trial of this compiler");
+}
+
+#[test]
 fn no_text_of_the_user_reaches_the_compiler() {
     if !has_native() {
         return;

@@ -7,7 +7,7 @@ use super::{CORNERS, kernel};
 use crate::ad::{gradient, second_order};
 use crate::interp::samples::{SMOOTHINGS, Sample, lower_all};
 use crate::ir::{
-    Domain, Float, Function, Op, Slopes, Stmt, TableKind, Temperature, Type, Unary, verify,
+    AdjointFacts, Domain, Float, Function, Op, Stmt, TableKind, Temperature, Type, Unary, verify,
     walk_mut,
 };
 
@@ -18,7 +18,8 @@ fn retype(function: &mut Function, ty: Type) {
     let vars = function.vars.iter_mut().map(|var| &mut var.ty);
     let all = function.values.iter_mut().chain(tables).chain(vars);
     all.filter(|old| old.is_real()).for_each(|old| *old = ty);
-    function.slopes = Slopes { float: Float::F32, tame: true, ..Slopes::default() };
+    function.adjoint_facts =
+        AdjointFacts { float: Float::F32, are_finite: true, ..AdjointFacts::default() };
 }
 
 /// For a function of sums and maxima: everything between its ports is in the exp domain.
@@ -33,7 +34,7 @@ fn into_exp_domain(function: &mut Function) {
     convert_at_ports(function, &mut stage);
     walk_mut(&mut stage, &mut |stmt| {
         if let Stmt::Reduce(reduce) = stmt {
-            function[reduce.level.rest] = SINGLE;
+            function[reduce.residuals.rest] = SINGLE;
         }
     });
     function.stages.push(stage);

@@ -162,7 +162,7 @@ fn infinities_and_kinks_have_no_slope() {
 fn simplified_gradient(example: &str, smoothing: Smoothing) -> String {
     let source = cookbook::find(example).unwrap().source();
     let mut function = optimised(lower_all(source, smoothing).remove(0).1);
-    function.slopes.tame = true;
+    function.adjoint_facts.are_finite = true;
     gradient(&mut function);
     SIMPLIFY.iter().for_each(|pass| pass.apply(&mut function));
     function.to_string()

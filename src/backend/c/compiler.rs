@@ -9,7 +9,7 @@ use ltlc_runtime::Error;
 use super::{Isa, unavailable};
 
 /// Past this, the time of `-O2` grows much faster than the code.
-const MAX_OPTIMISED_INSTRUCTIONS: usize = 20_000;
+const MAX_OPTIMISED_INSTRUCTIONS: usize = 40_000;
 
 pub struct Compiler {
     /// The program, and any arguments that `CC` gives it.

@@ -93,7 +93,7 @@ impl<'s> Lowering<'_, 's> {
         let table = array.table;
         let index = self.index(cell, name, &array, indices)?;
         if self.b.function[table].kind == TableKind::Assigned {
-            self.b.push(Stmt::Claim { table, index: index.clone(), access: Access::Read });
+            self.b.push(Stmt::WriteOnce { table, index: index.clone(), access: Access::Read });
         }
         Ok(self.b.load(table, &index))
     }
@@ -113,7 +113,7 @@ impl<'s> Lowering<'_, 's> {
         let twice = self.site(cell, Problem::AssignedTwice(cells.clone()));
         let after_read = self.site(cell, Problem::AssignedAfterRead(cells));
         let access = Access::Write { twice, after_read };
-        self.b.push(Stmt::Claim { table, index: index.clone(), access });
+        self.b.push(Stmt::WriteOnce { table, index: index.clone(), access });
         self.b.store(table, &index, value);
         Ok(())
     }

@@ -16,7 +16,7 @@ use crate::interp::{Derivatives, Interpreter};
 use crate::ir::{Binary, Builder, Float, Function, Role, Stmt, TableKind, Type};
 use crate::low::Machine;
 use crate::lower::lower;
-use crate::schedule::{Groups, Lanes, Order, Plan, Planner, Variant, Varying};
+use crate::schedule::{ItemGroups, Lanes, Order, Plan, Planner, Variant, Varying};
 
 fn signature() -> Signature {
     let axes = |sizes: &[usize]| sizes.iter().map(|&size| Axis::new(Some(size), 0)).collect();
@@ -47,7 +47,7 @@ fn cranelift() -> Arc<dyn Loader> {
 fn compiled(function: Function, takes_items: bool, loader: Arc<dyn Loader>) -> Kernel<f32> {
     let machine = loader.machine();
     let plan = Box::new(move |variant| Ok(Arc::new(plan(&function, machine, variant))));
-    let groups = takes_items.then_some(Groups {
+    let groups = takes_items.then_some(ItemGroups {
         least_items: 2,
         least_width: machine.least_width,
         width: machine.width,
@@ -127,7 +127,7 @@ fn lanes_compute_what_the_interpreter_does() {
 #[test]
 fn so_do_lanes_of_every_width() {
     for (width, seeds) in [(1, 20), (4, 20), (8, 10), (16, 5)] {
-        agrees_with_core(seeds, Arc::new(backend::Interpreter::new(width)));
+        agrees_with_core(seeds, Arc::new(backend::LowInterpreter::new(width)));
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use ltlc_runtime::abi::{Args, Buffer, Entry, Fault, Memory, Role, Status};
 use ltlc_runtime::{Axis, Backend, Check, KernelKind, Port, Signature};
 
-use crate::backend::Interpreter;
+use crate::backend::LowInterpreter;
 use crate::backend::cranelift::MACHINE;
 use crate::engine::Jit;
 use crate::ir::{Binary, Extent, Float, Function, Table, TableKind, Type};
@@ -15,7 +15,7 @@ use crate::launcher::{Links, Task, describe_plan};
 use crate::low::Word;
 use crate::lower::frame::{self, Frame};
 use crate::schedule::{
-    Groups, Lanes, Order, Plan, Planner, PrecisionMode, StorageClass, Variant, Varying,
+    ItemGroups, Lanes, Order, Plan, Planner, PrecisionMode, StorageClass, Variant, Varying,
 };
 
 const X: Table = Table(0);
@@ -71,7 +71,7 @@ fn planner(extent: Extent) -> Planner {
         signature,
         float: Float::F32,
         machine: MACHINE,
-        groups: Some(Groups { least_items: 2, least_width: 4, width: 4 }),
+        groups: Some(ItemGroups { least_items: 2, least_width: 4, width: 4 }),
         plan: Box::new(plan),
     }
 }
@@ -135,7 +135,7 @@ fn dense<T>(data: *const T) -> Buffer {
 impl Fixture {
     fn new(extent: Extent) -> Fixture {
         Fixture {
-            jit: Jit::new(planner(extent), Arc::new(Interpreter::new(4))).unwrap(),
+            jit: Jit::new(planner(extent), Arc::new(LowInterpreter::new(4))).unwrap(),
             sizes: [3, 5, 2],
             lengths: [None, None, None],
             x: vec![0.0; 90],

@@ -312,7 +312,7 @@ impl Flow {
                 }
                 Stmt::Reduce(ref reduce) => {
                     let result = self.value(reduce.result);
-                    let top = self.value(reduce.level.top);
+                    let top = self.value(reduce.residuals.top);
                     let selects = reduce.max.properties().selects;
                     context.offers =
                         Some((if selects { Link::Pick } else { Link::Smooth }, result, top));

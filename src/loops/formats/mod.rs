@@ -2,7 +2,7 @@
 //!
 //! A copy of an `f32` input stays `f32`, what flows between soft maxima is a pair in the exp
 //! domain, and every other real is `f64`. Only the small corrections inside a smooth maximum, its
-//! weights and the adjoints are rounded to `f32`, behind guards. The safe tier is all `f64`.
+//! weights and the adjoints are rounded to `f32`, behind guards. The safe mode is all `f64`.
 
 mod domains;
 mod flow;
@@ -16,7 +16,7 @@ use self::growth::Growth;
 use self::guards::Guards;
 use self::retype::Retyper;
 use self::rounding::Rounding;
-use crate::ir::{Domain, Extent, Float, Function, Slopes, Type};
+use crate::ir::{AdjointFacts, Domain, Extent, Float, Function, Type};
 use crate::numerics::Arithmetic;
 use crate::schedule::PrecisionMode;
 
@@ -43,9 +43,9 @@ pub fn choose(function: &mut Function, ports: Float, mode: PrecisionMode) -> Ari
         }
         None => Type::Real(plain(node)),
     };
-    function.slopes = Slopes {
+    function.adjoint_facts = AdjointFacts {
         float: if rounding.steep { Float::F64 } else { precision },
-        tame: is_fast && !rounding.magnified,
+        are_finite: is_fast && !rounding.magnified,
         bounded: is_fast && !growth.compounds && !flow.links().any(|(_, link, _)| link.magnifies()),
         guarded: is_fast,
         cancels: growth.cancels,

@@ -106,7 +106,7 @@ impl Retyper<'_> {
     }
 
     fn reduce(&self, b: &mut Builder, reduce: &mut Reduce) {
-        let offered = self.of(reduce.level.top);
+        let offered = self.of(reduce.residuals.top);
         let is_flat = reduce.flat_candidates().is_some();
         let top = match reduce.max.properties().selects {
             true if is_flat => b.function.slope_type(offered),
@@ -115,8 +115,8 @@ impl Retyper<'_> {
         };
         let rest = if let Type::Exp(domain) = offered { domain.float } else { self.precision };
         b.function[reduce.result] = self.of(reduce.result);
-        b.function[reduce.level.top] = top;
-        b.function[reduce.level.rest] = Type::Real(rest);
+        b.function[reduce.residuals.top] = top;
+        b.function[reduce.residuals.rest] = Type::Real(rest);
         let body = std::mem::take(&mut reduce.body);
         reduce.body = b.block(|b| self.splice(b, body, offered)).0;
         if is_flat {

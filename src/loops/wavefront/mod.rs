@@ -42,7 +42,7 @@ pub fn skew(function: &mut Function) -> bool {
     }
     let forms = AffineForms::of(function);
     let solver = Solver::new(&forms.symbols);
-    let mut planner = Planner { function, forms: &forms, solver, layouts: Layouts::new() };
+    let mut planner = SweepPlanner { function, forms: &forms, solver, layouts: Layouts::new() };
     let (serial, others): (Vec<_>, Vec<_>) = nests.into_iter().partition(Nest::is_serial);
     let sweeps: FxHashMap<_, _> = (serial.iter().chain(&others))
         .filter_map(|nest| Some((nest.outer.counter, planner.plan(nest)?)))
@@ -70,14 +70,14 @@ fn reorderable(stmt: &Stmt) -> &[Stmt] {
     }
 }
 
-struct Planner<'f> {
+struct SweepPlanner<'f> {
     function: &'f Function,
     forms: &'f AffineForms,
     solver: Solver<'f>,
     layouts: Layouts,
 }
 
-impl Planner<'_> {
+impl SweepPlanner<'_> {
     /// The least slanted sweep that suits the nest. A serial nest lays out its tables to match.
     fn plan(&mut self, nest: &Nest) -> Option<Sweep> {
         let accesses = TableAccess::all(std::slice::from_ref(nest.whole), self.forms, |_| true);

@@ -60,7 +60,7 @@ fn is_self_contained(block: &[Stmt], may_update: bool) -> bool {
     let mut declared = FxHashSet::default();
     let mut holds = true;
     walk(block, &mut |stmt| match stmt {
-        Stmt::Claim { .. } => holds = false,
+        Stmt::WriteOnce { .. } => holds = false,
         Stmt::Declare(var, _) => _ = declared.insert(*var),
         Stmt::Update(var, _) | Stmt::Let(_, Op::Read(var)) => {
             holds &= may_update || declared.contains(var)

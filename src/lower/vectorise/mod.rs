@@ -87,7 +87,7 @@ impl Vectoriser<'_> {
                 }),
                 Stmt::Check { holds, site, ref shown } => self.check(holds, site, shown),
                 Stmt::Guard(holds) => self.guard(holds),
-                Stmt::Reduce(_) | Stmt::Offer(_) | Stmt::Claim { .. } => {
+                Stmt::Reduce(_) | Stmt::Offer(_) | Stmt::WriteOnce { .. } => {
                     unreachable!("{stmt:?} was not expanded")
                 }
             }

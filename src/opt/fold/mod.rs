@@ -213,7 +213,7 @@ impl Folder<'_> {
     fn reduce(&mut self, mut reduce: Reduce) {
         reduce.body = self.block(reduce.body);
         let ty = self.b.ty(reduce.result);
-        let has_weights = self.uses[reduce.level.top] + self.uses[reduce.level.rest] > 0;
+        let has_weights = self.uses[reduce.residuals.top] + self.uses[reduce.residuals.rest] > 0;
         let mut offering = reduce.body.iter().filter(|stmt| stmt.offers());
         let only = match (offering.next(), offering.next()) {
             _ if has_weights => return self.b.push(Stmt::Reduce(reduce)),

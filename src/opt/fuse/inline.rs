@@ -49,7 +49,7 @@ impl Accesses {
             match stmt {
                 Stmt::Fill(..) => accesses.fills += 1,
                 Stmt::Let(..) => accesses.loads += 1,
-                Stmt::Claim { .. } => accesses.claims += 1,
+                Stmt::WriteOnce { .. } => accesses.claims += 1,
                 _ => accesses.stores += 1,
             }
         });

@@ -135,7 +135,7 @@ impl Merger<'_> {
             Stmt::Update(var, _) => _ = effects.updates.insert(*var),
             Stmt::Check { .. } => effects.has_checks = true,
             Stmt::For(_) => effects.has_loops = true,
-            Stmt::Claim { .. } | Stmt::Accumulate { .. } => keeps_order = true,
+            Stmt::WriteOnce { .. } | Stmt::Accumulate { .. } => keeps_order = true,
             _ => {}
         });
         effects.is_recurrence = effects.loads.shares_a_table(&effects.stores);

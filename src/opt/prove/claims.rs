@@ -1,4 +1,4 @@
-//! Removes the `Claim`s of each table whose cells are assigned once and before they are read, and
+//! Removes the `WriteOnce`s of each table whose cells are assigned once and before they are read, and
 //! then its `Fill` if no cell is read without being assigned.
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -31,7 +31,7 @@ pub fn discharge(body: &mut Block, forms: &AffineForms) {
         }
     }
     retain(body, &mut |stmt| match stmt {
-        Stmt::Claim { table, .. } => !orderly.contains(table),
+        Stmt::WriteOnce { table, .. } => !orderly.contains(table),
         Stmt::Fill(table, _) => !covered.contains(table),
         _ => true,
     });
@@ -41,13 +41,13 @@ pub fn discharge(body: &mut Block, forms: &AffineForms) {
 pub fn claims(body: &Block, forms: &AffineForms) -> Vec<(Table, Vec<TableAccess>)> {
     let mut claimed = FxHashSet::default();
     walk(body, &mut |stmt| {
-        if let Stmt::Claim { table, .. } = stmt {
+        if let Stmt::WriteOnce { table, .. } = stmt {
             claimed.insert(*table);
         }
     });
     let mut tables = TableAccess::all(body, forms, |table| claimed.contains(&table));
     for accesses in tables.values_mut() {
-        accesses.retain(|access| matches!(access.kind, AccessKind::Claim(_)));
+        accesses.retain(|access| matches!(access.kind, AccessKind::WriteOnce(_)));
     }
     tables.into_iter().collect()
 }

@@ -1,7 +1,7 @@
 //! Core with every check written out goes in; Core with only those that can fail comes out.
 //!
 //! - A `Check` goes if it follows from the loops and branches around it and the checks before it.
-//! - A table's `Claim`s go if no cell can be assigned twice or after it was read, and its `Fill`
+//! - A table's `WriteOnce`s go if no cell can be assigned twice or after it was read, and its `Fill`
 //!   goes with them if every cell that is read is assigned.
 //! - A check in a loop that only sizes decide moves to a check slice before the loop.
 //!

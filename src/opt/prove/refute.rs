@@ -48,7 +48,9 @@ fn check_fails(holds: &Constraint, visit: &Visit, solver: &mut Solver) -> bool {
 }
 
 fn claim_fails(first: &TableAccess, write: &TableAccess, solver: &mut Solver) -> Option<Site> {
-    let AccessKind::Claim(Access::Write { twice, after_read }) = write.kind else { return None };
+    let AccessKind::WriteOnce(Access::Write { twice, after_read }) = write.kind else {
+        return None;
+    };
     let symbols = solver.symbols;
     let primed = solver.primed(0);
     if first.depends_on_data(symbols)

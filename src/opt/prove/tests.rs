@@ -39,7 +39,7 @@ fn summary(source: &str) -> String {
         |stmt: &Stmt| matches!(stmt, Stmt::Store { .. } | Stmt::Offer(_) | Stmt::Update(..));
     body.retain(|stmt| count(std::slice::from_ref(stmt), computes) > 0);
     let checks = count(body, |stmt| matches!(stmt, Stmt::Check { .. }));
-    let claims = count(body, |stmt| matches!(stmt, Stmt::Claim { .. }));
+    let claims = count(body, |stmt| matches!(stmt, Stmt::WriteOnce { .. }));
     format!("{checks} checks, {claims} claims, {fills} fills, {}", loops(body))
 }
 
@@ -132,5 +132,5 @@ fn a_hard_question_is_left_to_the_kernel() {
 #[test]
 fn very_many_writes_to_one_cell_are_left_to_the_kernel() {
     let function = proved(&with_body(&"v[0] = 1\n".repeat(2000)));
-    assert_eq!(count(&function.stages[0], |stmt| matches!(stmt, Stmt::Claim { .. })), 2002);
+    assert_eq!(count(&function.stages[0], |stmt| matches!(stmt, Stmt::WriteOnce { .. })), 2002);
 }

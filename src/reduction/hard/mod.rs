@@ -1,6 +1,6 @@
 //! The plain maximum, in which the first largest candidate has all the weight.
 //!
-//! Its level is the winner's position, or −1 if the result is not finite. Equal candidates differ
+//! Its residual is the winner's position, or −1 if the result is not finite. Equal candidates differ
 //! only in their positions, so a weight compares those.
 
 mod nest;
@@ -10,7 +10,7 @@ use super::{
     Evaluated, Expanded, Expansion, Moments, Properties, Reduction, Tangents, Weighing, largest,
 };
 use crate::ir::Binary::{Add, Max};
-use crate::ir::{Binary, Builder, Comparison, Level, Reduce, Type, Value};
+use crate::ir::{Binary, Builder, Comparison, Reduce, Residuals, Type, Value};
 use crate::numerics::maths::indicator;
 use crate::numerics::{Arithmetic, Number};
 
@@ -44,15 +44,15 @@ impl Reduction for Hard {
         b: &mut Builder,
         _: Value,
         position: Value,
-        level: Level,
-    ) -> (Value, Level) {
+        residuals: Residuals,
+    ) -> (Value, Residuals) {
         // It is always 0, so it need not be saved.
-        let rest = b.real_as(b.ty(level.rest), 0.0);
-        (b.convert(b.ty(level.top), position), Level { rest, ..level })
+        let rest = b.real_as(b.ty(residuals.rest), 0.0);
+        (b.convert(b.ty(residuals.top), position), Residuals { rest, ..residuals })
     }
 
     fn tangents(&self, _: &mut Builder, moments: Moments<Value>) -> Tangents {
-        Tangents { result: moments.weighted_sum(), level: None }
+        Tangents { result: moments.weighted_sum(), residuals: None }
     }
 
     fn weight_tangent(
@@ -68,7 +68,7 @@ impl Reduction for Hard {
     /// One sweep in order.
     fn expand(&self, b: &mut Builder, expansion: &mut dyn Expansion, reduce: &Reduce) -> Expanded {
         let ty = b.ty(reduce.result);
-        let positions = b.ty(reduce.level.top);
+        let positions = b.ty(reduce.residuals.top);
         let [none, start, step] = [-1.0, 0.0, 1.0].map(|x| b.real_as(positions, x));
         let [lowest, clean, infinity] =
             [f64::NEG_INFINITY, 0.0, f64::INFINITY].map(|x| b.real_as(ty, x));
@@ -94,12 +94,12 @@ impl Reduction for Hard {
         Expanded {
             result: Number::Plain(result),
             top: Number::Plain(b.select(is_finite, winner, none)),
-            rest: b.real_as(b.ty(reduce.level.rest), 0.0),
+            rest: b.real_as(b.ty(reduce.residuals.rest), 0.0),
         }
     }
 
     fn expand_weight(&self, b: &mut Builder, _: Arithmetic, of: Weighing) -> Value {
         let has_won = b.compare(Comparison::Eq, of.candidate.plain(), of.top.plain());
-        indicator(b, Type::Real(b.function.slopes.float), has_won)
+        indicator(b, Type::Real(b.function.adjoint_facts.float), has_won)
     }
 }

@@ -4,12 +4,12 @@
 //! needs no count of the offers before it, so backward loops may run in any order. The first
 //! largest candidate still wins.
 
-use crate::ir::{Block, Builder, For, If, Level, Max, Merge, Op, Reduce, Stmt, Type, Value};
+use crate::ir::{Block, Builder, For, If, Max, Merge, Op, Reduce, Residuals, Stmt, Type, Value};
 
 pub fn write(b: &mut Builder, reduce: Reduce) {
     let candidate = first_candidate(&reduce.body).filter(|_| reduce.flat_candidates().is_none());
     let Some(candidate) = candidate else { return b.push(Stmt::Reduce(reduce)) };
-    let Level { top, rest } = reduce.level;
+    let Residuals { top, rest } = reduce.residuals;
     let types = Types { candidate: b.ty(candidate), top: b.ty(top), rest: b.ty(rest) };
     let largest = types.largest(b, reduce.body);
     b.push(Stmt::Let(reduce.result, Op::Convert(largest)));
@@ -65,7 +65,12 @@ impl Types {
     fn reduce(self, b: &mut Builder, body: Block) -> Value {
         let [result, top, rest] =
             [self.candidate, self.top, self.rest].map(|ty| b.function.new_value(ty));
-        b.push(Stmt::Reduce(Reduce { max: Max::HARD, result, level: Level { top, rest }, body }));
+        b.push(Stmt::Reduce(Reduce {
+            max: Max::HARD,
+            result,
+            residuals: Residuals { top, rest },
+            body,
+        }));
         result
     }
 }

@@ -1,6 +1,6 @@
 //! The sparse maximum, whose weights are the projection of x/τ on the simplex.
 //!
-//! Its level is the top candidate and a threshold, so a weight is max(0, gap − threshold). The
+//! Its residuals are the top candidate and a threshold, so a weight is max(0, gap − threshold). The
 //! candidates above the threshold are its support.
 
 mod threshold;
@@ -54,7 +54,7 @@ impl Reduction for Sparse {
 
     /// The threshold moves with the plain mean over the support.
     fn tangents(&self, b: &mut Builder, moments: Moments<Value>) -> Tangents {
-        Tangents { result: moments.weighted_mean(b), level: Some(moments.mean_on_support(b)) }
+        Tangents { result: moments.weighted_mean(b), residuals: Some(moments.mean_on_support(b)) }
     }
 
     fn weight_tangent(

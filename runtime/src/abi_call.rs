@@ -14,7 +14,7 @@ use crate::{Backend, Error, ErrorKind};
 const _: () = assert!(size_of::<usize>() == size_of::<i64>(), "lengths cross the ABI as they are");
 
 #[derive(Clone)]
-pub(crate) struct Frame<'a> {
+pub(crate) struct AbiCall<'a> {
     backend: &'a dyn Backend,
     binding: &'a Binding<'a>,
     parameter: f64,
@@ -27,7 +27,7 @@ pub(crate) struct Frame<'a> {
 
 // SAFETY: its pointers are shared borrows, or are written only by `run`, whose caller answers for
 // them.
-unsafe impl Sync for Frame<'_> {}
+unsafe impl Sync for AbiCall<'_> {}
 
 /// Bytes that a call may use.
 #[derive(Clone, Copy)]
@@ -36,7 +36,7 @@ pub(crate) struct Region {
     pub bytes: u64,
 }
 
-// SAFETY: it is only an address; `Frame::run` states who may use it.
+// SAFETY: it is only an address; `AbiCall::run` states who may use it.
 unsafe impl Sync for Region {}
 
 impl Region {
@@ -70,7 +70,7 @@ impl From<Error> for Failure {
     }
 }
 
-impl<'a> Frame<'a> {
+impl<'a> AbiCall<'a> {
     /// A frame that writes nothing yet.
     pub fn new(backend: &'a dyn Backend, binding: &'a Binding, arguments: &'a Arguments) -> Self {
         let width = binding.signature.inputs.len().max(binding.signature.outputs.len());
@@ -82,7 +82,7 @@ impl<'a> Frame<'a> {
         let lengths = arguments.lengths.iter().map(|l| l.map_or(null(), |l| l.as_ptr().cast()));
         let parameter = arguments.parameter;
         let stop = arguments.stop;
-        Frame { backend, binding, parameter, stop, lengths: lengths.collect(), buffers, width }
+        AbiCall { backend, binding, parameter, stop, lengths: lengths.collect(), buffers, width }
     }
 
     /// Sends what the kernel writes for a port to `data`, in C order.
