@@ -163,6 +163,13 @@ def test_shard_map_sums_a_shared_inputs_gradient_over_the_devices():
         assert_allclose(found, expected, atol=1e-5)
 
 
+def test_a_batch_that_is_split_along_an_explicit_axis():
+    with jax.set_mesh(jax.make_mesh((2,), ("batch",), (jax.sharding.AxisType.Explicit,))):
+        cost = jax.device_put(COST[:2], PartitionSpec("batch"))
+        found = jax.grad(lambda cost: DTW(cost).value.sum())(cost)
+    assert_allclose(found, DTW.path(COST[:2]), atol=1e-6)
+
+
 def test_an_empty_batch_and_a_pickle():
     assert DTW.path(COST[:0]).shape == (0, 4, 5)
     with jax.disable_jit():

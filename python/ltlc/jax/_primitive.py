@@ -26,7 +26,7 @@ from .._operator.slots import (
     result_shape,
     spelled,
 )
-from ._sharding import result_type, varying_alike
+from ._sharding import gathered, result_type, varying_alike
 
 Slots = tuple[Slot, ...]
 
@@ -36,8 +36,9 @@ PRIMITIVE.multiple_results = True
 
 
 def run(kernel: Kernel, operands: Values, wanted: Sequence[Slot]) -> Sequence[Array]:
+    arrays = varying_alike(map(gathered, operands.values()))
     results: Sequence[Array] = PRIMITIVE.bind(
-        *varying_alike(operands.values()),
+        *arrays,
         kernel=kernel,
         given=tuple(operands),
         wanted=tuple(wanted),

@@ -1,7 +1,8 @@
-"""The types of operands and results inside `shard_map`.
+"""The types of operands and results on a mesh of devices.
 
-There a type says along which axes of the mesh a value differs between devices, and JAX sums the
-gradient of one that does not. So a call's operands and results must all differ along the same axes.
+Inside `shard_map`, a type says along which axes of the mesh a value differs between devices, and
+JAX sums the gradient of one that does not. So a call's operands and results must all differ along
+the same axes. Along any other axis, each device runs the kernel on whole arrays.
 """
 
 from collections.abc import Iterable
@@ -20,6 +21,15 @@ def varying_axes(kind: object) -> frozenset[Any]:
     """JAX has these from 0.6, as `vma` and later in `manual_axis_type`."""
     manual = getattr(kind, "manual_axis_type", None)
     return frozenset(getattr(kind, "vma", ()) if manual is None else manual.varying)
+
+
+def gathered(x: Array) -> Array:
+    """Whole along a mesh's explicit axes. Its gradient is split again."""
+    sharding = getattr(getattr(x, "aval", None), "sharding", None)
+    if sharding is None or all(axes is None for axes in sharding.spec):
+        return x
+    whole: Array = jax.sharding.reshard(x, NamedSharding(sharding.mesh, PartitionSpec()))
+    return whole
 
 
 def varying_alike(operands: Iterable[Array]) -> list[Array]:
