@@ -73,6 +73,7 @@ def test_gradients_of_each_sample(loss, shape):
     assert_close(torch.vmap(torch.func.grad(lambda x: loss(x).sum()))(xs), expected)
 
 
+@pytest.mark.oldest
 def test_layers_are_first_made_inside_one_graph(monkeypatch):
     def both(x):
         return ctc(x.transpose(0, 1)) + crf(x) + soft_dtw(x)
@@ -81,6 +82,20 @@ def test_layers_are_first_made_inside_one_graph(monkeypatch):
     x = torch.randn(2, 5, 3)
     assert_close(torch.compile(both, fullgraph=True, backend="eager")(x), both(x))
     assert set(vars(cookbook.MADE)) == {"ctc_any_blank", "crf_likelihood", "series_dtw"}
+
+
+def test_the_default_device_is_not_the_losses():
+    def results(x):
+        return (
+            functional.ctc_loss(x.transpose(0, 1), TARGETS, [5, 3], [2, 1]),
+            functional.forced_align(x, TARGETS, [5, 3], [2, 1]),
+            functional.soft_dtw(x[..., :2], x[..., 2:4], lengths=([5, 3], None)),
+        )
+
+    x = torch.randn(2, 5, 80)
+    with torch.device("meta"):
+        found = results(x)
+    assert_close(found, results(x))
 
 
 def test_a_compiled_loss_refuses_a_wrong_label():

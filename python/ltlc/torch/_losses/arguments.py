@@ -51,13 +51,18 @@ def as_lengths(name: str, given: Counts, items: int, fault: Fault) -> Tensor:
         check_integers(name, lengths, fault)
     else:
         try:
-            lengths = torch.tensor(given)
+            lengths = torch.tensor(given, device="cpu")
         except (TypeError, ValueError, RuntimeError):
             raise TypeError(f"`{name}` must hold integers, but is {given!r}") from None
         check_integers(name, lengths, TypeError)
     if lengths.numel() != items:
         raise fault(f"`{name}` must have {items} entries, one an item, but has {lengths.numel()}")
     return (lengths if lengths.ndim == 1 else lengths.flatten()).long()
+
+
+def as_integer(number: int) -> Tensor:
+    """A kernel's scalar input. Unlike `torch.tensor`, this lets every tracer follow a size."""
+    return torch.full((), number, dtype=torch.int64, device="cpu")
 
 
 def within(lengths: Tensor, extent: int) -> Tensor:

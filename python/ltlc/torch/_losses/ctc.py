@@ -49,7 +49,9 @@ def ctc_loss(
     lengths = {"T": input_lengths, "U": target_lengths}
     ctc = cookbook.layer("ctc_any_blank")
     try:
-        losses = ctc(log_probs.transpose(0, 1), targets, torch.tensor(blank), lengths=lengths).value
+        losses = ctc(
+            log_probs.transpose(0, 1), targets, arguments.as_integer(blank), lengths=lengths
+        ).value
     except Error:
         arguments.check_lengths("input_lengths", input_lengths, frames, RuntimeError)
         arguments.check_lengths("target_lengths", target_lengths, targets.shape[1], RuntimeError)
@@ -118,12 +120,14 @@ def forced_align(
     # The path is as large as the scores, so a large vocabulary is first cut to the classes in use.
     if classes > 2 * targets.numel() + 64:
         arguments.check_labels(targets, lengths.get("U"), classes, blank, ValueError)
-        labels = torch.cat([torch.tensor([blank]), targets.cpu().flatten()]).clamp(0, classes - 1)
+        labels = torch.cat([torch.tensor([blank], device="cpu"), targets.cpu().flatten()]).clamp(
+            0, classes - 1
+        )
         used, renumbered = labels.to(log_probs.device).unique(return_inverse=True)
         scores = log_probs.detach().gather(2, used.expand(items, frames, -1))
         best = used[best_classes(scores, renumbered[1:].view_as(targets), renumbered[0], lengths)]
     else:
-        best = best_classes(log_probs.detach(), targets, torch.tensor(blank), lengths)
+        best = best_classes(log_probs.detach(), targets, arguments.as_integer(blank), lengths)
     chosen = log_probs.gather(2, best[..., None])[..., 0]
     if "T" in lengths:
         real = arguments.within(lengths["T"].to(best.device), frames)

@@ -13,6 +13,8 @@ from .arguments import Counts
 
 # With more features than this, a matrix product makes the costs faster than the kernel does.
 MAX_KERNEL_FEATURES = 16
+# No size is larger.
+MAX_BAND = 2**31
 
 
 class MismatchError(ArgumentError, AssertionError):
@@ -44,7 +46,7 @@ def soft_dtw(
         raise ArgumentError(f"`band` must be a whole number from 0, or None, but is {band}")
     if lengths is None:
         lengths = None, None
-    elif not isinstance(lengths, tuple | list) or len(lengths) != 2:
+    elif not isinstance(lengths, (tuple, list)) or len(lengths) != 2:
         raise TypeError("`lengths` must be a pair: the lengths of `x`, and those of `y`")
     x, x_lengths = series("x", x, "lengths[0]", lengths[0])
     y, y_lengths = series("y", y, "lengths[1]", lengths[1])
@@ -94,8 +96,9 @@ def warp(
         costs = squared_distances(unpadded(x, x_lengths), unpadded(y, y_lengths))
         return cookbook.layer("dtw")(costs, lengths=lengths, temperature=gamma).value
     # No wider than it must be, since Ctrl-C judges a call's length by its integers too.
-    widest = x.shape[1] + y.shape[1]
-    radius = torch.tensor(widest if band is None else min(int(band), widest))
+    radius = arguments.as_integer(
+        x.shape[1] + y.shape[1] if band is None else int(min(band, MAX_BAND))
+    )
     return cookbook.layer("series_dtw")(x, y, radius, lengths=lengths, temperature=gamma).value
 
 
