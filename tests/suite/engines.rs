@@ -1,7 +1,7 @@
 //! What the engines share, and the compiler and the cache of `native` and `auto`.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use ltlc::{Program, View};
@@ -27,14 +27,6 @@ fn entries(folder: &Folder) -> Vec<PathBuf> {
         Vec::from_iter(fs::read_dir(folder.path("cache")).unwrap().map(|it| it.unwrap().path()));
     paths.sort();
     paths
-}
-
-fn script(folder: &Folder, name: &str, text: &str) {
-    fs::set_permissions(
-        folder.write(name, format!("#!/bin/sh\n{text}\n")),
-        Permissions::from_mode(0o755),
-    )
-    .unwrap();
 }
 
 #[test]
@@ -86,17 +78,14 @@ fn where_native_cannot_run_it_says_why_and_auto_runs() {
         return;
     }
     let folder = folder();
-    script(
-        &folder,
-        "broken",
-        "[ $1 = --version ] || { echo 'fatal error: no assembler' >&2; exit 1; }",
-    );
-    script(&folder, "idle", "");
+    folder
+        .write("broken", "[ $1 = --version ] || { echo 'fatal error: no assembler' >&2; exit 1; }");
+    folder.write("idle", "");
     folder.in_shell("mkdir -m 777 open").ok();
     for (settings, cause) in [
         ("CC=./absent", "cannot start the C compiler `./absent`"),
-        ("CC=./broken", "fatal error: no assembler"),
-        ("CC=./idle", "`./idle` wrote no library"),
+        ("CC='sh broken'", "fatal error: no assembler"),
+        ("CC='sh idle'", "`sh idle` wrote no library"),
         ("LTLC_CACHE_DIR=open", "others can write to it"),
         ("LTLC_CACHE_DIR=cost.csv/cache", "cannot use cost.csv/cache as its cache"),
     ] {
@@ -115,13 +104,11 @@ fn auto_falls_back_on_a_kernel_that_is_too_long_or_fails_to_build() {
         return;
     }
     let folder = folder();
-    script(
-        &folder,
-        "picky",
+    folder.write("picky",
         r#"for word; do case $word in *.c) grep -q 'while ((v' "$word" && exit 1;; esac; done; exec cc "$@""#,
     );
-    assert!(run(&folder, "CC=./picky", "native").error().contains("`./picky` failed"));
-    assert_eq!(run(&folder, "CC=./picky", "auto").ok().trim(), RESULT);
+    assert!(run(&folder, "CC='sh picky'", "native").error().contains("`sh picky` failed"));
+    assert_eq!(run(&folder, "CC='sh picky'", "auto").ok().trim(), RESULT);
 
     let nested = (0..6)
         .fold("x[0]".to_owned(), |inner, k| format!("max(x[i{k}] + {inner} for i{k} in 0..N)"));
@@ -140,9 +127,7 @@ fn no_text_of_the_user_reaches_the_compiler() {
         return;
     }
     let folder = Folder::new();
-    script(
-        &folder,
-        "spy",
+    folder.write("spy",
         r#"for word; do echo "$word"; case $word in *.c) cat "$word";; esac; done >>seen; exec cc "$@""#,
     );
     folder.write(
@@ -150,7 +135,7 @@ fn no_text_of_the_user_reaches_the_compiler() {
         "dp secret(secret_x: [Secret]) { return max(secret_x[i] for i in 0..Secret) } # secret",
     );
     folder.write_npy("x.npy", &[2], &[1.0, 3.0]);
-    let run = "LTLC_CACHE_DIR=cache CC=./spy ltlc run secret.ltl x.npy --smoothing hard --json --engine native";
+    let run = "LTLC_CACHE_DIR=cache CC='sh spy' ltlc run secret.ltl x.npy --smoothing hard --json --engine native";
     assert_eq!(folder.in_shell(run).ok().trim(), r#"{"value":3.0}"#);
     let seen = folder.read("seen").to_lowercase();
     assert!(seen.contains("max_f64") && !seen.contains("secret"));
