@@ -1,8 +1,8 @@
 //! A plan's stages, lowered and loaded when the launcher first calls one.
 
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::Arc;
-use std::thread;
+use std::sync::{Arc, Mutex};
+use std::{iter, thread};
 
 use ltlc_runtime::Error;
 
@@ -46,27 +46,40 @@ impl Stages {
         self.code.get_or_init(compile).as_ref().map_err(Error::clone)
     }
 
-    /// A backward pass nearly always follows its forward pass, so the two compile side by side.
+    /// No stage is compiled until every stage is known to be within the limits.
     fn compile(&self) -> Result<Code, Error> {
-        let compile = |stage| {
-            with_deep_stack(|| {
-                self.loader.load(lower(self.name.clone(), &self.plan, stage, &mut |_, _| {})?)
-            })
-        };
-        if self.plan.function.stages.len() == 1 {
-            return Ok(vec![compile(0)?]);
-        }
-        thread::scope(|scope| {
-            let helper = thread::Builder::new().spawn_scoped(scope, || compile(1));
-            let forward = compile(0);
-            let backward = match helper {
-                Ok(helper) => helper.join().unwrap_or_else(|panic| panic::resume_unwind(panic)),
-                // The process has all the threads that it may.
-                Err(_) => compile(1),
-            };
-            [forward, backward].into_iter().collect()
-        })
+        let stages = Vec::from_iter(0..self.plan.function.stages.len());
+        let lowered = side_by_side(stages, |stage| {
+            lower(self.name.clone(), &self.plan, stage, &mut |_, _| {})
+        })?;
+        side_by_side(lowered, |function| self.loader.load(function))
     }
+}
+
+/// A backward pass nearly always follows its forward pass, so each stage gets a thread.
+fn side_by_side<T: Send, R: Send>(
+    stages: Vec<T>,
+    work: impl Fn(T) -> Result<R, Error> + Sync,
+) -> Result<Vec<R>, Error> {
+    let count = stages.len();
+    let waiting = Mutex::new(stages.into_iter().enumerate());
+    let take = || waiting.lock().expect("taking a stage cannot panic").next();
+    let drain = || {
+        Vec::from_iter(iter::from_fn(take).map(|(at, stage)| (at, with_deep_stack(|| work(stage)))))
+    };
+    let mut results = thread::scope(|scope| {
+        // If the process has all the threads that it may, this one does all the work.
+        let helpers = Vec::from_iter(
+            (1..count).filter_map(|_| thread::Builder::new().spawn_scoped(scope, drain).ok()),
+        );
+        let mut results = drain();
+        for helper in helpers {
+            results.extend(helper.join().unwrap_or_else(|panic| panic::resume_unwind(panic)));
+        }
+        results
+    });
+    results.sort_by_key(|result| result.0);
+    results.into_iter().map(|result| result.1).collect()
 }
 
 type Thunk = unsafe extern "C" fn(frame: *mut u8, stages: &Stages) -> i64;

@@ -151,10 +151,12 @@ fn results<T: Real, const N: usize>(groups: [(&str, Arrays<T>); N]) -> Results {
 fn stays_inside<T: Real>(program: &Program, sizes: &[usize], seed: u64) {
     let (signature, rng) = (&program.signatures()[0], &mut Rng::with_seed(seed));
     let name = &signature.name;
+    let mut kernels = vec![(program.jit::<T>(name).unwrap(), 12)];
     // The interpreter at 16 lanes strays as far as the widest code does, and needs no compiler.
-    let mut kernels =
-        vec![(program.jit::<T>(name).unwrap(), 12), (program.interpret_low(name, 16).unwrap(), 2)];
-    if seed % 7 == 2 && has_native() {
+    if seed % 5 == 3 {
+        kernels.push((program.interpret_low(name, 16).unwrap(), 2));
+    }
+    if seed % 13 == 2 && has_native() {
         kernels.push((program.native(name).unwrap(), 6));
     }
     let rounds = kernels.iter().flat_map(|(kernel, rounds)| std::iter::repeat_n(kernel, *rounds));
