@@ -21,7 +21,9 @@ fn passes(isa: Isa, width: usize, compiler: &str, runner: &[&str]) {
             Ok(status) => assert!(status.success(), "{command:?} at width {width}: {status}"),
             // The harness would swallow `eprintln!` from a test that passes.
             Err(why) if env::var_os("CI").is_none() => {
-                return writeln!(io::stderr(), "SKIPPED {command:?}: {why}").unwrap();
+                return io::stderr()
+                    .write_all(format!("SKIPPED {command:?}: {why}\n").as_bytes())
+                    .unwrap();
             }
             Err(why) => panic!("{command:?}: {why}"),
         }

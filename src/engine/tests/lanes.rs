@@ -138,7 +138,7 @@ fn and_so_does_c_for_each_instruction_set() {
             Ok(native) => agrees_with_core(4, Arc::new(native)),
             // The harness would swallow `eprintln!` from a test that passes.
             Err(why) if env::var_os("CI").is_none() => {
-                writeln!(io::stderr(), "SKIPPED {isa:?}: {why}").unwrap()
+                io::stderr().write_all(format!("SKIPPED {isa:?}: {why}\n").as_bytes()).unwrap()
             }
             Err(why) => panic!("{why}"),
         }
