@@ -40,7 +40,7 @@ impl Misuse {
             }
             Misuse::LogProbabilities => {
                 "every frame of the logits is the logarithm of a distribution, so no atom would \
-                 ever hold\n  = hint: choose `scores softmax`, in the origin or as an option; if \
+                 ever hold\n  = hint: choose `scores softmax`, in the source or as an option; if \
                  they are logits, choose `scores logits`"
             }
             Misuse::SoftmaxTwice => {

@@ -48,7 +48,7 @@ pub struct Sheet {
 
 impl Sheet {
     /// The last axis is the one for vector lanes: scans over blocks take several rows at once.
-    /// A domain with one value a row ignores `place`.
+    /// A resolution with one value a row ignores `place`.
     pub fn axes<T>(resolution: Resolution, row: T, place: T) -> Vec<T> {
         match resolution {
             Resolution::Frames => vec![row, place],

@@ -45,7 +45,8 @@ fn distributions_are_refused_unless_scores_is_chosen() {
         Batch::new(3, &[4], |atom, t| f64::from(atom == t % 3).ln()),
     ] {
         for kernel in &kernels {
-            assert!(refusal(kernel, &batch, 1.0).unwrap().contains("`scores softmax`"));
+            let why = refusal(kernel, &batch, 1.0).unwrap();
+            assert!(why.contains("`scores softmax`, in the source"), "{why}");
         }
         chosen.iter().for_each(|kernel| assert_eq!(refusal(kernel, &batch, 1.0), None));
         for kernel in &softmax {
