@@ -32,6 +32,10 @@ impl<T> Once<T> {
         Once { value: OnceBox::new(), maker: AtomicU32::new(0) }
     }
 
+    pub fn get(&self) -> Option<&T> {
+        self.value.get()
+    }
+
     pub fn get_or_init(&self, make: impl FnOnce() -> T) -> &T {
         loop {
             if let Some(value) = self.value.get() {

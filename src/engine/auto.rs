@@ -31,14 +31,16 @@ impl Auto {
     /// As for [`Backend::query`].
     unsafe fn serving(&self, entry: Entry, args: &Args) -> Result<&Jit, Error> {
         let order = Task::of(entry).order;
-        // SAFETY: the caller vouches for the arguments.
-        let Ok((variant, _)) = (unsafe { self.preferred.choose(order, args) }) else {
-            // It refuses them again, and compiles nothing.
-            return Ok(&self.preferred);
-        };
-        if *self.serves[order as usize]
-            .get_or_init(|| self.preferred.builds(variant, MAX_NATIVE_STATEMENTS))
-        {
+        let serves = &self.serves[order as usize];
+        if serves.get().is_none() {
+            // SAFETY: the caller vouches for the arguments.
+            let Ok((variant, _)) = (unsafe { self.preferred.choose(order, args) }) else {
+                // It refuses them again, and compiles nothing.
+                return Ok(&self.preferred);
+            };
+            serves.get_or_init(|| self.preferred.builds(variant, MAX_NATIVE_STATEMENTS));
+        }
+        if serves.get() == Some(&true) {
             return Ok(&self.preferred);
         }
         self.fallback.get_or_init(&self.make_fallback).as_ref().map_err(Error::clone)
