@@ -27,6 +27,8 @@ mod options;
 mod program;
 mod reduction;
 mod schedule;
+#[cfg(test)]
+mod skip;
 mod stack;
 mod syntax;
 mod tools;

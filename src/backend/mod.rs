@@ -10,6 +10,9 @@ pub use interpreter::LowInterpreter;
 
 use crate::low::{Function, Machine};
 
+/// The machine code of a function that a [`Loader`] takes.
+type NativeFn = unsafe extern "C" fn(*mut u8) -> i64;
+
 /// Makes a function of one parameter and one result callable in this process.
 pub trait Loader: Send + Sync {
     fn machine(&self) -> Machine;

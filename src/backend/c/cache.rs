@@ -26,7 +26,6 @@ const PREFIX: &str = "ltlc-kernel-";
 
 pub struct Cache {
     folder: PathBuf,
-    max_bytes: u64,
 }
 
 impl Cache {
@@ -49,7 +48,7 @@ impl Cache {
         if metadata.uid() != own.uid() || metadata.mode() & 0o022 != 0 {
             return Err(unusable(io::Error::other("others can write to it")));
         }
-        Ok(Cache { folder: path::absolute(folder).map_err(unusable)?, max_bytes: MAX_BYTES })
+        Ok(Cache { folder: path::absolute(folder).map_err(unusable)? })
     }
 
     /// The library that `build` makes from the parts of `key`, and from nothing else.
@@ -104,7 +103,7 @@ impl Cache {
         let mut total = 0;
         for (metadata, path) in files {
             total += metadata.len();
-            if total > self.max_bytes {
+            if total > MAX_BYTES {
                 _ = fs::remove_file(path);
             }
         }

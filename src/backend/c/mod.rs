@@ -16,10 +16,8 @@ use ltlc_runtime::{Error, ErrorKind};
 use self::cache::Cache;
 use self::compiler::Compiler;
 pub use self::isa::Isa;
-use super::{Executable, Loader, on_enough_stack};
+use super::{Executable, Loader, NativeFn, on_enough_stack};
 use crate::low::{Builder, Function, Machine, Stmt};
-
-type Signature = unsafe extern "C" fn(*mut u8) -> i64;
 
 pub struct Native {
     isa: Isa,
@@ -51,7 +49,7 @@ impl Loader for Native {
         let key = [self.compiler.identity(), &flags.join(" "), &source];
         let library = self.cache.load(&key, || self.compiler.build(&source, &flags))?;
         // SAFETY: the printer gives the symbol this signature, and `Built` keeps its library.
-        let code = *unsafe { library.get::<Signature>(print::SYMBOL) }.map_err(unavailable)?;
+        let code = *unsafe { library.get::<NativeFn>(print::SYMBOL) }.map_err(unavailable)?;
         // At worst every value is a pair of registers with a place of its own.
         let stack_bytes =
             instructions * function.width * size_of::<f64>() + function.alloca_bytes();
@@ -60,7 +58,7 @@ impl Loader for Native {
 }
 
 struct Built {
-    code: Signature,
+    code: NativeFn,
     stack_bytes: usize,
     _library: libloading::Library,
 }

@@ -1,10 +1,10 @@
 //! The prelude on its own, so that NEON's is run too.
 
-use std::io::{self, Write};
+use std::fs;
 use std::process::Command;
-use std::{env, fs};
 
 use super::Isa;
+use crate::skip::skip;
 
 /// `runner` is empty for this machine's own code.
 fn passes(isa: Isa, width: usize, compiler: &str, runner: &[&str]) {
@@ -19,13 +19,7 @@ fn passes(isa: Isa, width: usize, compiler: &str, runner: &[&str]) {
     for command in [&mut build, Command::new(words[0]).args(&words[1..])] {
         match command.current_dir(folder.path()).status() {
             Ok(status) => assert!(status.success(), "{command:?} at width {width}: {status}"),
-            // The harness would swallow `eprintln!` from a test that passes.
-            Err(why) if env::var_os("CI").is_none() => {
-                return io::stderr()
-                    .write_all(format!("SKIPPED {command:?}: {why}\n").as_bytes())
-                    .unwrap();
-            }
-            Err(why) => panic!("{command:?}: {why}"),
+            Err(why) => return skip(format_args!("{command:?}: {why}")),
         }
     }
 }

@@ -13,7 +13,7 @@ use super::MACHINE;
 use super::code::{Code, declare};
 use super::error::failed;
 use super::target::Target;
-use crate::backend::{Executable, Loader, on_enough_stack};
+use crate::backend::{Executable, Loader, NativeFn, on_enough_stack};
 use crate::low::{Definition, Function, Machine, Module, Symbol, Word};
 
 /// The back end for this machine.
@@ -128,10 +128,9 @@ struct Compiled {
 
 impl Executable for Compiled {
     unsafe fn call(&self, argument: *mut u8) -> i64 {
-        type Signature = unsafe extern "C" fn(*mut u8) -> i64;
         // SAFETY: a loader's functions have this signature, and the caller vouches for the rest.
         let run = || unsafe {
-            mem::transmute::<usize, Signature>(self.loaded.address(self.symbol))(argument)
+            mem::transmute::<usize, NativeFn>(self.loaded.address(self.symbol))(argument)
         };
         on_enough_stack(self.loaded.stack_bytes, run)
     }

@@ -1,8 +1,6 @@
 //! Random expanded Core, as vector code and in the interpreter. Its reals are small whole numbers,
 //! so the two must agree exactly.
 
-use std::env;
-use std::io::{self, Write};
 use std::sync::Arc;
 
 use ltlc_runtime::{Axis, Check, Kernel, KernelKind, Port, Signature, View};
@@ -17,6 +15,7 @@ use crate::ir::{Binary, Builder, Float, Function, Role, Stmt, TableKind, Type};
 use crate::low::Machine;
 use crate::lower::lower;
 use crate::schedule::{ItemGroups, Lanes, Order, Plan, Planner, Variant, Varying};
+use crate::skip::skip;
 
 fn signature() -> Signature {
     let axes = |sizes: &[usize]| sizes.iter().map(|&size| Axis::new(Some(size), 0)).collect();
@@ -136,11 +135,7 @@ fn and_so_does_c_for_each_instruction_set() {
     for isa in Isa::available() {
         match Native::new(isa) {
             Ok(native) => agrees_with_core(4, Arc::new(native)),
-            // The harness would swallow `eprintln!` from a test that passes.
-            Err(why) if env::var_os("CI").is_none() => {
-                io::stderr().write_all(format!("SKIPPED {isa:?}: {why}\n").as_bytes()).unwrap()
-            }
-            Err(why) => panic!("{why}"),
+            Err(why) => skip(format_args!("{isa:?}: {why}")),
         }
     }
 }
