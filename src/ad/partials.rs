@@ -54,6 +54,14 @@ pub fn partials(b: &mut Builder, y: Value, op: &Op) -> Vec<(usize, Partial)> {
             let minus_y = b.unary(Unary::Neg, y);
             vec![(0, Times(b.real_over(1.0, q))), (1, Times(b.binary(Binary::Div, minus_y, q)))]
         }
+        // `Scale` gives x⁰ and 0ʸ their slopes of 0.
+        Op::Binary(Binary::Pow, base, exponent) => {
+            let less = b.with_real(Binary::Sub, exponent, 1.0);
+            let lower = b.binary(Binary::Pow, base, less);
+            let along_base = b.binary(Binary::Scale, exponent, lower);
+            let log = b.unary(Unary::Log, base);
+            vec![(0, Times(along_base)), (1, Times(b.binary(Binary::Scale, y, log)))]
+        }
         Op::MulAdd(p, q, _) => vec![(0, Times(q)), (1, Times(p)), (2, One)],
         Op::Select(condition, ..) => vec![(1, Where(condition)), (2, Unless(condition))],
         _ => Vec::new(),
@@ -85,6 +93,18 @@ fn unary(b: &mut Builder, op: Unary, x: Value, y: Value) -> Option<Partial> {
             let steps = [Unary::Neg, Unary::Softplus, Unary::Neg, Unary::Exp];
             Partial::Times(steps.into_iter().fold(x, |x, step| b.unary(step, x)))
         }
+        Unary::Sigmoid => Partial::Times(sigmoid_derivative(b, x)),
+        // tanh x = 2σ(2x) − 1.
+        Unary::Tanh => {
+            let doubled = b.with_real(Binary::Mul, x, 2.0);
+            let derivative = sigmoid_derivative(b, doubled);
+            Partial::Times(b.with_real(Binary::Mul, derivative, 4.0))
+        }
+        Unary::Sin => Partial::Times(b.unary(Unary::Cos, x)),
+        Unary::Cos => {
+            let sine = b.unary(Unary::Sin, x);
+            Partial::Times(b.unary(Unary::Neg, sine))
+        }
         Unary::Output => {
             let size = b.unary(Unary::Abs, y);
             let infinity = b.real_as(ty, f64::INFINITY);
@@ -92,4 +112,11 @@ fn unary(b: &mut Builder, op: Unary, x: Value, y: Value) -> Option<Partial> {
         }
         Unary::Not | Unary::Pow2 | Unary::Exponent | Unary::Mantissa => return None,
     })
+}
+
+/// σ(x) σ(−x), which keeps its digits where σ(x) (1 − σ(x)) would round to 0.
+fn sigmoid_derivative(b: &mut Builder, x: Value) -> Value {
+    let negated = b.unary(Unary::Neg, x);
+    let [rising, falling] = [x, negated].map(|x| b.unary(Unary::Sigmoid, x));
+    b.binary(Binary::Mul, rising, falling)
 }

@@ -109,6 +109,20 @@ impl<'f> Builder<'f> {
         self.push(Stmt::Store { table, index: index.to_vec(), value });
     }
 
+    /// A real to a whole power, by squaring from the highest bit down.
+    pub fn whole_power(&mut self, base: Value, exponent: i64) -> Value {
+        let bits = exponent.unsigned_abs();
+        let Some(highest) = bits.checked_ilog2() else { return self.real_as(self.ty(base), 1.0) };
+        let mut result = base;
+        for bit in (0..highest).rev() {
+            result = self.binary(Binary::Mul, result, result);
+            if bits >> bit & 1 == 1 {
+                result = self.binary(Binary::Mul, result, base);
+            }
+        }
+        if exponent > 0 { result } else { self.real_over(1.0, result) }
+    }
+
     pub fn unary(&mut self, op: Unary, a: Value) -> Value {
         let ty = if op == Unary::Neg { self.ty(a).negated() } else { self.ty(a) };
         self.op(ty, Op::Unary(op, a))

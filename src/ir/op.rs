@@ -59,6 +59,11 @@ pub enum Unary {
     Log,
     /// ln(1 + eˣ), without overflow.
     Softplus,
+    /// 1 / (1 + e⁻ˣ).
+    Sigmoid,
+    Tanh,
+    Sin,
+    Cos,
     /// x itself, with slope 0 where it is infinite. Every output passes through it, or, as
     /// `mean_loss` does, is made of terms that have.
     Output,
@@ -70,6 +75,14 @@ pub enum Unary {
     Mantissa,
 }
 
+impl Unary {
+    /// Whether a processor lacks it, so that it is expanded into a polynomial.
+    pub fn is_transcendental(self) -> bool {
+        use Unary::*;
+        matches!(self, Exp | Log | Softplus | Sigmoid | Tanh | Sin | Cos)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Binary {
     /// `Add`, `Sub` and `Mul` take two reals, or two integers, which wrap.
@@ -78,6 +91,8 @@ pub enum Binary {
     Mul,
     /// Of reals.
     Div,
+    /// Of reals, as IEEE's `pow`, except that a NaN always gives NaN and −0 counts as 0.
+    Pow,
     /// The product of derivatives, in which zero times anything is zero.
     Scale,
     /// `FloorDiv` and `Mod` take integers, round down, and give 0 for a divisor of 0.
@@ -114,7 +129,7 @@ impl Binary {
             Binary::Mod => quotient().map(|q| a - q * b),
             Binary::Min => Some(a.min(b)),
             Binary::Max => Some(a.max(b)),
-            Binary::Div | Binary::Scale | Binary::And | Binary::Or => None,
+            Binary::Div | Binary::Pow | Binary::Scale | Binary::And | Binary::Or => None,
         }
     }
 }

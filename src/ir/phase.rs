@@ -24,9 +24,8 @@ fn lifetime(stmt: &Stmt) -> (Phase, Phase) {
         Stmt::Reduce(_) | Stmt::Offer(_) | Stmt::WriteOnce { .. } => (Exact, Differentiated),
         Stmt::Let(_, op) => match op {
             Op::Weight { .. } | Op::Binary(Binary::Scale, ..) => (Differentiated, Differentiated),
-            Op::Unary(Unary::Exp | Unary::Log | Unary::Softplus | Unary::Output, _) => {
-                (Exact, Differentiated)
-            }
+            Op::Unary(op, _) if op.is_transcendental() => (Exact, Differentiated),
+            Op::Unary(Unary::Output, _) | Op::Binary(Binary::Pow, ..) => (Exact, Differentiated),
             Op::Unary(Unary::Pow2 | Unary::Exponent | Unary::Mantissa, _) => (Expanded, Expanded),
             _ => (Exact, Expanded),
         },

@@ -68,6 +68,7 @@ fn binary(op: Binary, a: &str, b: &str) -> String {
         Binary::Sub => "-",
         Binary::Mul => "*",
         Binary::Div => "/",
+        Binary::Pow => "^",
         Binary::FloorDiv => "//",
         Binary::Mod => "mod",
         Binary::And => "and",

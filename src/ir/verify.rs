@@ -290,7 +290,7 @@ fn takes(op: Binary, ty: Type) -> bool {
         Binary::Sub | Binary::Mul | Binary::Min | Binary::Max => {
             matches!(ty, Type::Int | Type::Real(_))
         }
-        Binary::Div | Binary::Scale => matches!(ty, Type::Real(_)),
+        Binary::Div | Binary::Pow | Binary::Scale => matches!(ty, Type::Real(_)),
         Binary::FloorDiv | Binary::Mod => ty == Type::Int,
         Binary::And | Binary::Or => ty == Type::Bool,
     }

@@ -13,7 +13,7 @@ use crate::ir::{
     Access, Binary, Block, Builder, Comparison, Constant, Domain, For, Function, If, Merge, Op,
     Stmt, Table, TableInfo, TableKind, Type, Unary, Value, Var,
 };
-use crate::numerics::{Arithmetic, Number, Pair, exact_parts, maths};
+use crate::numerics::{Arithmetic, Number, Pair, elementary, exact_parts, maths};
 use crate::reduction::{Expanded, Expansion, Sink, Weighing};
 
 /// What has happened to a claimed cell. It starts at 0.
@@ -170,6 +170,11 @@ impl Expander {
             Op::Unary(Unary::Exp, x) => maths::exp(b, self.plain(x)),
             Op::Unary(Unary::Log, x) => maths::log(b, self.plain(x)),
             Op::Unary(Unary::Softplus, x) => maths::softplus(b, self.plain(x), precision),
+            Op::Unary(Unary::Sigmoid, x) => elementary::sigmoid(b, self.plain(x)),
+            Op::Unary(Unary::Tanh, x) => elementary::tanh(b, self.plain(x)),
+            Op::Unary(Unary::Sin, x) => elementary::sin(b, self.plain(x)),
+            Op::Unary(Unary::Cos, x) => elementary::cos(b, self.plain(x)),
+            Op::Binary(Binary::Pow, x, y) => elementary::pow(b, self.plain(x), self.plain(y)),
             Op::Binary(Binary::Scale, x, y) => maths::scale(b, self.plain(x), self.plain(y)),
             Op::Weight { max, candidate, residuals } => {
                 let weighing = Weighing {

@@ -42,7 +42,8 @@ pub fn round(b: &mut Builder, x: Value) -> Value {
     b.with_real(Sub, shifted, shift)
 }
 
-fn polynomial(b: &mut Builder, x: Value, coefficients: &[f64]) -> Value {
+/// The coefficients start with that of x⁰.
+pub fn polynomial(b: &mut Builder, x: Value, coefficients: &[f64]) -> Value {
     let ty = b.ty(x);
     let terms = Vec::from_iter(coefficients.iter().rev().map(|&c| b.real_as(ty, c)));
     terms[1..].iter().fold(terms[0], |sum, &term| b.mul_add(sum, x, term))

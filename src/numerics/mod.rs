@@ -1,6 +1,7 @@
 //! Writes, in Core, the arithmetic that a processor lacks: exponentials and logarithms as
 //! polynomials, and reals in the exp domain as two floats.
 
+pub mod elementary;
 pub mod maths;
 mod pair;
 

@@ -38,7 +38,8 @@ pub type Total = (Binary, Float);
 fn is_costly(body: &[Stmt]) -> bool {
     contains(body, |stmt| match stmt {
         Stmt::For(_) => !stmt.offers(),
-        Stmt::Let(_, Op::Unary(op, _)) => matches!(op, Unary::Exp | Unary::Log | Unary::Sqrt),
+        Stmt::Let(_, Op::Unary(op, _)) => op.is_transcendental() || *op == Unary::Sqrt,
+        Stmt::Let(_, Op::Binary(op, ..)) => *op == Binary::Pow,
         _ => matches!(stmt, Stmt::Reduce(_)),
     })
 }

@@ -2,7 +2,7 @@
 
 use super::{Divergence, LaneStride, Lanes};
 use crate::analysis::Bounds;
-use crate::ir::{Extent, For, Function, Op, Stmt, Table, TableKind, Type, Unary, Value, slice};
+use crate::ir::{Binary, Extent, For, Function, Op, Stmt, Table, TableKind, Type, Value, slice};
 use crate::low::Machine;
 
 /// Sizes are not known yet, so each input is taken to have about this many cells.
@@ -117,7 +117,8 @@ impl Scheduled<'_> {
             {
                 self.width()
             }
-            Stmt::Let(_, Op::Unary(Unary::Exp | Unary::Log | Unary::Softplus, _)) => EXPONENTIAL,
+            Stmt::Let(_, Op::Unary(op, _)) if op.is_transcendental() => EXPONENTIAL,
+            Stmt::Let(_, Op::Binary(Binary::Pow, ..)) => EXPONENTIAL + EXPONENTIAL,
             Stmt::Reduce(ref reduce) if !reduce.max.properties().selects => {
                 inner + 2.0 * EXPONENTIAL
             }

@@ -29,7 +29,7 @@ fn names() {
     );
     refused("hidden_input", &dp("return sum(x[k] for k in 0..N)"));
     refused("size_as_input", "dp f(x: [n], n: int) { return x[0] }");
-    refused("unknown_function", &dp("return tanh(x[0])"));
+    refused("unknown_function", &dp("return erf(x[0])"));
     refused("misspelt_function", &dp("return logsumep(x[0], x[1])"));
     refused("hidden_function", &dp("let max = 1; return max(x[0], x[1])"));
     refused("called_array", &dp("return x(0)"));

@@ -39,6 +39,35 @@ fn powers_and_functions_have_their_slopes() {
     assert_gives("return abs(x[2]) + sqrt(x[2]) + hardmax(0, x[1])", 0.0, [0.0; 3]);
 }
 
+/// Each value is held to its own size, so that the tails and the neighbourhood of 0 count too.
+#[test]
+fn the_polynomials_of_the_functions_match_the_standard_library() {
+    type Exact = fn(f64) -> f64;
+    let functions: [(&str, Exact, Exact); 4] = [
+        ("tanh", f64::tanh, |x| x.cosh().powi(-2)),
+        ("sigmoid", |x| 1.0 / (1.0 + (-x).exp()), |x| (2.0 * (x / 2.0).cosh()).powi(-2)),
+        ("sin", f64::sin, f64::cos),
+        ("cos", f64::cos, |x| -x.sin()),
+    ];
+    let sizes = [0.0, 1e-300, 1e-9, 0.1, 0.249, 0.251, 1.0, 1.6, 3.0, 4.7, 22.0, 300.0, 1e6];
+    for (name, function, derivative) in functions {
+        let source = format!("dp f(x: real) {{ return {name}(x) }}");
+        let [interpreter, jit] = engines(&Program::from_source(&source).unwrap());
+        for x in sizes.into_iter().flat_map(|size| [size, -size]) {
+            let got = call(&jit, &[Tensor::scalar(x)], 1.0).unwrap();
+            for (got, exact) in [(got.value[0], function(x)), (got.gradient[0], derivative(x))] {
+                assert!((got - exact).abs() <= 1e-13 * exact.abs(), "{name}({x}): {got}, {exact}");
+            }
+            let exact = call(&interpreter, &[Tensor::scalar(x)], 1.0).unwrap();
+            got.assert_near::<f64>(&exact, Smoothing::Soft, name);
+        }
+        for x in [INF, -INF, f64::NAN] {
+            let got = call(&jit, &[Tensor::scalar(x)], 1.0).unwrap().value[0];
+            assert!(got == function(x) || got.is_nan() && function(x).is_nan(), "{name}({x})");
+        }
+    }
+}
+
 #[test]
 fn only_what_is_needed_is_evaluated() {
     assert_gives(

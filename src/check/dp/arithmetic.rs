@@ -98,24 +98,20 @@ impl Lowering<'_, '_> {
         self.arithmetic(Binary::Max, value, negated, span)
     }
 
-    /// Squares from the highest bit down, so that no step is larger than the result.
+    /// An integer is squared from the highest bit down, so that no step is larger than the result.
     pub(super) fn power(&mut self, base: Value, exponent: i64, span: Span) -> Value {
-        let base = if exponent < 0 { self.promote(base) } else { base };
-        let bits = exponent.unsigned_abs();
-        let Some(highest) = bits.checked_ilog2() else {
-            return if self.is_int(base) { self.int(1) } else { self.float(1.0) };
-        };
+        if exponent < 0 || !self.is_int(base) {
+            let base = self.promote(base);
+            return self.b.whole_power(base, exponent);
+        }
+        let Some(highest) = exponent.checked_ilog2() else { return self.int(1) };
         let mut result = base;
         for bit in (0..highest).rev() {
             result = self.arithmetic(Binary::Mul, result, result, span);
-            if bits >> bit & 1 == 1 {
+            if exponent >> bit & 1 == 1 {
                 result = self.arithmetic(Binary::Mul, result, base, span);
             }
         }
-        if exponent > 0 {
-            return result;
-        }
-        let one = self.float(1.0);
-        self.arithmetic(Binary::Div, one, result, span)
+        result
     }
 }

@@ -10,8 +10,22 @@ use crate::limits;
 use crate::syntax::Name;
 use crate::syntax::dp::Candidate;
 
-const BUILT_IN: [&str; 10] =
-    ["exp", "log", "sqrt", "abs", "max", "min", "hardmax", "hardmin", "logsumexp", "sum"];
+const BUILT_IN: [&str; 14] = [
+    "exp",
+    "log",
+    "sqrt",
+    "abs",
+    "tanh",
+    "sigmoid",
+    "sin",
+    "cos",
+    "max",
+    "min",
+    "hardmax",
+    "hardmin",
+    "logsumexp",
+    "sum",
+];
 
 /// How deep the maxima of reals that have a `for` lie in one another.
 #[derive(Clone, Copy, Default)]
@@ -53,6 +67,10 @@ impl<'s> Lowering<'_, 's> {
             "log" => return self.function(Unary::Log, span, name, candidates),
             "sqrt" => return self.function(Unary::Sqrt, span, name, candidates),
             "abs" => return self.function(Unary::Abs, span, name, candidates),
+            "tanh" => return self.function(Unary::Tanh, span, name, candidates),
+            "sigmoid" => return self.function(Unary::Sigmoid, span, name, candidates),
+            "sin" => return self.function(Unary::Sin, span, name, candidates),
+            "cos" => return self.function(Unary::Cos, span, name, candidates),
             "sum" => return self.candidates(candidates).map(|all| self.sum(all, span)),
             "max" => (Some(Binary::Max), self.max),
             "min" => (Some(Binary::Min), self.max),

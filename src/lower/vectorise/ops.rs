@@ -68,7 +68,7 @@ pub fn binary(op: ir::Binary) -> Binary {
         ir::Binary::Max => Binary::Max,
         ir::Binary::And => Binary::And,
         ir::Binary::Or => Binary::Or,
-        ir::Binary::Scale => unreachable!("a scaling was not expanded"),
+        ir::Binary::Scale | ir::Binary::Pow => unreachable!("{op:?} was not expanded"),
     }
 }
 
