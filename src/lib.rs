@@ -16,6 +16,7 @@ mod interp;
 mod ir;
 mod launcher;
 mod limits;
+#[allow(dead_code, unused_imports, reason = "no syntax leads to the newest nodes yet")]
 mod logic;
 mod loops;
 mod low;

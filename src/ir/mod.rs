@@ -271,7 +271,7 @@ pub enum TableKind {
     /// The caller's buffer for input or output number `index`, in the given role. Gradients and
     /// Hessian-vector products are accumulators that start at zero.
     Port { role: Role, index: usize, shared: bool },
-    /// One axis of integers, known at compile time.
+    /// One axis of integers, or of the bits of `f64`s, known at compile time.
     Constant(Arc<[i64]>),
     /// A cell is stored at most once and never after it is loaded. Without a `Fill`, a cell is
     /// loaded only after it is stored.

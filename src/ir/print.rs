@@ -118,7 +118,11 @@ impl<'f> Printer<'f> {
             TableKind::Port { role, shared: true, .. } => format!("shared {}", lowercase(role)),
             TableKind::Port { role, .. } => lowercase(role),
             TableKind::Constant(cells) => {
-                let shown = join(cells.iter().take(SHOWN_CONSTANTS).map(i64::to_string));
+                let spell = |&cell: &i64| match info.ty {
+                    Type::Int => cell.to_string(),
+                    _ => format!("{:?}", f64::from_bits(cell as u64)),
+                };
+                let shown = join(cells.iter().take(SHOWN_CONSTANTS).map(spell));
                 let more = if cells.len() > SHOWN_CONSTANTS { ", ..." } else { "" };
                 contents = format!(" = [{shown}{more}]");
                 "constant".into()

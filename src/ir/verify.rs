@@ -35,7 +35,8 @@ fn verify_tables(function: &Function) -> Verdict {
             }
             (TableKind::Port { .. }, _) => false,
             (TableKind::Constant(cells), ty) => {
-                ty == Type::Int && info.shape == [Extent::Const(cells.len() as i64)]
+                matches!(ty, Type::Int | Type::REAL)
+                    && info.shape == [Extent::Const(cells.len() as i64)]
             }
             (TableKind::Accumulator, ty) => matches!(ty, Type::Real(_)),
             _ => true,

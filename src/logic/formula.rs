@@ -5,7 +5,8 @@ use std::ops::Index;
 
 use rustc_hash::FxHashMap;
 
-pub use crate::syntax::{Prefix, Window};
+use super::arithmetic::{Arithmetic, Number, Quantity};
+use super::operator::{Infix, Prefix, Relation};
 
 /// A handle into [`Formulas`]. Operands come before the formulas that use them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -24,48 +25,13 @@ pub enum Node {
     Atom(u32),
     Prefix(Prefix, Formula),
     Infix(Infix, Formula, Formula),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Infix {
-    And,
-    Or,
-    Implies,
-    Iff,
-    /// `U`
-    Until,
-    /// `R`
-    Release,
-    /// `W`
-    WeakUntil,
-    /// `S`
-    Since,
-}
-
-impl Prefix {
-    /// For all but `Not`: the truth value that the operator looks for in its operand, and where.
-    /// It takes that value itself exactly if it finds it.
-    pub fn search(self) -> Option<(bool, Window)> {
-        match self {
-            Prefix::Not => None,
-            Prefix::Next => Some((false, Window::at(1))),
-            Prefix::StrongNext => Some((true, Window::at(1))),
-            Prefix::Eventually(window) => Some((true, window)),
-            Prefix::Always(window) => Some((false, window)),
-        }
-    }
-}
-
-impl Infix {
-    pub fn is_temporal(self) -> bool {
-        matches!(self, Infix::Until | Infix::Release | Infix::WeakUntil | Infix::Since)
-    }
+    Comparison(Relation, Quantity, Quantity),
 }
 
 impl Node {
     pub fn is_temporal(self) -> bool {
         match self {
-            Node::Constant(_) | Node::Atom(_) => false,
+            Node::Constant(_) | Node::Atom(_) | Node::Comparison(..) => false,
             Node::Prefix(operator, _) => operator != Prefix::Not,
             Node::Infix(operator, ..) => operator.is_temporal(),
         }
@@ -73,7 +39,7 @@ impl Node {
 
     pub fn operands(self) -> impl Iterator<Item = Formula> {
         let operands = match self {
-            Node::Constant(_) | Node::Atom(_) => [None, None],
+            Node::Constant(_) | Node::Atom(_) | Node::Comparison(..) => [None, None],
             Node::Prefix(_, p) => [Some(p), None],
             Node::Infix(_, p, q) => [Some(p), Some(q)],
         };
@@ -81,12 +47,14 @@ impl Node {
     }
 }
 
-/// Every distinct subformula of a file.
+/// Every distinct subformula of a file, and the arithmetic in its comparisons.
 #[derive(Clone, Debug, Default)]
 pub struct Formulas {
     nodes: Vec<Node>,
     depths: Vec<u32>,
     handles: FxHashMap<Node, Formula>,
+    arithmetic: Vec<Arithmetic>,
+    quantities: FxHashMap<Arithmetic, Quantity>,
 }
 
 impl Formulas {
@@ -99,9 +67,31 @@ impl Formulas {
         })
     }
 
-    /// How many distinct subformulas there are.
+    /// An operation on numbers alone becomes its result.
+    pub fn quantity(&mut self, arithmetic: Arithmetic) -> Quantity {
+        let folded = arithmetic.value(|operand| self.number(operand));
+        let arithmetic = folded.map_or(arithmetic, |x| Arithmetic::Number(Number::new(x)));
+        *self.quantities.entry(arithmetic).or_insert_with(|| {
+            self.arithmetic.push(arithmetic);
+            Quantity(self.arithmetic.len() as u32 - 1)
+        })
+    }
+
+    /// The quantity's value, if it is a constant.
+    pub fn number(&self, quantity: Quantity) -> Option<f64> {
+        match self[quantity] {
+            Arithmetic::Number(number) => Some(number.get()),
+            _ => None,
+        }
+    }
+
+    /// How many distinct subformulas and quantities there are.
     pub fn len(&self) -> usize {
-        self.nodes.len()
+        self.nodes.len() + self.arithmetic.len()
+    }
+
+    pub fn has_comparisons(&self) -> bool {
+        self.nodes.iter().any(|node| matches!(node, Node::Comparison(..)))
     }
 
     /// How deeply the formula's operators nest: 0 for an atom.
@@ -111,14 +101,48 @@ impl Formulas {
 
     /// The formulas that `roots` are made of, themselves included, operands first.
     pub fn reachable(&self, roots: impl IntoIterator<Item = Formula>) -> Vec<Formula> {
-        let mut seen = vec![false; self.len()];
+        let mut seen = vec![false; self.nodes.len()];
         roots.into_iter().for_each(|root| seen[root.index()] = true);
         for (index, node) in self.nodes.iter().enumerate().rev() {
             if seen[index] {
                 node.operands().for_each(|operand| seen[operand.index()] = true);
             }
         }
-        (0..self.len() as u32).map(Formula).filter(|formula| seen[formula.index()]).collect()
+        (0..seen.len() as u32).map(Formula).filter(|formula| seen[formula.index()]).collect()
+    }
+
+    /// The quantities that the comparisons among `formulas` are made of, operands first.
+    pub fn compared(&self, formulas: &[Formula]) -> Vec<Quantity> {
+        let mut seen = vec![false; self.arithmetic.len()];
+        for &formula in formulas {
+            if let Node::Comparison(_, left, right) = self[formula] {
+                seen[left.index()] = true;
+                seen[right.index()] = true;
+            }
+        }
+        for (index, arithmetic) in self.arithmetic.iter().enumerate().rev() {
+            if seen[index] {
+                arithmetic.operands().for_each(|operand| seen[operand.index()] = true);
+            }
+        }
+        (0..seen.len() as u32).map(Quantity).filter(|quantity| seen[quantity.index()]).collect()
+    }
+
+    /// The rows of the atoms that `roots` name, rising.
+    pub fn named_rows(&self, roots: impl IntoIterator<Item = Formula>) -> Vec<u32> {
+        let formulas = self.reachable(roots);
+        let logical = formulas.iter().filter_map(|&formula| match self[formula] {
+            Node::Atom(row) => Some(row),
+            _ => None,
+        });
+        let real = self.compared(&formulas).into_iter().filter_map(|part| match self[part] {
+            Arithmetic::Atom(row) => Some(row),
+            _ => None,
+        });
+        let mut rows = Vec::from_iter(logical.chain(real));
+        rows.sort_unstable();
+        rows.dedup();
+        rows
     }
 }
 
@@ -126,5 +150,12 @@ impl Index<Formula> for Formulas {
     type Output = Node;
     fn index(&self, formula: Formula) -> &Node {
         &self.nodes[formula.index()]
+    }
+}
+
+impl Index<Quantity> for Formulas {
+    type Output = Arithmetic;
+    fn index(&self, quantity: Quantity) -> &Arithmetic {
+        &self.arithmetic[quantity.index()]
     }
 }

@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+use super::expression::Expression;
 use super::kind::{Kind, Resolution};
 use super::step::{Aim, Edge, Step, Steps};
 
@@ -18,6 +19,7 @@ pub enum Origin {
     /// None: the operand is −∞.
     Never,
     Atoms,
+    Numbers,
     Group(usize),
     Pool(Resolution),
 }
@@ -56,6 +58,10 @@ pub struct Groups {
     /// The number of rows in each pool. Empty where the groups run once each.
     pub pools: BTreeMap<Resolution, usize>,
     pub levels: usize,
+    /// What the rows of `Origin::Numbers` hold.
+    pub numbers: Vec<f64>,
+    /// What `Kind::Arithmetic` indexes.
+    pub expressions: Vec<Expression>,
     /// The table and row of each step.
     places: Vec<(Origin, i64)>,
 }
@@ -64,7 +70,14 @@ impl Groups {
     /// Groups the steps that `roots` need.
     pub fn new(steps: &Steps, roots: &[Edge], aim: Aim) -> Groups {
         let places = vec![(Origin::Never, 0); steps.all().len()];
-        let mut all = Groups { groups: Vec::new(), pools: BTreeMap::new(), levels: 0, places };
+        let mut all = Groups {
+            groups: Vec::new(),
+            pools: BTreeMap::new(),
+            levels: 0,
+            numbers: steps.numbers.iter().map(|number| number.get()).collect(),
+            expressions: steps.expressions.iter().cloned().collect(),
+            places,
+        };
         let mut order = needed(steps, roots);
         if aim == Aim::FewShapes {
             order.sort_by_key(|&(_, level)| level);
@@ -75,6 +88,7 @@ impl Groups {
             all.places[index] = match step.kind {
                 Kind::Never => (Origin::Never, 0),
                 Kind::Atom => (Origin::Atoms, step.parameters[0]),
+                Kind::Number => (Origin::Numbers, step.parameters[0]),
                 kind => {
                     let (group, row) = all.add_row(step, &mut by_shape);
                     match aim {

@@ -19,10 +19,16 @@ pub enum Kind {
     Never,
     /// The scores of atom m.
     Atom,
+    /// Number m of the plan, in any domain.
+    Number,
+    /// This expression of the plan, on the operands.
+    Arithmetic(u32),
     /// The max of the operands.
     Or(Resolution),
     /// p at frame t + m, or −∞ past the end.
     Shift,
+    /// p at frame t − m, or −∞ before the start.
+    Delay,
     /// The max of p from frame t on.
     Suffix,
     /// The max of p up to and with frame t.
@@ -31,8 +37,12 @@ pub enum Kind {
     ToCut,
     /// With the trace cut every m frames, the max of p from the next cut until just before t + m.
     AfterCut,
+    /// The max of p over the frames t − m..=t, given that over t..=t + m as q.
+    Trailing,
     /// max(q, min(p, itself at the next frame)).
     Until,
+    /// max(q, min(p, itself at the previous frame)).
+    Since,
     /// The max of p from t until just before q holds.
     Before,
     /// p at the first frame from t on where q holds, or −∞.
@@ -62,10 +72,11 @@ impl Kind {
         use Kind::*;
         match self {
             Or(resolution) => resolution,
-            Atom | Shift | Suffix | Prefix | ToCut | AfterCut => Resolution::Frames,
-            Until | Before | AtNext | TimesSign => Resolution::Frames,
+            Atom | Arithmetic(_) | Shift | Delay | Suffix | Prefix => Resolution::Frames,
+            ToCut | AfterCut | Trailing => Resolution::Frames,
+            Until | Since | Before | AtNext | TimesSign => Resolution::Frames,
             BlockTotals | EarlierBlocks | LaterBlocks => Resolution::Blocks,
-            Never | Total | Range | BeforePosition | FromPosition => Resolution::Start,
+            Never | Number | Total | Range | BeforePosition | FromPosition => Resolution::Start,
             First => Resolution::Position,
         }
     }

@@ -3,16 +3,22 @@
 //! `meaning` turns each `formula` into `step`s, `group` gathers the steps of one shape, and `lower`
 //! writes a loop for each group. Nothing after this module knows a temporal operator.
 
+mod arithmetic;
+mod comparison;
+mod expression;
 mod formula;
 mod group;
 mod kind;
 mod lower;
 mod meaning;
+mod operator;
 mod plan;
 mod print;
 mod rule_set;
 mod step;
 
-pub use formula::{Formula, Formulas, Infix, Node, Prefix, Window};
+pub use arithmetic::{Arithmetic, Function, Number, Operator, Quantity};
+pub use formula::{Formula, Formulas, Node};
 pub use lower::refuse_distributions;
+pub use operator::{Infix, Prefix, Relation, Search, Tense, Window};
 pub use rule_set::{Rule, RuleSet};

@@ -1,6 +1,6 @@
 //! Some formulas go in, and the groups of steps that score them come out.
 
-use super::formula::{Formula, Node};
+use super::formula::Formula;
 use super::group::Groups;
 use super::kind::Resolution;
 use super::meaning::Translator;
@@ -38,20 +38,9 @@ impl RulePlan {
         };
         let edges: Vec<_> = roots.iter().map(translate).collect();
         let never_hidden = translator.steps.never_hidden(&edges);
-        let mut hiding_rows = named_rows(set, roots);
-        hiding_rows.retain(|row| !never_hidden.contains(row));
+        let named = set.formulas.named_rows(roots.iter().map(|&(formula, _)| formula));
+        let named = named.into_iter().map(i64::from);
+        let hiding_rows = named.filter(|row| !never_hidden.contains(row)).collect();
         RulePlan { groups: Groups::new(&translator.steps, &edges, aim), edges, hiding_rows }
     }
-}
-
-/// The rows of the atoms that the roots name, rising.
-fn named_rows(set: &RuleSet, roots: &[(Formula, Resolution)]) -> Vec<i64> {
-    let row = |formula| match set.formulas[formula] {
-        Node::Atom(row) => Some(i64::from(row)),
-        _ => None,
-    };
-    let named = set.formulas.reachable(roots.iter().map(|&(formula, _)| formula));
-    let mut rows: Vec<_> = named.into_iter().filter_map(row).collect();
-    rows.sort_unstable();
-    rows
 }

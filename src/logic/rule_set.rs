@@ -30,6 +30,11 @@ pub struct Rule {
 }
 
 impl RuleSet {
+    /// Whether some rule of the file, chosen or not, takes the input for real signals.
+    pub fn has_comparisons(&self) -> bool {
+        self.formulas.has_comparisons()
+    }
+
     pub fn signature(&self) -> Signature {
         let fixed = |length: usize| Axis::new(None, length as i64);
         let mut signature = Signature::new("rules", KernelKind::Rules);

@@ -1,15 +1,19 @@
 //! Steps: the recurrences that temporal operators are made of, hash-consed.
 //!
-//! Every step is a maximum and every edge may be negated, so negation is free and each dual pair
-//! of operators is one step. The constructors rewrite, but only by laws that keep every score:
+//! Every logical step is a maximum and every edge may be negated, so negation is free and each dual
+//! pair of operators is one step. The constructors rewrite, but only by laws that keep every score:
 //! smooth max is associative and commutative, with unit −∞ and zero +∞, and is not idempotent.
 
 use std::ops::{Index, Not};
 
+use indexmap::IndexSet;
 use ltlc_runtime::abi::MAX_SIZE;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
+use super::arithmetic::Number;
+use super::expression::{Expression, Operation};
 use super::kind::{Kind, Resolution};
+use super::operator::Tense;
 
 /// How many operands merged `Or`s may have.
 const WIDEST_OR: usize = 4;
@@ -48,35 +52,35 @@ pub struct Step {
     pub parameters: [i64; 2],
 }
 
-impl Step {
-    /// Whether it is NaN somewhere if an operand is NaN anywhere.
-    fn keeps_nan(&self) -> bool {
-        use Kind::*;
-        matches!(self.kind, Atom | Or(_) | Suffix | Prefix | ToCut | Until | BlockTotals | Total)
-            || (self.kind == Shift && self.parameters[0] == 0)
-    }
-}
-
 /// What the steps are shaped for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Aim {
-    /// The least work: `Or`s merge, and steps read the atoms where they lie.
+    /// The least work: `Or`s merge, a comparison is one step, and atoms are read where they lie.
     Speed,
-    /// The fewest shapes of step: an `Or` has two operands, and atoms are copied first.
+    /// The fewest shapes of step: an `Or` has two operands, arithmetic takes a step for each
+    /// operation, and atoms are copied first.
     FewShapes,
 }
 
 /// Steps in an order in which they can run.
 pub struct Steps {
-    aim: Aim,
+    pub aim: Aim,
     steps: Vec<Step>,
     known: FxHashMap<Step, u32>,
+    pub numbers: IndexSet<Number, FxBuildHasher>,
+    pub expressions: IndexSet<Expression, FxBuildHasher>,
 }
 
 impl Steps {
     pub fn new(aim: Aim) -> Steps {
         let never = Step { kind: Kind::Never, operands: Vec::new(), parameters: [0, 0] };
-        Steps { aim, steps: vec![never], known: FxHashMap::default() }
+        Steps {
+            aim,
+            steps: vec![never],
+            known: FxHashMap::default(),
+            numbers: IndexSet::default(),
+            expressions: IndexSet::default(),
+        }
     }
 
     pub fn all(&self) -> &[Step] {
@@ -98,9 +102,23 @@ impl Steps {
 
     /// The atoms in which a NaN at any frame makes one of the roots NaN.
     pub fn never_hidden(&self, roots: &[Edge]) -> FxHashSet<i64> {
-        let steps = self.steps.iter().zip(self.reached(roots, Step::keeps_nan));
+        let steps = self.steps.iter().zip(self.reached(roots, |step| self.keeps_nan(step)));
         let atoms = steps.filter(|&(step, shows)| shows && step.kind == Kind::Atom);
         atoms.map(|(atom, _)| atom.parameters[0]).collect()
+    }
+
+    /// Whether the step is NaN somewhere if an operand is NaN anywhere.
+    fn keeps_nan(&self, step: &Step) -> bool {
+        use Kind::*;
+        match step.kind {
+            Atom | Or(_) | Suffix | Prefix | ToCut | Trailing | Until | Since => true,
+            BlockTotals | Total => true,
+            Shift => step.parameters[0] == 0,
+            Arithmetic(index) => {
+                !self.expressions[index as usize].contains(&Operation::WholePower(0))
+            }
+            _ => false,
+        }
     }
 
     /// From here on, no step is shared with those made so far.
@@ -134,6 +152,16 @@ impl Steps {
             Aim::Speed => atom,
             Aim::FewShapes => self.plain(Kind::Shift, &[atom]),
         }
+    }
+
+    pub fn number(&mut self, number: Number) -> Edge {
+        let (index, _) = self.numbers.insert_full(number);
+        self.add(Kind::Number, &[], [index as u64, 0])
+    }
+
+    pub fn arithmetic(&mut self, expression: Expression, operands: &[Edge]) -> Edge {
+        let (index, _) = self.expressions.insert_full(expression);
+        self.plain(Kind::Arithmetic(index as u32), operands)
     }
 
     /// `q` for a test of its sign. That of an atom reads the input, which no format has rounded.
@@ -173,20 +201,27 @@ impl Steps {
         !self.or(resolution, !p, !q)
     }
 
-    pub fn shift(&mut self, p: Edge, by: u64) -> Edge {
+    /// p at the frame that is `by` away.
+    pub fn shift(&mut self, tense: Tense, p: Edge, by: u64) -> Edge {
         if by == 0 || p == Edge::FALSE {
             return p;
         }
-        let (p, already) = self.unshifted(p);
-        self.add(Kind::Shift, &[p], [by.saturating_add(already), 0])
+        let kind = if tense == Tense::Future { Kind::Shift } else { Kind::Delay };
+        let (p, already) = self.unshifted(kind, p);
+        self.add(kind, &[p], [by.saturating_add(already), 0])
     }
 
-    fn unshifted(&self, p: Edge) -> (Edge, u64) {
-        let shift = self.matching(p, Kind::Shift);
+    fn unshifted(&self, kind: Kind, p: Edge) -> (Edge, u64) {
+        let shift = self.matching(p, kind);
         shift.map_or((p, 0), |shift| (shift.operands[0], shift.parameters[0] as u64))
     }
 
-    pub fn suffix(&mut self, p: Edge) -> Edge {
+    /// The max of p from frame t to one end of the trace.
+    pub fn anywhere(&mut self, tense: Tense, p: Edge) -> Edge {
+        if tense == Tense::Future { self.suffix(p) } else { self.prefix(p) }
+    }
+
+    fn suffix(&mut self, p: Edge) -> Edge {
         if p.is_constant() { p } else { self.plain(Kind::Suffix, &[p]) }
     }
 
@@ -196,7 +231,8 @@ impl Steps {
 
     /// The max of p over `width` frames from t. With the trace cut every `width` frames, such a
     /// window is the end of one piece and the start of the next, so nothing is ever subtracted.
-    pub fn window(&mut self, p: Edge, width: u64) -> Edge {
+    /// A window into the past is an earlier frame's window into the future.
+    pub fn window(&mut self, tense: Tense, p: Edge, width: u64) -> Edge {
         if width == 1 || p.is_constant() {
             return p;
         }
@@ -204,14 +240,20 @@ impl Steps {
         let p = if self[p].kind == Kind::Atom { self.plain(Kind::Shift, &[p]) } else { p };
         let near = self.add(Kind::ToCut, &[p], [width, 0]);
         let far = self.add(Kind::AfterCut, &[p], [width, 0]);
-        self.or(Resolution::Frames, near, far)
+        let ahead = self.or(Resolution::Frames, near, far);
+        match tense {
+            Tense::Future => ahead,
+            Tense::Past => self.add(Kind::Trailing, &[p, ahead], [width - 1, 0]),
+        }
     }
 
-    pub fn until(&mut self, p: Edge, q: Edge) -> Edge {
+    /// `p U q`, or `p since q`.
+    pub fn until(&mut self, tense: Tense, p: Edge, q: Edge) -> Edge {
         match (p, q) {
             (Edge::FALSE, _) | (_, Edge::TRUE | Edge::FALSE) => q,
-            (Edge::TRUE, _) => self.suffix(q),
-            _ => self.plain(Kind::Until, &[p, q]),
+            (Edge::TRUE, _) => self.anywhere(tense, q),
+            _ if tense == Tense::Future => self.plain(Kind::Until, &[p, q]),
+            _ => self.plain(Kind::Since, &[p, q]),
         }
     }
 
@@ -243,7 +285,7 @@ impl Steps {
         if p == Edge::FALSE || (p == Edge::TRUE && start == 0) {
             return p;
         }
-        let (p, by) = self.unshifted(p);
+        let (p, by) = self.unshifted(Kind::Shift, p);
         self.add(Kind::Range, &[p], [start, end].map(|frame| frame.saturating_add(by)))
     }
 

@@ -88,11 +88,6 @@ pub struct Window {
 impl Window {
     /// The window of a plain `F` or `G`.
     pub const ALL: Window = Window { first: 0, last: None };
-
-    /// The one frame that is `offset` after the present one.
-    pub fn at(offset: u64) -> Window {
-        Window { first: offset, last: Some(offset) }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -1,6 +1,7 @@
 //! Rules beside labels: mining them from annotations, verifying traces against them, and taking
 //! one apart to see where its score comes from.
 
+mod comparisons;
 mod labels;
 mod mine;
 mod mined;

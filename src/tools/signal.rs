@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use crate::logic::Window;
+use crate::logic::{Tense, Window};
 
 #[derive(Clone, Debug, Default)]
 pub struct Signal {
@@ -46,6 +46,14 @@ impl Signal {
         self.changes.get(self.changes_through(start)).copied()
     }
 
+    /// The last frame up to `end` that has this truth value.
+    pub fn last(&self, truth: bool, end: u32) -> Option<u32> {
+        if self.at(end) == truth {
+            return Some(end);
+        }
+        self.changes[..self.changes_through(end)].last().map(|change| change - 1)
+    }
+
     fn changes_through(&self, frame: u32) -> usize {
         self.changes.partition_point(|&change| change <= frame)
     }
@@ -54,8 +62,22 @@ impl Signal {
         Signal { initially: !self.initially, ..self }
     }
 
+    /// The signal with its frames in the opposite order.
+    pub fn reversed(&self, frames: u32) -> Signal {
+        let changes = self.changes.iter().rev().map(|change| frames - change).collect();
+        Signal { initially: self.at(frames), changes }
+    }
+
+    pub fn and(&self, other: &Signal) -> Signal {
+        Signal::scan(self, other, false, |p, q, _| p && q)
+    }
+
     /// Whether some frame in each frame's window has this truth value.
-    pub fn somewhere(&self, truth: bool, window: Window, frames: u32) -> Signal {
+    pub fn somewhere(&self, truth: bool, tense: Tense, window: Window, frames: u32) -> Signal {
+        if tense == Tense::Past {
+            let mirrored = self.reversed(frames).somewhere(truth, Tense::Future, window, frames);
+            return mirrored.reversed(frames);
+        }
         let back = |frame: u32, by: u64| u64::from(frame).saturating_sub(by) as u32;
         let mut result = Signal::constant(false);
         let mut start = 0;

@@ -1,9 +1,10 @@
-//! Where atoms hold goes in, and where each subformula holds comes out.
+//! Where atoms and comparisons hold goes in, and where each subformula holds comes out.
 
 use ltlc_runtime::{Compat, Error};
+use rustc_hash::FxHashMap;
 
 use super::signal::Signal;
-use crate::logic::{Formula, Infix, Node, Prefix, RuleSet, Window};
+use crate::logic::{Formula, Infix, Node, Prefix, RuleSet, Search, Tense, Window};
 
 /// Where each subformula of the rules holds on one trace.
 pub struct Truths<'a> {
@@ -14,9 +15,11 @@ pub struct Truths<'a> {
 }
 
 impl<'a> Truths<'a> {
+    /// `comparisons` says where each comparison in the rules holds.
     pub fn new(
         set: &'a RuleSet,
         frames: u32,
+        mut comparisons: FxHashMap<Formula, Signal>,
         atom: impl Fn(usize) -> Result<Signal, Error>,
     ) -> Result<Truths<'a>, Error> {
         let needed = set.formulas.reachable(set.rules.iter().map(|rule| rule.formula));
@@ -34,6 +37,7 @@ impl<'a> Truths<'a> {
             truths.signals[formula.index()] = match set.formulas[formula] {
                 Node::Constant(truth) => Signal::constant(truth),
                 Node::Atom(row) => atom(row as usize)?,
+                Node::Comparison(..) => comparisons.remove(&formula).expect("each is given"),
                 Node::Prefix(operator, p) => truths.prefix(operator, truths.of(p), nested),
                 Node::Infix(operator, p, q) => {
                     truths.infix(operator, truths.of(p), truths.of(q), nested)
@@ -49,39 +53,65 @@ impl<'a> Truths<'a> {
 
     fn prefix(&self, operator: Prefix, p: &Signal, nested: bool) -> Signal {
         match operator.search() {
-            Some((true, window)) => p.somewhere(true, window, self.frames),
-            Some((false, window)) => p.somewhere(false, window, self.frames).negated(),
+            Some(Search { sought, tense, window }) => {
+                let found = p.somewhere(sought, tense, window, self.frames);
+                if sought { found } else { found.negated() }
+            }
             None if nested => p.clone().negated(),
             None => Signal::constant(!p.at(0)),
         }
     }
 
     fn infix(&self, operator: Infix, p: &Signal, q: &Signal, nested: bool) -> Signal {
-        let step = |p: bool, q: bool, next: bool| match operator {
-            Infix::And => p && q,
-            Infix::Or => p || q,
-            Infix::Implies => !p || q,
-            Infix::Iff => p == q,
-            Infix::Until | Infix::WeakUntil => q || (p && next),
-            Infix::Release => q && (p || next),
-            Infix::Since => (q && p) || (!q && next),
+        let frames = self.frames;
+        let pointwise = |combine: fn(bool, bool) -> bool| match nested {
+            true => Signal::scan(p, q, false, |p, q, _| combine(p, q)),
+            false => Signal::constant(combine(p.at(0), q.at(0))),
         };
-        if !nested && !operator.is_temporal() {
-            return Signal::constant(step(p.at(0), q.at(0), false));
+        match operator {
+            Infix::And => pointwise(|p, q| p && q),
+            Infix::Or => pointwise(|p, q| p || q),
+            Infix::Implies => pointwise(|p, q| !p || q),
+            Infix::Iff => pointwise(|p, q| p == q),
+            Infix::Xor => pointwise(|p, q| p != q),
+            Infix::Until(window) => self.until(p, q, window),
+            Infix::Release(window) => {
+                self.until(&p.clone().negated(), &q.clone().negated(), window).negated()
+            }
+            Infix::Since(window) => {
+                self.until(&p.reversed(frames), &q.reversed(frames), window).reversed(frames)
+            }
+            Infix::WeakUntil => Signal::scan(p, q, true, |p, q, next| q || (p && next)),
+            Infix::Onwards if nested => {
+                let from_here_on = self.ahead(p, false, Window::ALL).negated();
+                Signal::scan(&from_here_on, q, true, |p, q, next| if q { p } else { next })
+            }
+            Infix::Onwards => {
+                let fault = self.onset(q, 0).and_then(|start| p.first(false, start));
+                Signal::constant(fault.is_none())
+            }
         }
-        if operator != Infix::Since {
-            return Signal::scan(p, q, operator != Infix::Until, step);
+    }
+
+    /// `G[0, a - 1] p & F[a, b] q & F[a, a] (p U q)`
+    fn until(&self, p: &Signal, q: &Signal, window: Window) -> Signal {
+        let mut holds = Signal::scan(p, q, false, |p, q, next| q || (p && next));
+        if let Some(lead_in) = window.lead_in() {
+            let held = self.ahead(p, false, lead_in).negated();
+            holds = self.ahead(&holds, true, Window::at(window.first)).and(&held);
         }
-        if !nested {
-            let fault = self.since(q, 0).and_then(|start| p.first(false, start));
-            return Signal::constant(fault.is_none());
+        if window.last.is_some() {
+            holds = holds.and(&self.ahead(q, true, window));
         }
-        let from_here_on = p.somewhere(false, Window::ALL, self.frames).negated();
-        Signal::scan(&from_here_on, q, true, step)
+        holds
+    }
+
+    fn ahead(&self, p: &Signal, truth: bool, window: Window) -> Signal {
+        p.somewhere(truth, Tense::Future, window, self.frames)
     }
 
     /// The frame from which `p S q` asks for p. For the DTL evaluator, q must first have ended.
-    pub fn since(&self, q: &Signal, frame: u32) -> Option<u32> {
+    pub fn onset(&self, q: &Signal, frame: u32) -> Option<u32> {
         let start = q.first(true, frame)?;
         if self.set.compat == Compat::Dtl { q.first(false, start) } else { Some(start) }
     }

@@ -2,6 +2,7 @@
 
 use ltlc_runtime::{Error, Real, Scores, View};
 
+use super::comparisons;
 use super::signal::Signal;
 use super::truths::Truths;
 use super::witness::Witness;
@@ -21,7 +22,8 @@ pub struct Violation {
 }
 
 impl Program {
-    /// The rules that the labels break, in source order.
+    /// The rules that the labels break, in source order. Comparisons are an error, since labels
+    /// give them no numbers.
     ///
     /// ```
     /// let program = ltlc::Program::from_source("atoms cup, pour\nrule BD(pour, cup)")?;
@@ -31,19 +33,26 @@ impl Program {
     /// ```
     pub fn verify_labels(&self, labels: &Labels) -> Result<Vec<Violation>, Error> {
         let set = self.rule_set()?;
+        if let Some(rule) = comparisons::first_rule(set) {
+            return Err(misuse(format!(
+                "the rule `{}` compares numbers, and labels have none\n  = hint: verify it on the \
+                 signals themselves, with a row for each atom",
+                rule.name
+            )));
+        }
         let segments = labels.segments(set.atoms.len())?;
         let frames = trace_length(labels.frames())?;
         let mut atoms = vec![Signal::constant(false); set.atoms.len()];
         for (label, segment) in segments {
             atoms[*label].add_run(segment.start as u32..segment.end as u32, frames);
         }
-        Truths::new(set, frames, |row| Ok(atoms[row].clone())).map(violations)
+        Truths::new(set, frames, Default::default(), |row| Ok(atoms[row].clone())).map(violations)
     }
 
     /// The rules that one item's `[N, L]` logits break, in source order.
     ///
     /// An atom holds where its logit is above 0 or, under `scores softmax`, is the frame's first
-    /// largest. A NaN that a verdict could depend on is an error. So are probabilities and
+    /// largest. A comparison is exact, so `x > x` fails and `x >= x` holds. A NaN that a verdict could depend on is an error. So are probabilities and
     /// log-probabilities where nothing chose `scores`, unless they are all 0 or 1.
     pub fn verify_logits<T: Real>(&self, logits: View<'_, T>) -> Result<Vec<Violation>, Error> {
         let set = self.rule_set()?;
@@ -83,7 +92,8 @@ impl Program {
             }
             Ok(signal)
         };
-        Truths::new(set, frames, above_zero).map(violations)
+        let comparisons = comparisons::judge(set, frames, logit)?;
+        Truths::new(set, frames, comparisons, above_zero).map(violations)
     }
 }
 
@@ -94,7 +104,7 @@ pub fn refuse_sigmoids<T: Real>(program: &Program, logits: &View<T>) -> Result<(
     let &[atoms, frames] = logits.shape() else { return Ok(()) };
     let entry = |index: usize| logits.get(&[index / frames, index % frames]).map(|x| x.to_f64());
     let entries = || (0..atoms * frames).filter_map(entry);
-    if program.rule_set()?.scores_chosen
+    if !program.rule_set()?.may_be_misread()
         || atoms * frames < MIN_ENTRIES
         || !entries().all(|x| (0.0..=1.0).contains(&x))
         || [0.0, 1.0].into_iter().any(|end| entries().all(|x| x == end))

@@ -52,10 +52,7 @@ impl Refusal {
             Reason::TooDeep => return limits::too_deep(self.1),
             Reason::TooManySubformulas => return limits::too_many_subformulas(self.1),
             Reason::TooManyRules => return limits::too_many_rules(self.1),
-            Reason::Nested(Infix::WeakUntil) => 'W',
-            Reason::Nested(Infix::Since) => 'S',
-            Reason::Nested(Infix::Until) => 'U',
-            Reason::Nested(_) => 'R',
+            Reason::Nested(operator) => operator.symbol(),
         };
         let message =
             format!("under `compat dtl`, `{letter}` cannot be inside a temporal operator");
@@ -164,11 +161,10 @@ impl DefExpander {
             return Err(Reason::TooDeep);
         }
         let own = match node {
-            Node::Infix(Infix::And | Infix::Or | Infix::Implies | Infix::Iff, ..) => None,
-            Node::Infix(operator, ..) => Some(operator),
+            Node::Infix(operator, ..) if operator.looks_ahead() => Some(operator),
             _ => None,
         };
-        let temporal = own.is_some() || matches!(node, Node::Prefix(op, _) if op != Prefix::Not);
+        let temporal = node.is_temporal();
         let inner = operands.iter().find_map(|operand| operand.binary_temporal);
         if let Some(inner) = inner.filter(|_| temporal && self.compat == Compat::Dtl) {
             return Err(Reason::Nested(inner));
@@ -180,7 +176,7 @@ impl DefExpander {
             _ => 1,
         };
         let has_self_since = operands.iter().any(|operand| operand.has_self_since)
-            || matches!(node, Node::Infix(Infix::Since, p, q) if self.formulas[p] == Node::Prefix(Prefix::Not, q));
+            || matches!(node, Node::Infix(Infix::Onwards, p, q) if self.formulas[p] == Node::Prefix(Prefix::Not, q));
         let formula = self.add(node)?;
         Ok(Value { formula, conjuncts, depth, binary_temporal: own.or(inner), has_self_since })
     }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::check::atoms::{Atoms, unglue};
 use crate::check::declared_twice;
 use crate::diag::{Diagnostic, Diagnostics, Source, Span, closest, code};
-use crate::logic::{Infix, Prefix};
+use crate::logic::{Infix, Prefix, Window};
 use crate::syntax::{self, Def, Formula, FormulaKind, Item, Name};
 
 static BUILT_IN: LazyLock<Source> = LazyLock::new(|| Source::new("", include_str!("built_in.ltl")));
@@ -150,7 +150,7 @@ impl<'s> Resolver<'s> {
             FormulaKind::Or(operands) => infix(Infix::Or, operands)?,
             FormulaKind::Infix(operator, operands) => infix(infix_of(*operator), &operands[..])?,
             FormulaKind::Prefix(operator, operand) => {
-                TermKind::Prefix(*operator, Box::new(self.term(operand, scope, found)?))
+                TermKind::Prefix(prefix_of(*operator), Box::new(self.term(operand, scope, found)?))
             }
             &FormulaKind::Name(text) if let Some(&index) = scope.parameters.get(text) => {
                 TermKind::Parameter(index)
@@ -258,13 +258,24 @@ impl Callee<'_> {
     }
 }
 
+fn prefix_of(operator: syntax::Prefix) -> Prefix {
+    let window = |syntax::Window { first, last }| Window { first, last };
+    match operator {
+        syntax::Prefix::Not => Prefix::Not,
+        syntax::Prefix::Next => Prefix::Next,
+        syntax::Prefix::StrongNext => Prefix::StrongNext,
+        syntax::Prefix::Eventually(bounds) => Prefix::Eventually(window(bounds)),
+        syntax::Prefix::Always(bounds) => Prefix::Always(window(bounds)),
+    }
+}
+
 fn infix_of(operator: syntax::Infix) -> Infix {
     match operator {
         syntax::Infix::Implies => Infix::Implies,
         syntax::Infix::Iff => Infix::Iff,
-        syntax::Infix::Until => Infix::Until,
+        syntax::Infix::Until => Infix::Until(Window::ALL),
         syntax::Infix::WeakUntil => Infix::WeakUntil,
-        syntax::Infix::Release => Infix::Release,
-        syntax::Infix::Since => Infix::Since,
+        syntax::Infix::Release => Infix::Release(Window::ALL),
+        syntax::Infix::Since => Infix::Onwards,
     }
 }

@@ -29,7 +29,7 @@ impl RuleSet {
 
     /// Where a formula has a score. The DTL paper's evaluator has `W`, `S`, `U` and `R` only at 0.
     fn resolution(&self, formula: Formula) -> Resolution {
-        let is_binary_temporal = |part| matches!(self.formulas[part], Node::Infix(operator, ..) if operator.is_temporal());
+        let is_binary_temporal = |part| matches!(self.formulas[part], Node::Infix(operator, ..) if operator.looks_ahead());
         let is_for_the_start = self.compat == Compat::Dtl
             && self.formulas.reachable([formula]).into_iter().any(is_binary_temporal);
         if is_for_the_start { Resolution::Start } else { Resolution::Frames }

@@ -57,10 +57,16 @@ impl Misuse {
 }
 
 impl RuleSet {
+    /// Whether nothing says what the input is, so that probabilities may be a mistake. A comparison
+    /// says that it holds real signals, which may sum to anything.
+    pub fn may_be_misread(&self) -> bool {
+        !self.scores_chosen && !self.has_comparisons()
+    }
+
     /// Those that this kernel looks for, in the order of their sites.
     fn misuses(&self) -> Vec<Misuse> {
         let mut misuses = Vec::new();
-        if !self.scores_chosen && self.atoms.len() >= 2 {
+        if self.may_be_misread() && self.atoms.len() >= 2 {
             misuses.extend([Misuse::Probabilities, Misuse::LogProbabilities]);
         } else if self.scores == Scores::Softmax && self.atoms.len() >= 2 {
             misuses.push(Misuse::SoftmaxTwice);

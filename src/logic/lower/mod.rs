@@ -1,6 +1,7 @@
 //! Rules go in, and a Core function comes out: the atoms' scores, the groups of steps, and then
 //! the outputs.
 
+mod arithmetic;
 mod atoms;
 mod frames;
 mod input_checks;

@@ -44,15 +44,25 @@ impl Trace {
         let q = row.operands[row.operands.len() - 1];
         match kind {
             Kind::Shift => self.shift(b, row),
+            Kind::Delay => self.delay(b, row, p, |b, early| {
+                each(b, early, |b, t| row.put_nothing(b, t));
+            }),
+            Kind::Trailing => self.delay(b, row, q, |b, early| self.prefix(b, row, early)),
             Kind::ToCut => self.up_to_cuts(b, row),
             Kind::AfterCut => self.after_cuts(b, row),
             Kind::Suffix => self.scan_back(b, row, |b, t, next| self.join(b, p, t, next)),
-            Kind::Until => self.scan_back(b, row, |b, t, next| {
-                let next_fails = b.unary(Unary::Neg, next);
-                let breaks = self.join(b, p.negate(), t, next_fails);
-                let goes_on = b.unary(Unary::Neg, breaks);
-                self.join(b, q, t, goes_on)
-            }),
+            Kind::Until => self.scan_back(b, row, |b, t, next| self.until(b, [p, q], t, next)),
+            Kind::Since => {
+                let nothing = b.real(f64::NEG_INFINITY);
+                let first = self.until(b, [p, q], self.zero, nothing);
+                row.put(b, self.zero, first);
+                let one = b.int(1);
+                upwards(b, one, self.frames, |b, t| {
+                    let previous = row.own(b, t, -1);
+                    let score = self.until(b, [p, q], t, previous);
+                    row.put(b, t, score);
+                });
+            }
             Kind::Before => self.scan_back(b, row, |b, t, next| {
                 let stops = q.holds(b, t);
                 let nothing = b.real(f64::NEG_INFINITY);
@@ -64,12 +74,7 @@ impl Trace {
                 let here = p.at(b, t);
                 b.select(found, here, next)
             }),
-            Kind::Prefix => {
-                let first = p.at(b, self.zero);
-                let one = b.int(1);
-                row.put(b, self.zero, first);
-                self.scan_on(b, row, [one, self.frames], self.zero);
-            }
+            Kind::Prefix => self.prefix(b, row, self.frames),
             Kind::TimesSign => self.map(b, row, |b, t| {
                 // Selected and not multiplied, so that ∞ times the sign of 0 is 0.
                 let above = q.holds(b, t);
@@ -96,7 +101,15 @@ impl Trace {
         b.max(self.max, &[here, other])
     }
 
-    fn map(self, b: &mut Builder, row: &Row, score: impl FnOnce(&mut Builder, Value) -> Value) {
+    /// max(q, min(p, `neighbour`)) at frame t
+    fn until(self, b: &mut Builder, [p, q]: [Operand; 2], t: Value, neighbour: Value) -> Value {
+        let neighbour_fails = b.unary(Unary::Neg, neighbour);
+        let breaks = self.join(b, p.negate(), t, neighbour_fails);
+        let goes_on = b.unary(Unary::Neg, breaks);
+        self.join(b, q, t, goes_on)
+    }
+
+    pub fn map(self, b: &mut Builder, row: &Row, score: impl FnOnce(&mut Builder, Value) -> Value) {
         each(b, self.frames, |b, t| {
             let score = score(b, t);
             row.put(b, t, score);
@@ -124,6 +137,32 @@ impl Trace {
             let previous = row.own(b, t, -1);
             let later = b.binary(Binary::Add, t, ahead);
             let score = self.join(b, row.operands[0], later, previous);
+            row.put(b, t, score);
+        });
+    }
+
+    /// The running max of p over the frames before `end`, of which there is at least one.
+    fn prefix(self, b: &mut Builder, row: &Row, end: Value) {
+        let first = row.operands[0].at(b, self.zero);
+        row.put(b, self.zero, first);
+        let one = b.int(1);
+        self.scan_on(b, row, [one, end], self.zero);
+    }
+
+    /// `source` at frame t − m. `start` writes the frames that have none, and is given their number.
+    fn delay(
+        self,
+        b: &mut Builder,
+        row: &Row,
+        source: Operand,
+        start: impl FnOnce(&mut Builder, Value),
+    ) {
+        let by = row.parameter(b, 0);
+        let early = b.binary(Binary::Min, by, self.frames);
+        start(b, early);
+        parallel(b, by, self.frames, |b, t| {
+            let earlier = b.binary(Binary::Sub, t, by);
+            let score = source.at(b, earlier);
             row.put(b, t, score);
         });
     }

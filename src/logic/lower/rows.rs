@@ -66,26 +66,34 @@ impl Sheet {
     }
 }
 
-/// A row of a sheet, or −∞ without one. `R` is the row, or a `Column` that gives it.
+/// Where the rows of a group find one operand.
+#[derive(Clone, Copy)]
+pub enum Holder {
+    Sheet(Sheet),
+    /// They all have this number.
+    Constant(f64),
+}
+
+/// A row of a holder. `R` is the row, or a `Column` that gives it.
 #[derive(Clone, Copy)]
 pub struct Operand<R = Value> {
-    pub sheet: Option<Sheet>,
+    pub holder: Holder,
     pub negated: bool,
     pub row: R,
 }
 
 impl Operand<Column> {
     pub fn of_row(self, b: &mut Builder, row: Value) -> Operand {
-        Operand { sheet: self.sheet, negated: self.negated, row: self.row.at(b, row) }
+        Operand { holder: self.holder, negated: self.negated, row: self.row.at(b, row) }
     }
 }
 
 impl Operand {
     /// The value at a frame or block.
     pub fn at(self, b: &mut Builder, place: Value) -> Value {
-        let stored = match self.sheet {
-            Some(sheet) => sheet.load(b, self.row, place),
-            None => b.real(f64::NEG_INFINITY),
+        let stored = match self.holder {
+            Holder::Sheet(sheet) => sheet.load(b, self.row, place),
+            Holder::Constant(x) => b.real(x),
         };
         if self.negated { b.unary(Unary::Neg, stored) } else { stored }
     }

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use super::arithmetic;
 use super::loops::upwards;
 use super::recurrences::{BLOCK, Trace};
-use super::rows::{Column, Operand, Rows, Sheet};
+use super::rows::{Column, Holder, Operand, Rows, Sheet};
 use crate::ir::{Binary, Builder, Extent, Table, TableKind, Type, Value};
 use crate::logic::group::{Groups, Origin, Reading};
-use crate::logic::kind::Resolution;
+use crate::logic::kind::{Kind, Resolution};
 use crate::logic::step::Edge;
 
 /// The table of each source.
@@ -38,9 +39,19 @@ impl Sheets {
         Sheets(sheets.chain([atoms]).collect())
     }
 
-    fn operand(&self, b: &mut Builder, reading: Reading, rows: &[i64]) -> Operand<Column> {
-        let sheet = self.0.get(&reading.origin).copied();
-        Operand { sheet, negated: reading.negated, row: Column::new(b, "operands", rows) }
+    fn operand(
+        &self,
+        b: &mut Builder,
+        groups: &Groups,
+        reading: Reading,
+        rows: &[i64],
+    ) -> Operand<Column> {
+        let holder = match reading.origin {
+            Origin::Never => Holder::Constant(f64::NEG_INFINITY),
+            Origin::Numbers => return numbers(b, groups, rows),
+            origin => Holder::Sheet(self.0[&origin]),
+        };
+        Operand { holder, negated: reading.negated, row: Column::new(b, "operands", rows) }
     }
 
     pub fn compute(&self, b: &mut Builder, trace: Trace, groups: &Groups) {
@@ -71,10 +82,17 @@ impl Sheets {
                 end,
                 sheet: self.0[&Origin::Group(index)],
                 pool: pool.map(|&pool| (pool, Column::new(b, "places", &group.pool_rows))),
-                operands: operands.map(|(reading, rows)| self.operand(b, *reading, rows)).collect(),
+                operands: operands
+                    .map(|(reading, rows)| self.operand(b, groups, *reading, rows))
+                    .collect(),
                 parameters: group.parameters.each_ref().map(|all| Column::new(b, "frames", all)),
             };
-            trace.compute(b, group.kind, &rows);
+            match group.kind {
+                Kind::Arithmetic(index) => {
+                    arithmetic::compute(b, trace, &groups.expressions[index as usize], &rows);
+                }
+                kind => trace.compute(b, kind, &rows),
+            }
         }
     }
 
@@ -89,10 +107,25 @@ impl Sheets {
         let run = |(reading, (indices, rows)): (Reading, (Vec<i64>, Vec<i64>))| Run {
             count: rows.len() as i64,
             indices: Column::new(b, "roots", &indices),
-            scores: self.operand(b, reading, &rows),
+            scores: self.operand(b, groups, reading, &rows),
         };
         runs.into_iter().map(run).collect()
     }
+}
+
+/// These rows of the plan's numbers, as a table of their own unless they are all one.
+fn numbers(b: &mut Builder, groups: &Groups, rows: &[i64]) -> Operand<Column> {
+    let number = |&row: &i64| groups.numbers[row as usize];
+    let holder = if rows.iter().all(|&row| row == rows[0]) {
+        Holder::Constant(number(&rows[0]))
+    } else {
+        let bits =
+            TableKind::Constant(rows.iter().map(|row| number(row).to_bits() as i64).collect());
+        let shape = vec![Extent::Const(rows.len() as i64)];
+        let table = b.function.new_table("numbers", bits, Type::REAL, shape);
+        Holder::Sheet(Sheet { table, resolution: Resolution::Start })
+    };
+    Operand { holder, negated: false, row: Column::Affine { first: 0, step: 1 } }
 }
 
 /// Roots that are read from one table, with one sign.

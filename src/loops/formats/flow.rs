@@ -344,6 +344,9 @@ impl Flow {
             Op::Compare(..) => Link::Test,
             _ if !function[value].is_real() => return,
             Op::Load(table, _) => {
+                if matches!(function[table].kind, TableKind::Constant(_)) {
+                    self.inexact.push(self.table(table));
+                }
                 return self.link_from(self.table(table), value, Link::Copy { negates: false });
             }
             Op::Read(var) => return self.link_from(self.var(var), value, Link::Pick),
