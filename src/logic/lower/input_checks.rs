@@ -35,8 +35,8 @@ impl Misuse {
         match self {
             Misuse::Probabilities => {
                 "every frame of the logits sums to 1, so they are probabilities, and every atom \
-                 would hold\n  = hint: pass their logarithms and choose `scores softmax`; if they \
-                 are logits, choose `scores logits`"
+                 would hold\n  = hint: pass their logarithms and choose `scores softmax`, in the \
+                 source or as an option; if they are logits, choose `scores logits`"
             }
             Misuse::LogProbabilities => {
                 "every frame of the logits is the logarithm of a distribution, so no atom would \
