@@ -22,7 +22,7 @@ pub fn atoms(program: &Program) -> Result<&[String], Error> {
     Ok(&program.rule_set()?.atoms)
 }
 
-/// The paths that the source names after `from`, as it writes them.
+/// The files that the source imports or names after `from`, by their paths from its folder.
 pub fn named_files(program: &Program) -> impl Iterator<Item = &String> {
     program.named_files()
 }

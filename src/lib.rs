@@ -37,7 +37,8 @@ mod tools;
 pub use check::read_atoms;
 pub use ltlc_runtime::{
     Array, Arrays, Axis, Call, Check, Compat, Error, ErrorKind, FirstOrder, Kernel, KernelKind,
-    Library, Manifest, Pass, Port, Real, Scores, SecondOrder, Signature, Smoothing, Tape, View,
+    Library, Manifest, Pass, Port, Real, Scores, SecondOrder, Signature, SizeSum, Smoothing, Tape,
+    View,
 };
 pub use options::Options;
 pub use program::{Program, Snapshot};

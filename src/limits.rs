@@ -4,6 +4,8 @@ use crate::diag::{Diagnostic, Span};
 
 /// A source, or a list of atoms or of videos.
 pub const SOURCE_MIB: usize = 64;
+/// The files that a source imports, directly or not. They share its limit on size.
+pub const IMPORTS: usize = 256;
 pub const DEPTH: usize = 1_000;
 /// Maxima of reals with a `for`, one inside another. Each goes over its candidates several times,
 /// so the code can triple with each level.
@@ -69,12 +71,22 @@ pub fn dps_too_long(span: Span) -> Diagnostic {
 
 pub fn too_many_rules(span: Span) -> Diagnostic {
     Diagnostic::error(span, "the file is over the limit of 1,000,000 rules")
-        .hint("each operand of a bare conjunction is a rule; split the rules among several files")
+        .hint("each operand of a bare conjunction is a rule, and so is each instance of a `forall`")
 }
 
 pub fn too_many_subformulas(span: Span) -> Diagnostic {
     Diagnostic::error(span, "the file is over the limit of 4,000,000 distinct subformulas")
         .hint("they are counted with every `def` expanded")
+}
+
+pub fn too_many_instances(span: Span) -> Diagnostic {
+    Diagnostic::error(span, "this quantifier is over the limit of 4,000,000 instances")
+        .hint("give it smaller sets, or tests after `if`")
+}
+
+pub fn too_many_imports(span: Span) -> Diagnostic {
+    Diagnostic::error(span, "this is over the limit of 256 imported files, or of 64 MiB in all")
+        .hint("the files that an imported file imports count too")
 }
 
 pub fn too_many_edges(span: Span) -> Diagnostic {

@@ -31,7 +31,7 @@ struct Contents {
     kernels: Vec<CheckedKernel>,
     warnings: Vec<String>,
     options: Options,
-    source: Source,
+    source: Arc<Source>,
     files: Files,
 }
 
@@ -40,7 +40,7 @@ struct Contents {
 #[derive(Clone, Debug)]
 pub struct Snapshot {
     pub source: String,
-    /// Those that the source names after `from`.
+    /// Those that the source imports, or names after `from`.
     pub files: BTreeMap<String, String>,
 }
 
@@ -83,10 +83,11 @@ impl Program {
     }
 
     fn new(source: Source, folder: Folder, options: &Options) -> Result<Program, Error> {
+        let source = Arc::new(source);
         let mut diagnostics = Diagnostics::default();
         let checked = with_deep_stack(|| {
-            let items = syntax::parse(&source, &mut diagnostics)?;
-            Some(check::kernels(&items, &source, &folder, options, opt::refuted, &mut diagnostics))
+            let tree = syntax::parse(&source, &mut diagnostics)?;
+            Some(check::kernels(&tree, &folder, options, opt::refuted, &mut diagnostics))
         });
         let (signatures, kernels): (Vec<Signature>, _) = checked.into_iter().flatten().unzip();
         if diagnostics.error_count() == 0 {
@@ -117,7 +118,7 @@ impl Program {
         Snapshot { source: self.0.source.text().to_owned(), files: files.collect() }
     }
 
-    /// The paths that the source names after `from`, as it writes them.
+    /// The files that the source imports or names after `from`, by their paths from its folder.
     pub(crate) fn named_files(&self) -> impl Iterator<Item = &String> {
         self.0.files.keys()
     }

@@ -148,6 +148,17 @@ impl<'a> Binding<'a> {
                 return Err(self.mismatch(port, shape, &detail));
             }
         }
+        for sum in &signature.sums {
+            let name = &signature.sizes[sum.size];
+            let given = self.sizes[sum.size];
+            let expected: i64 = sum.terms.iter().map(|&term| self.sizes[term]).sum();
+            if let Some(port) = sources[sum.size].filter(|_| given != expected) {
+                refuse!(
+                    "`{name}` is {given} in input `{}`, and {expected} by the other inputs",
+                    port.name
+                );
+            }
+        }
         Ok(())
     }
 

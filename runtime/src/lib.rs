@@ -50,5 +50,5 @@ pub use float_modes::with_default_float_modes;
 pub use kernel::Kernel;
 pub use library::Library;
 pub use manifest::Manifest;
-pub use signature::{Axis, Check, Compat, KernelKind, Port, Scores, Signature, Smoothing};
+pub use signature::{Axis, Check, Compat, KernelKind, Port, Scores, Signature, SizeSum, Smoothing};
 pub use view::View;

@@ -18,6 +18,9 @@ pub struct Signature {
     pub kind: KernelKind,
     /// The names of the sizes. Rules have one, `L`.
     pub sizes: Vec<String>,
+    /// Which of the sizes are sums of others, as in `x: [N + M]`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sums: Vec<SizeSum>,
     /// In the order of the source.
     pub inputs: Vec<Port>,
     /// `rules`, `score`, `loss` and `mean_loss` for rules, and else `value`.
@@ -47,6 +50,7 @@ impl Signature {
             name: name.to_owned(),
             kind,
             sizes: Vec::new(),
+            sums: Vec::new(),
             inputs: Vec::new(),
             outputs: Vec::new(),
             atoms: Vec::new(),
@@ -173,6 +177,23 @@ impl Axis {
     #[doc(hidden)]
     pub fn new(size: Option<usize>, offset: i64) -> Axis {
         Axis { size, offset }
+    }
+}
+
+/// A size that is the sum of others. It is named like `N + M`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SizeSum {
+    /// An index into [`Signature::sizes`].
+    pub size: usize,
+    /// The sizes that it adds up, none of which is a sum.
+    pub terms: Vec<usize>,
+}
+
+impl SizeSum {
+    #[doc(hidden)]
+    pub fn new(size: usize, terms: Vec<usize>) -> SizeSum {
+        SizeSum { size, terms }
     }
 }
 

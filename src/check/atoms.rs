@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::diag::{Diagnostic, Span, closest, code, list};
-use crate::syntax::spell_atom;
+use crate::syntax::{habits, spell_atom};
 
 /// Distinct names, in the order of their rows.
 #[derive(Debug, Default)]
@@ -27,6 +27,10 @@ impl Atoms {
         Ok(row)
     }
 
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
     pub fn into_names(self) -> Vec<String> {
         self.names
     }
@@ -43,8 +47,8 @@ impl Atoms {
         self.rows_by_lowercase.get(&name.to_lowercase()).map_or(&[], Vec::as_slice)
     }
 
-    /// The error for a name that `find` does not find.
-    pub fn unknown(&self, name: &str, span: Span, parameters: &[&str]) -> Diagnostic {
+    /// The error for a name that `find` does not find. `others` are the names in reach beside atoms.
+    pub fn unknown(&self, name: &str, span: Span, others: &[&str]) -> Diagnostic {
         let spelled = |name: &str| code(&spell_atom(name));
         if let rows @ [_, _, ..] = self.but_for_case(name) {
             let names = rows.iter().take(4).map(|&row| spelled(&self.names[row as usize]));
@@ -52,11 +56,12 @@ impl Atoms {
             return Diagnostic::error(span, message)
                 .hint("these atoms differ only in letter case, so spell one exactly");
         }
-        let is_known = |rest: &str| parameters.contains(&rest) || self.find(rest).is_some();
-        let known = self.names.iter().map(String::as_str).chain(parameters.iter().copied());
+        let is_known = |rest: &str| others.contains(&rest) || self.find(rest).is_some();
+        let known = self.names.iter().map(String::as_str).chain(others.iter().copied());
         let guess = unglue(name, is_known).as_deref().map(code);
         let hint = match guess.or_else(|| closest(name, known).map(spelled)) {
             Some(guess) => format!("did you mean {guess}?"),
+            None if let Some(ours) = habits::in_rules(name) => habits::advice(name, ours),
             None => {
                 let mut names: Vec<_> =
                     self.names.iter().take(8).map(|name| spelled(name)).collect();

@@ -1,4 +1,4 @@
-//! The files that a source names after `from`.
+//! The files that a source names after `from` or `import`.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -9,7 +9,7 @@ use ltlc_runtime::Error;
 
 use crate::diag::{Source, unreadable};
 
-/// Files by their path, as the source writes it.
+/// Files by their path from the source's folder.
 pub type Files = BTreeMap<String, Arc<Source>>;
 
 /// It keeps what it reads, so that a program can be checked again where its files are not.

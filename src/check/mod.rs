@@ -2,9 +2,11 @@
 
 mod atoms;
 mod atoms_file;
+mod definitions;
 pub mod dp;
 mod folder;
 pub mod graph;
+mod imports;
 mod rules;
 mod settings;
 
@@ -14,16 +16,17 @@ use ltlc_runtime::{Axis, Signature, Smoothing};
 use rustc_hash::FxHashMap;
 pub use {atoms::Atoms, atoms_file::is_header_of_names};
 
-use crate::diag::{Diagnostic, Diagnostics, Source, Span, code};
+use self::definitions::Definitions;
+use self::imports::Imports;
+use crate::diag::{Diagnostic, Diagnostics, Span, code};
 use crate::ir::{Function, Site};
 use crate::logic::RuleSet;
 use crate::options::Options;
-use crate::syntax::dp::{Dp, Graph};
-use crate::syntax::{Item, Name};
+use crate::syntax::{Item, Name, Tree};
 
 /// What a kernel needs from outside its own text.
-pub struct Context<'a> {
-    pub source: &'a Source,
+pub struct Context<'a, 't> {
+    pub definitions: &'a Definitions<'t>,
     pub folder: &'a Folder<'a>,
     pub smoothing: Option<Smoothing>,
     pub temperature: Option<f64>,
@@ -44,34 +47,40 @@ pub enum CheckedKernel {
 
 /// The kernels of a file: its rules first, and then the others in source order.
 pub fn kernels(
-    items: &[Item],
-    source: &Source,
+    tree: &Tree,
     folder: &Folder,
     options: &Options,
     refuted: Refuter,
     diagnostics: &mut Diagnostics,
 ) -> Vec<(Signature, CheckedKernel)> {
-    if let Some(error) = dp::too_long(items) {
+    let Some(imports) = Imports::read(tree, folder, diagnostics) else { return Vec::new() };
+    let definitions = &Definitions::new(tree, &imports, diagnostics);
+    let items = &Vec::from_iter(tree.items());
+    if let Some(error) = dp::too_long(items, definitions) {
         diagnostics.push(error);
         return Vec::new();
     }
     let Options { smoothing, temperature, .. } = *options;
-    let context = Context { source, folder, smoothing, temperature, refuted };
+    let context = Context { definitions, folder, smoothing, temperature, refuted };
     let rules = rules::check(items, options, &context, diagnostics);
     let mut kernels = Vec::from_iter(rules.map(|set| (signature(&set), CheckedKernel::Rules(set))));
     let mut names = FxHashMap::default();
     for item in items {
-        let (Item::Dp(Dp { name, .. }) | Item::Graph(Graph { name, .. })) = item else { continue };
+        let name = match item {
+            Item::Dp(dp) => dp.name,
+            Item::Graph(graph) => graph.name(),
+            _ => continue,
+        };
         if name.text == "rules" {
             let error =
                 Diagnostic::error(name.span, "`rules` is the name of the rules' own kernel");
             diagnostics.push(error.hint("choose another name"));
         } else if let Some(earlier) = names.insert(name.text, name.span) {
-            diagnostics.push(declared_twice("the kernel", *name, earlier));
+            diagnostics.push(declared_twice("the kernel", name, earlier));
         }
         let lowered = match item {
             Item::Dp(dp) => dp::lower(dp, &context, diagnostics),
-            Item::Graph(graph) => graph::lower(graph, &context, diagnostics),
+            Item::Graph(graph) => graph::lower(*graph, &context, diagnostics),
             _ => None,
         };
         kernels.extend(

@@ -111,6 +111,14 @@ impl Diagnostics {
         result.map_err(|diagnostic| self.push(diagnostic)).ok()
     }
 
+    /// Records the problems of another `file`, which may have found some in further files.
+    pub fn absorb(&mut self, other: Diagnostics, file: &Arc<Source>) {
+        self.extend(other.errors.into_iter().chain(other.warnings).map(|mut diagnostic| {
+            diagnostic.0.file.get_or_insert_with(|| Arc::clone(file));
+            diagnostic
+        }));
+    }
+
     /// How many errors there have been.
     pub fn error_count(&self) -> usize {
         self.error_count

@@ -151,7 +151,7 @@ fn refill(function: &mut Function, range: &mut For, table: Table, ahead: i64, x:
     let bounds = [[b.int(-1), row], [row, b.extent(&info.shape[0])]];
     let [is_natural, is_below_end] = bounds.map(|[low, high]| b.compare(Comparison::Lt, low, high));
     let exists = b.binary(Binary::And, is_natural, is_below_end);
-    let value = b.real_as(info.ty, x);
+    let value = if info.ty.is_real() { b.real_as(info.ty, x) } else { b.int(x as i64) };
     b.when(exists, |b| {
         b.each_cell(&info.shape[1..], true, &mut |b, rest| {
             b.store(table, &[&[row], rest].concat(), value)

@@ -1,6 +1,6 @@
 //! Puts a syntax error into the user's words: what was expected, what came, and the likely cure.
 
-use super::{Rule, is, scan};
+use super::{Rule, habits, is, scan};
 use crate::diag::{Diagnostic, Source, Span, closest, code, list};
 
 /// A place where the grammar could not go on.
@@ -90,6 +90,10 @@ impl<'s> SyntaxError<'s> {
         })
     }
 
+    fn in_window(&self) -> bool {
+        !self.in_dp() && scan::open_brackets(scan::tokens(self.before)).last() == Some(&"[")
+    }
+
     fn bad_quotes(&self) -> Option<Diagnostic> {
         match self.found {
             "\"" => Some(
@@ -105,8 +109,7 @@ impl<'s> SyntaxError<'s> {
 
     fn reserved_word(&self) -> Option<Diagnostic> {
         let word = self.found;
-        let for_later = matches!(word, "import" | "const" | "output" | "forall" | "exists" | "xor")
-            || matches!(word, "prev" | "previously" | "historically" | "since");
+        let for_later = word == "output";
         let (keyword, name, hint) = match self.in_dp() {
             true => {
                 (Rule::dp_keyword, [Rule::dp_name, Rule::input], "choose another name".to_owned())
@@ -118,11 +121,19 @@ impl<'s> SyntaxError<'s> {
         };
         let as_name =
             self.expects(&name) || self.expects(&[Rule::size, Rule::counter, Rule::formula]);
+        let as_name = as_name || self.expects(&[Rule::binder, Rule::test]);
         let misplaced = for_later || as_name && self.unfinished().is_none();
+        let is_top_level = self.line == Rule::statement && self.previous.is_none();
+        if is_top_level && matches!(word, "const" | "import") {
+            let hint = "move it above the `dp`; inside one, `let` names a value";
+            return Some(self.error(format!("`{word}` belongs at the top of a file")).hint(hint));
+        }
         (self.line != Rule::graph_line && misplaced && is(keyword, word)).then(|| {
             let what = match word {
                 _ if for_later => "is reserved for a later version of the language",
-                "X" | "WX" | "F" | "G" | "U" | "W" | "R" | "S" => "is an operator, and not a name",
+                _ if is(Rule::prefix, word) || is(Rule::infix, word) => {
+                    "is an operator, and not a name"
+                }
                 _ => "is a keyword, and not a name",
             };
             self.error(format!("`{word}` {what}")).hint(hint)
@@ -134,8 +145,19 @@ impl<'s> SyntaxError<'s> {
             return describe(self.line).to_owned();
         }
         let mut words: Vec<&str> = self.expected.iter().map(|&rule| describe(rule)).collect();
-        // `inf` is an expression too, and a loop's range is described by its start.
-        words.retain(|&word| word != "`inf`" || !self.expects(&[Rule::variable]));
+        // Where a formula or an expression may stand, the first says enough for all.
+        let in_window = self.in_window();
+        let has_formula = words.contains(&FORMULA);
+        words.retain(|&word| match word {
+            "`inf`" => !has_formula && !self.expects(&[Rule::variable]),
+            EXPRESSION | "a set" | "an atom" => !has_formula,
+            _ => true,
+        });
+        for word in words.iter_mut().filter(|word| **word == FORMULA) {
+            if in_window || self.previous.is_some_and(is_arithmetic) {
+                *word = "a number";
+            }
+        }
         words.sort_by_key(|&word| (word == describe(Rule::end), word.starts_with('`'), word));
         words.dedup();
         list(&words, "or")
@@ -162,16 +184,20 @@ impl<'s> SyntaxError<'s> {
         }
         let operand_ended = self.expects(&[Rule::infix]);
         let glued = touching && scan::is_word(previous) && self.found != "[";
+        let in_filter = self.expects(&[Rule::relation, Rule::and_sign]);
         match self.found {
             "-" | "." | "/" | "'" | "+" if glued => Some(QUOTE_IT.to_owned()),
             _ if self.line == Rule::graph_line => None,
-            "<=>" | "==" | "↔" if operand_ended => write("<->"),
-            "and" | "AND" | "∧" | "/\\" | "^" if operand_ended => write("&"),
-            "or" | "OR" | "∨" | "\\/" if operand_ended => write("|"),
-            "¬" => write("!"),
-            "<>" | "◇" => write("F"),
-            "[]" | "□" => write("G"),
-            _ if matches!(previous, "not" | "NOT") => Some(format!("write `!` for `{previous}`")),
+            "=" if in_filter => write("=="),
+            ":" | ".." | "..=" | ";" if self.in_window() && self.expects(&[Rule::comma]) => {
+                Some("a comma parts a window's bounds, as in `F[0, 5] a`".to_owned())
+            }
+            "==" | "=" | "!=" if operand_ended => Some(EQUALITY.to_owned()),
+            "**" => write("^"),
+            found if let Some(ours) = habits::in_rules(found) => write(ours),
+            _ if operand_ended && let Some(ours) = habits::in_rules(previous) => {
+                Some(habits::advice(previous, ours))
+            }
             found if found.starts_with(|c: char| c.is_alphabetic() && !c.is_ascii()) => {
                 Some(QUOTE_IT.to_owned())
             }
@@ -190,22 +216,26 @@ impl<'s> SyntaxError<'s> {
     fn dp_slip(&self) -> Option<&'static str> {
         let operand_ended = self.expects(&[Rule::operator]);
         Some(match self.found {
-            _ if self.expects(&[Rule::exponent]) => {
-                "for any other power, use `sqrt(x)` or `exp(y * log(x))`"
-            }
+            "elif" | "elsif" | "elseif" => ELSE_IF,
             "&" | "&&" => "write `and` here",
             "|" | "||" => "write `or` here",
             "!" | "~" => "write `not` here",
             "**" => "write `^` here",
-            "^" if operand_ended => "put the first power in parentheses",
             "=" if operand_ended => "write `==` to compare",
-            "+=" | "-=" => "a cell is assigned only once; add things up with `sum(…)`",
+            "+=" | "-=" => ASSIGNED_ONCE,
+            "=" if matches!(self.previous, Some("*" | "/")) => ASSIGNED_ONCE,
             "else" if operand_ended => "a choice is written `if c then a else b`",
             "[" if self.previous == Some("]") => "indices go in one list, as in `v[i, j]`",
+            _ if self.expects(&[Rule::dots])
+                && scan::words(self.before).any(|it| it == "range") =>
+            {
+                "write `0..N` for `range(N)`, and `a..b` for `range(a, b)`"
+            }
             _ if self.expects(&[Rule::dots]) => "a range is written `0..N`, `1..=N` or `rev(0..N)`",
             _ if self.expects(&[Rule::then_word, Rule::else_word]) => {
                 "a choice is written `if c then a else b`"
             }
+            _ if self.first_word() == "elif" => ELSE_IF,
             "if" => "write `if c then a else b`, or a candidate such as `max(a, b if c)`",
             _ => return None,
         })
@@ -235,11 +265,16 @@ impl<'s> SyntaxError<'s> {
                 "write, for example, `dp f(x: [N, M + 1], k: int[N], shared w: real) { … }`"
             }
             (_, "graph") => "write `graph g { a -> b, c … }` or `graph g from \"edges.txt\"`",
-            _ if self.expects(&[Rule::integer, Rule::close_square])
-                || scan::open_brackets(scan::tokens(self.before)).last() == Some(&"[") =>
-            {
+            _ if self.in_window() => {
                 "a window is two whole numbers of frames, as in `F[0, 10] a` or `G[5, inf] a`"
             }
+            _ if scan::words(self.before).any(|word| matches!(word, "forall" | "exists")) => {
+                "a quantifier looks like `forall x in {a, b}, y in atoms if x != y: Ex(x, y)`"
+            }
+            (_, "const") => {
+                "write, for example, `const limit = 0.5` or `const pours = {tea, milk}`"
+            }
+            (_, "import") => "write, for example, `import \"patterns.ltl\"`",
             (_, "def") => "write, for example, `def answers(ask, reply) = G(ask -> F reply)`",
             _ => "a rule looks like `rule stirred: G(pour -> F stir) & !spill`",
         }
@@ -248,6 +283,18 @@ impl<'s> SyntaxError<'s> {
 
 const QUOTE_IT: &str =
     "a name with other characters than A-Z, digits and `_` goes in double quotes";
+
+const EQUALITY: &str =
+    "rules have no equality: write `<->` between formulas, or `abs(x - y) < 0.1` between numbers";
+const ASSIGNED_ONCE: &str = "a cell is assigned only once; add things up with `sum(…)`";
+const ELSE_IF: &str = "write `else if` for `elif`, as in `if c then a else if d then b else e`";
+
+const FORMULA: &str = "a formula";
+const EXPRESSION: &str = "an expression";
+
+fn is_arithmetic(token: &str) -> bool {
+    matches!(token, "+" | "-" | "*" | "/" | "^" | "<" | "<=" | ">" | ">=")
+}
 
 fn shown(token: &str) -> String {
     match token.chars().next() {
@@ -265,18 +312,23 @@ fn describe(rule: Rule) -> &'static str {
         item => "a rule or a declaration",
         statement | for_head | table | binding | result | requirement | assignment => "a statement",
         graph_line | edges => "an edge",
-        formula | group | call | constant | atom | quoted_atom => "a formula",
-        not | next | strong_next | eventually | always => "a formula",
-        expression | candidate | conditional | parenthesis | cell | function => "an expression",
-        variable | number | minus | not_word | rev => "an expression",
-        infix | operator | caret => "an operator",
+        formula | group | call | constant | prefix | window | quantifier | forall | exists => {
+            FORMULA
+        }
+        expression | candidate | conditional | parenthesis | cell | function => EXPRESSION,
+        variable | number | unary | rev => EXPRESSION,
+        atom | quoted_atom | test => "an atom",
+        set | all_atoms => "a set",
+        infix | operator => "an operator",
+        relation => "`==`, `!=`, `<`",
+        and_sign => "`&`",
         input | shared => "an input",
         size => "a size",
         node => "a node",
         path => "a path in double quotes",
         message => "a message in double quotes",
         amount => "a number",
-        integer | exponent => "a whole number",
+        integer => "a whole number",
         score_kind => "`logits` or `softmax`",
         smoother => "`soft`, `sparse` or `hard`",
         dialect => "`dtl`",
@@ -295,11 +347,12 @@ fn describe(rule: Rule) -> &'static str {
         comma => "`,`",
         colon => "`:`",
         equals => "`=`",
-        open => "`(`",
+        open | parameters => "`(`",
         close => "`)`",
-        open_square => "`[`",
+        open_square | indices => "`[`",
         close_square => "`]`",
         open_brace => "`{`",
+        close_brace => "`}`",
         end => "the end of the line",
         _ => "a name",
     }

@@ -1,23 +1,24 @@
-//! Text in, a tree with spans out. `grammar/ltl.pest` says what the text may be.
+//! Text in; a lossless tree out, which the checker, the formatter and the editor read through typed
+//! views. `grammar/ltl.pest` says what the text may be, and names the kinds of node.
 //!
 //! Parsing recurses as deeply as the text nests, so it needs a large stack.
 
-pub mod dp;
+mod builder;
 mod error;
-mod expression;
-mod file;
-mod formula;
-mod leaves;
-mod parts;
+pub mod habits;
+mod operator;
+mod parser;
 mod prescan;
 mod scan;
 mod tree;
+mod view;
 
-pub use file::parse;
-pub use leaves::*;
+pub use operator::Operator;
+pub use parser::parse;
 use pest::Parser;
 pub use scan::one_line;
-pub use tree::*;
+pub use tree::{Node, Tree};
+pub use view::*;
 
 #[derive(pest_derive::Parser)]
 #[grammar = "../grammar/ltl.pest"]

@@ -8,8 +8,10 @@ use super::scan::{self, ITEM_WORDS};
 use crate::diag::{Diagnostic, Source};
 use crate::limits;
 
-const TEMPORAL_PREFIXES: [&str; 4] = ["X", "WX", "F", "G"];
-const TEMPORAL_INFIXES: [&str; 4] = ["U", "W", "R", "S"];
+/// The words that no item can end with, and those that may continue one from a new line.
+const PREFIX_WORDS: [&str; 8] = ["X", "WX", "F", "G", "prev", "previously", "historically", "not"];
+const INFIX_WORDS: [&str; 11] =
+    ["U", "W", "R", "S", "since", "xor", "and", "or", "if", "then", "else"];
 
 /// The error for the first limit that `source` is found to pass.
 pub fn check(source: &Source) -> Result<(), Diagnostic> {
@@ -53,6 +55,8 @@ struct ScannedItem<'s> {
     /// The `&`s outside all brackets, and whether a looser operator stands there too.
     ands: usize,
     has_looser: bool,
+    /// A `forall` can make any number of rules, even none.
+    has_quantifier: bool,
     edges: usize,
 }
 
@@ -62,8 +66,9 @@ impl<'s> Counts<'s> {
         let parts_lines = matches!(token, "\n" | ";" | "{" | "}");
         self.tokens_in_line = if parts_lines { 0 } else { self.tokens_in_line + 1 };
         let item = &self.item;
+        let block_ended = item.last == "}" && matches!(item.first, "dp" | "graph");
         if item.depth == 0
-            && (token == ";" || item.last == "}" || starts_line && item.ends_before(token))
+            && (token == ";" || block_ended || starts_line && item.ends_before(token))
         {
             self.rules += std::mem::take(&mut self.item).rules();
         }
@@ -89,7 +94,8 @@ impl<'s> ScannedItem<'s> {
             ")" | "]" | "}" => self.depth = self.depth.saturating_sub(1),
             "->" | "," if self.first == "graph" => self.edges += 1,
             "&" | "&&" if self.depth == 0 => self.ands += 1,
-            "|" | "||" | "->" | "<->" if self.depth == 0 => self.has_looser = true,
+            "|" | "||" | "xor" | "->" | "<->" if self.depth == 0 => self.has_looser = true,
+            "forall" | "exists" => self.has_quantifier = true,
             _ => {}
         }
     }
@@ -97,23 +103,25 @@ impl<'s> ScannedItem<'s> {
     /// Whether a line break before `next` ends the item.
     fn ends_before(&self, next: &str) -> bool {
         let least_tokens = match self.first {
+            _ if self.has_quantifier => return next == "rule",
             "graph" => 4,
-            "def" | "dp" => 3,
+            "def" | "const" | "dp" => 3,
             "atoms" if self.last == "from" && next.starts_with('"') => 3,
             first => 1 + usize::from(ITEM_WORDS.contains(&first)),
         };
         let is_operand = |token: &str| {
             token.starts_with(|c: char| c == '"' || c == '_' || c.is_ascii_alphanumeric())
-                && !TEMPORAL_INFIXES.contains(&token)
+                && !INFIX_WORDS.contains(&token)
         };
         self.tokens >= least_tokens
-            && (self.last == ")"
-                || is_operand(self.last) && !TEMPORAL_PREFIXES.contains(&self.last))
+            && (matches!(self.last, ")" | "}")
+                || is_operand(self.last) && !PREFIX_WORDS.contains(&self.last))
             && (matches!(next, "(" | "!" | "~") || is_operand(next))
     }
 
     fn rules(&self) -> usize {
         match self.first {
+            _ if self.has_quantifier => 0,
             "rule" => 1,
             first if first.is_empty() || ITEM_WORDS.contains(&first) => 0,
             _ if self.has_looser => 1,
@@ -138,6 +146,9 @@ mod tests {
         for (text, rules) in [
             ("a & b && !c", 3),
             ("a & b | c", 1),
+            ("a & b xor prev c since d", 1),
+            ("rule forall x in { a } if x < a & x != a : x & b", 0),
+            ("const n = 2 ; import \"x\" ; def d = if n > 1 then 1 else n ; a > n", 1),
             ("a & b -> c & d", 1),
             ("F a & G [ 1 , 2 ] b & X [ ! ] c U \"d\" & BD(a , b)", 4),
             ("rule r : a & b ; rule ( a ) & b ; a & b", 4),

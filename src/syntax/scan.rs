@@ -4,8 +4,8 @@
 use std::iter::from_fn;
 
 /// What every item but a bare formula starts with.
-pub const ITEM_WORDS: [&str; 8] =
-    ["rule", "atoms", "def", "gamma", "scores", "compat", "dp", "graph"];
+pub const ITEM_WORDS: [&str; 10] =
+    ["rule", "atoms", "def", "const", "import", "gamma", "scores", "compat", "dp", "graph"];
 
 const SYMBOLS: [&str; 21] = [
     "<->", "<=>", "..=", "->", "=>", "&&", "||", "==", "!=", "<=", ">=", "<>", "[]", "..", "//",
@@ -89,8 +89,9 @@ pub fn open_brackets<'s>(tokens: impl Iterator<Item = &'s str>) -> Vec<&'s str> 
     open
 }
 
-/// Where to go on after a syntax error at offset `wrong` of `text`: at the next `;` or brace, or at
-/// a line that seems to be a new item or statement, as one that opens with one of `starters` is.
+/// Where to go on after a syntax error at offset `wrong` of `text`: at the next `;` or brace of a
+/// block, or at a line that seems to be a new item or statement, as one that opens with one of
+/// `starters` is.
 pub fn resume<'s>(text: &'s str, wrong: usize, starters: &[&str]) -> &'s str {
     let joins = |token: &str| {
         matches!(token, "," | "=" | ":" | "&" | "&&" | "|" | "||" | "->" | "<->" | "+" | "-" | "*")
@@ -99,6 +100,7 @@ pub fn resume<'s>(text: &'s str, wrong: usize, starters: &[&str]) -> &'s str {
     let mut depth = 0_isize;
     let mut previous = "";
     let mut new_line = false;
+    let mut in_set = false;
     for token in tokens(text) {
         let at = token.as_ptr().addr() - text.as_ptr().addr();
         if token == "\n" {
@@ -107,9 +109,13 @@ pub fn resume<'s>(text: &'s str, wrong: usize, starters: &[&str]) -> &'s str {
         }
         let fresh = at > wrong && depth <= 0 && !joins(previous) && !joins(token);
         let starts = new_line && (fresh || starters.contains(&token));
-        if at > 0 && at >= wrong && (starts || matches!(token, ";" | "{" | "}")) {
+        let opens_set = token == "{" && matches!(previous, "in" | "=" | "," | "(");
+        let is_set_brace = opens_set || token == "}" && in_set;
+        let ends = matches!(token, ";" | "{" | "}") && !is_set_brace;
+        if at > 0 && at >= wrong && (starts || ends) {
             return &text[at..];
         }
+        in_set = if is_set_brace { opens_set } else { in_set };
         depth += isize::from(matches!(token, "(" | "[")) - isize::from(matches!(token, ")" | "]"));
         (previous, new_line) = (token, false);
     }

@@ -1,101 +1,146 @@
-//! The syntax tree of a file and its rules. It borrows the source's text.
+//! The syntax tree: one kind of node, tagged with the rule of the grammar that it matches.
+//!
+//! The tree is lossless. It keeps its source, and each node is a span of it that holds its children
+//! in order. Keywords, punctuation, comments and blanks have no node: they are the text between
+//! children, which keeps the tree small. Text with a syntax error is a `broken` node.
 
-use super::dp::{Dp, Graph};
-use super::leaves::{Name, Setting};
-use crate::diag::Span;
+use std::fmt;
+use std::sync::Arc;
 
-/// What a file is a list of.
-#[derive(Debug)]
-pub enum Item<'s> {
-    Atoms {
-        keyword: Span,
-        atoms: Atoms<'s>,
-    },
-    Setting(Setting),
-    Def(Def<'s>),
-    /// `rule name: formula` or `rule formula`.
-    Rule {
-        name: Option<Name<'s>>,
-        formula: Formula<'s>,
-    },
-    /// A formula with no `rule` before it.
-    Bare(Formula<'s>),
-    Dp(Dp<'s>),
-    Graph(Graph<'s>),
-    /// An item with a syntax error, which is reported: its first word and, if there, its second.
-    Broken {
-        keyword: &'s str,
-        name: Option<Name<'s>>,
-    },
+use super::Rule;
+use crate::diag::{Source, Span};
+
+pub struct Tree {
+    source: Arc<Source>,
+    nodes: Vec<Stored>,
 }
 
-#[derive(Debug)]
-pub enum Atoms<'s> {
-    Listed(Vec<Name<'s>>),
-    /// `atoms from "path"`.
-    From(Name<'s>),
+/// An index into [`Tree::nodes`]. The root has index 0, and so a link to it means no node.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Id(u32);
+
+#[derive(Clone, Copy)]
+struct Stored {
+    rule: Rule,
+    span: Span,
+    first_child: Id,
+    next_sibling: Id,
 }
 
-#[derive(Debug)]
-pub struct Def<'s> {
-    pub name: Name<'s>,
-    pub parameters: Vec<Name<'s>>,
-    pub body: Formula<'s>,
+/// Nodes that are linked as siblings, and have no parent yet.
+#[derive(Default)]
+pub(super) struct Siblings {
+    first: Id,
+    last: Id,
 }
 
-#[derive(Debug)]
-pub struct Formula<'s> {
-    pub span: Span,
-    pub kind: FormulaKind<'s>,
+impl Tree {
+    /// A file with no items yet.
+    pub(super) fn new(source: Arc<Source>) -> Tree {
+        let span = source.span_of(source.text());
+        let mut tree = Tree { source, nodes: Vec::new() };
+        tree.add(Rule::file, span, Siblings::default());
+        tree
+    }
+
+    pub fn source(&self) -> &Arc<Source> {
+        &self.source
+    }
+
+    pub fn root(&self) -> Node<'_> {
+        self.node(Id::default())
+    }
+
+    pub(super) fn node(&self, id: Id) -> Node<'_> {
+        Node { tree: self, id }
+    }
+
+    pub(super) fn add(&mut self, rule: Rule, span: Span, children: Siblings) -> Id {
+        let first_child = children.first;
+        self.nodes.push(Stored { rule, span, first_child, next_sibling: Id::default() });
+        Id(self.nodes.len() as u32 - 1)
+    }
+
+    pub(super) fn append(&mut self, siblings: &mut Siblings, node: Id) {
+        match std::mem::replace(&mut siblings.last, node) {
+            Id(0) => siblings.first = node,
+            Id(last) => self.nodes[last as usize].next_sibling = node,
+        }
+    }
+
+    pub(super) fn set_items(&mut self, items: Siblings) {
+        self.nodes[0].first_child = items.first;
+    }
 }
 
-#[derive(Debug)]
-pub enum FormulaKind<'s> {
-    Constant(bool),
-    /// An atom or a parameter.
-    Name(&'s str),
-    /// An atom in double quotes, without them.
-    Quoted(&'s str),
-    Call(Box<Name<'s>>, Box<[Formula<'s>]>),
-    Prefix(Prefix, Box<Formula<'s>>),
-    Infix(Infix, Box<[Formula<'s>; 2]>),
-    /// Two or more operands, so that a long chain is not deep.
-    And(Box<[Formula<'s>]>),
-    Or(Box<[Formula<'s>]>),
+#[derive(Clone, Copy)]
+pub struct Node<'t> {
+    tree: &'t Tree,
+    id: Id,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Prefix {
-    Not,
-    /// `X`
-    Next,
-    /// `X[!]`
-    StrongNext,
-    /// `F`
-    Eventually(Window),
-    /// `G`
-    Always(Window),
+impl<'t> Node<'t> {
+    fn stored(self) -> Stored {
+        self.tree.nodes[self.id.0 as usize]
+    }
+
+    pub fn rule(self) -> Rule {
+        self.stored().rule
+    }
+
+    pub fn span(self) -> Span {
+        self.stored().span
+    }
+
+    pub fn source(self) -> &'t Arc<Source> {
+        &self.tree.source
+    }
+
+    pub fn text(self) -> &'t str {
+        self.tree.source.slice(self.span())
+    }
+
+    pub fn children(self) -> Children<'t> {
+        Children(self.tree.node(self.stored().first_child))
+    }
 }
 
-/// The frames from `first` to `last` after the present one, both included.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Window {
-    pub first: u64,
-    /// At least `first`; `None` for `inf`.
-    pub last: Option<u64>,
+/// The shape of the tree and the text of its leaves, but no positions.
+impl fmt::Debug for Node<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}", self.rule())?;
+        match self.children().peek() {
+            Some(_) => f.debug_list().entries(self.children()).finish(),
+            None => f.debug_list().entries(super::scan::words(self.text())).finish(),
+        }
+    }
 }
 
-impl Window {
-    /// The window of a plain `F` or `G`.
-    pub const ALL: Window = Window { first: 0, last: None };
+#[derive(Clone, Copy)]
+pub struct Children<'t>(Node<'t>);
+
+impl<'t> Children<'t> {
+    pub fn peek(self) -> Option<Node<'t>> {
+        (self.0.id != Id::default()).then_some(self.0)
+    }
+
+    /// The next child, where the grammar promises one.
+    pub(super) fn expect(&mut self) -> Node<'t> {
+        self.next().expect("the grammar has another child here")
+    }
+
+    /// The next child, if it is a `rule`.
+    pub(super) fn next_if(&mut self, rule: Rule) -> Option<Node<'t>> {
+        self.peek().filter(|node| node.rule() == rule).and_then(|_| self.next())
+    }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Infix {
-    Implies,
-    Iff,
-    Until,
-    WeakUntil,
-    Release,
-    Since,
+impl<'t> Iterator for Children<'t> {
+    type Item = Node<'t>;
+
+    fn next(&mut self) -> Option<Node<'t>> {
+        let node = self.peek()?;
+        self.0.id = node.stored().next_sibling;
+        Some(node)
+    }
 }

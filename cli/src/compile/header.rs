@@ -92,7 +92,11 @@ fn kernel(manifest: &Manifest, signature: &Signature) -> Value {
         context! { name, entries }
     };
     let size = |(index, name): (usize, &String)| {
-        context! { name => member(name), shared => signature.is_shared_size(index) }
+        let shared = signature.is_shared_size(index);
+        match signature.sums.iter().position(|sum| sum.size == index) {
+            Some(number) => context! { name => format!("ltl_sum{number}"), shared, sum => name },
+            None => context! { name => member(name), shared },
+        }
     };
     let literals = |names: &[String]| Value::from_iter(names.iter().map(|name| literal(name)));
     context! {

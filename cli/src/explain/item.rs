@@ -1,6 +1,6 @@
 //! The one item of a batch that a page shows, without its padding, and its results.
 
-use ltlc::{Error, KernelKind};
+use ltlc::{Error, KernelKind, Signature};
 use ltlc_runtime::{Arrays, Port};
 
 use crate::data::Array;
@@ -36,9 +36,14 @@ impl Item {
         }
 
         let lengths = std::mem::take(&mut job.lengths);
-        let length = |size: usize| {
+        let given = |size: usize| {
             let given = lengths.iter().rfind(|(name, _)| *name == signature.sizes[size]);
             given.map(|(_, lengths)| lengths[index])
+        };
+        let padded = padded_sizes(signature, &job.inputs);
+        let length = |size: usize| match signature.sums.iter().find(|sum| sum.size == size) {
+            Some(sum) => Some(sum.terms.iter().map(|&it| given(it).unwrap_or(padded[it])).sum()),
+            None => given(size),
         };
         let mut inputs = Vec::new();
         for (port, values) in signature.inputs.iter().zip(&mut job.inputs) {
@@ -71,6 +76,22 @@ fn widened<T: Float>(arrays: &Arrays<T>) -> impl Iterator<Item = (String, Array<
         let values = array.iter().map(|value| value.to_f64()).collect();
         (name.to_owned(), Array { shape: array.shape().to_vec(), values })
     })
+}
+
+/// The value that the shapes of the inputs give each size.
+fn padded_sizes<T>(signature: &Signature, inputs: &[Values<T>]) -> Vec<usize> {
+    let mut sizes = vec![0; signature.sizes.len()];
+    for (port, values) in signature.inputs.iter().zip(inputs) {
+        let shape = match values {
+            Values::Real(array) => &array.shape,
+            Values::Int(array) => &array.shape,
+        };
+        for (axis, &extent) in port.shape.iter().rev().zip(shape.iter().rev()) {
+            axis.size
+                .inspect(|&size| sizes[size] = extent.saturating_add_signed(-axis.offset as isize));
+        }
+    }
+    sizes
 }
 
 /// Cuts `array` down to one item, and returns that in f64.

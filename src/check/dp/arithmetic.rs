@@ -3,7 +3,7 @@
 use super::Lowering;
 use super::trap::Problem;
 use crate::diag::Span;
-use crate::ir::{Binary, Comparison, Constant, Op, Type, Unary, Value};
+use crate::ir::{Binary, Comparison, Constant, Float, Op, Type, Unary, Value};
 
 impl Lowering<'_, '_> {
     pub(super) fn int(&mut self, n: i64) -> Value {
@@ -19,6 +19,11 @@ impl Lowering<'_, '_> {
             Some(&Op::Const(constant)) => Some(constant),
             _ => None,
         }
+    }
+
+    pub(super) fn real_constant(&self, value: Value) -> Option<f64> {
+        let Constant::Real(bits) = self.constant(value)? else { return None };
+        Some(f64::from_bits(bits))
     }
 
     pub(super) fn is_int(&self, value: Value) -> bool {
@@ -43,7 +48,10 @@ impl Lowering<'_, '_> {
         if op == Binary::Div || !self.is_int(a) || !self.is_int(b) {
             let a = self.promote(a);
             let b = self.promote(b);
-            return self.b.binary(op, a, b);
+            return match self.real_constant(a).zip(self.real_constant(b)) {
+                Some((x, y)) => self.float(op.on_reals(x, y)),
+                None => self.b.binary(op, a, b),
+            };
         }
         if let (Some(Constant::Int(a)), Some(Constant::Int(b))) =
             (self.constant(a), self.constant(b))
@@ -84,26 +92,43 @@ impl Lowering<'_, '_> {
             let zero = self.int(0);
             return self.arithmetic(Binary::Sub, zero, value, span);
         }
-        match self.constant(value) {
-            Some(Constant::Real(bits)) => self.float(-f64::from_bits(bits)),
-            _ => self.b.unary(Unary::Neg, value),
+        self.unary(Unary::Neg, value)
+    }
+
+    /// A function of a real. That of a constant is a constant, and so can be a `const` or a fill.
+    pub(super) fn unary(&mut self, op: Unary, value: Value) -> Value {
+        match self.real_constant(value) {
+            Some(x) => self.float(op.on_real(x, Float::F64)),
+            None => self.b.unary(op, value),
         }
     }
 
     pub(super) fn abs(&mut self, value: Value, span: Span) -> Value {
         if !self.is_int(value) {
-            return self.b.unary(Unary::Abs, value);
+            return self.unary(Unary::Abs, value);
         }
         let negated = self.negate(value, span);
         self.arithmetic(Binary::Max, value, negated, span)
     }
 
-    /// An integer is squared from the highest bit down, so that no step is larger than the result.
-    pub(super) fn power(&mut self, base: Value, exponent: i64, span: Span) -> Value {
-        if exponent < 0 || !self.is_int(base) {
-            let base = self.promote(base);
-            return self.b.whole_power(base, exponent);
+    /// A constant whole exponent takes only multiplications, and leaves an integer one.
+    pub(super) fn power(&mut self, base: Value, exponent: Value, span: Span) -> Value {
+        let whole = match self.constant(exponent) {
+            Some(Constant::Int(n @ 0..)) if self.is_int(base) => {
+                return self.int_power(base, n, span);
+            }
+            Some(Constant::Int(n)) => Some(n),
+            _ => self.real_constant(exponent).filter(|&x| x == x as i32 as f64).map(|x| x as i64),
+        };
+        let base = self.promote(base);
+        match whole.filter(|_| self.constant(base).is_none()) {
+            Some(exponent) => self.b.whole_power(base, exponent),
+            None => self.arithmetic(Binary::Pow, base, exponent, span),
         }
+    }
+
+    /// Squares from the highest bit down, so that no step is larger than the result.
+    fn int_power(&mut self, base: Value, exponent: i64, span: Span) -> Value {
         let Some(highest) = exponent.checked_ilog2() else { return self.int(1) };
         let mut result = base;
         for bit in (0..highest).rev() {

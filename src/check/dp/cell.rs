@@ -5,8 +5,7 @@ use super::trap::{ArrayName, Problem};
 use super::{Checked, Lowering};
 use crate::diag::{Diagnostic, Span, code};
 use crate::ir::{Access, Binary, Comparison, Constant, Extent, Op, Stmt, TableKind, Type, Value};
-use crate::syntax::Name;
-use crate::syntax::dp::Expr;
+use crate::syntax::{Expr, List, Name};
 
 /// The most numbers and names in the length of one axis, once `let` names are written out.
 const MAX_SHAPE_TERMS: usize = 256;
@@ -14,26 +13,49 @@ const MAX_SHAPE_TERMS: usize = 256;
 /// A terabyte of `f32`.
 const MAX_CELLS: i64 = 1 << 38;
 
+const NOT_CONSTANT: &str = "a table's fill is a constant";
+
 impl<'s> Lowering<'_, 's> {
     pub(super) fn table(
         &mut self,
         name: Name,
-        axes: &[Expr<'s>],
-        fill: &Expr<'s>,
+        axes: List<'s, Expr<'s>>,
+        int: bool,
+        fill: Expr<'s>,
     ) -> Checked<Indexable> {
-        self.check_rank(name, axes.len())?;
-        let axes = axes.iter().map(|axis| self.table_axis(axis)).collect::<Checked<Vec<_>>>()?;
+        self.check_rank(name, axes.clone().count())?;
+        let axes = axes.map(|axis| self.table_axis(axis)).collect::<Checked<Vec<_>>>()?;
         let (shape, extents): (Vec<_>, Vec<_>) = axes.into_iter().unzip();
-        let value = self.real(fill)?;
-        let Some(Constant::Real(bits)) = self.constant(value) else {
-            let hint = "write a number, `inf` or `-inf`, and assign other values in a loop";
-            return self
-                .fail(Diagnostic::error(fill.span, "a table's fill is a constant").hint(hint));
-        };
+        let fill = if int { self.int_fill(fill) } else { self.real_fill(fill) }?;
         self.require_room(name, &shape);
-        let table = self.b.function.new_table(name.text, TableKind::Assigned, Type::REAL, extents);
-        self.b.push(Stmt::Fill(table, f64::from_bits(bits)));
+        let ty = if int { Type::Int } else { Type::REAL };
+        let table = self.b.function.new_table(name.text, TableKind::Assigned, ty, extents);
+        self.b.push(Stmt::Fill(table, fill));
         Ok(Indexable { table, shape })
+    }
+
+    fn real_fill(&mut self, fill: Expr<'s>) -> Checked<f64> {
+        let value = self.real(fill)?;
+        let Some(x) = self.real_constant(value).filter(|x| !x.is_nan()) else {
+            let hint = "write a number, `inf` or `-inf`, and assign other values in a loop";
+            return self.fail(Diagnostic::error(fill.span(), NOT_CONSTANT).hint(hint));
+        };
+        Ok(x)
+    }
+
+    /// Core keeps every fill as an `f64`.
+    fn int_fill(&mut self, fill: Expr<'s>) -> Checked<f64> {
+        let value = self.integer(fill, "the fill of an `int` table")?;
+        match self.constant(value) {
+            Some(Constant::Int(n)) if n.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS => Ok(n as f64),
+            constant => {
+                let message =
+                    constant.map_or(NOT_CONSTANT, |_| "this fill is over the limit of 2^53");
+                let hint =
+                    "write a whole number from -2^53 to 2^53, and assign other values in a loop";
+                self.fail(Diagnostic::error(fill.span(), message).hint(hint))
+            }
+        }
     }
 
     /// A call's limit on memory sees only the tables that the passes leave. This refuses an absurd
@@ -55,7 +77,7 @@ impl<'s> Lowering<'_, 's> {
         self.require(holds, name.span, problem, shape);
     }
 
-    fn table_axis(&mut self, axis: &Expr<'s>) -> Checked<(Value, Extent)> {
+    fn table_axis(&mut self, axis: Expr<'s>) -> Checked<(Value, Extent)> {
         let length = self.integer(axis, "the length of an axis")?;
         let mut terms = 1;
         if let Some(extent) = self.extent(length, &mut terms) {
@@ -66,7 +88,7 @@ impl<'s> Lowering<'_, 's> {
             false => "this length is not known before the kernel starts".into(),
         };
         let hint = "a shape is arithmetic on numbers, sizes and `int` scalars, such as `2 * N + 1`";
-        self.fail(Diagnostic::error(axis.span, message).hint(hint))
+        self.fail(Diagnostic::error(axis.span(), message).hint(hint))
     }
 
     /// `value` as a formula that can be evaluated without running the kernel.
@@ -83,7 +105,7 @@ impl<'s> Lowering<'_, 's> {
         }
     }
 
-    pub(super) fn read(&mut self, cell: Span, name: Name, indices: &[Expr<'s>]) -> Checked {
+    pub(super) fn read(&mut self, cell: Span, name: Name, indices: List<'s, Expr<'s>>) -> Checked {
         let Binding::Indexable(array) = self.resolve(name)? else {
             let error =
                 Diagnostic::error(cell, format!("{} has no axes to index", code(name.text)))
@@ -102,13 +124,16 @@ impl<'s> Lowering<'_, 's> {
         &mut self,
         cell: Span,
         name: Name,
-        indices: &[Expr<'s>],
-        value: &Expr<'s>,
+        indices: List<'s, Expr<'s>>,
+        value: Expr<'s>,
     ) -> Checked<()> {
         let array = self.assignable(cell, name)?;
         let table = array.table;
         let index = self.index(cell, name, &array, indices)?;
-        let value = self.real(value)?;
+        let value = match self.b.function[table].ty {
+            Type::Int => self.integer(value, "a cell of an `int` table")?,
+            _ => self.real(value)?,
+        };
         let cells = ArrayName { name: name.text.to_owned(), rank: index.len() };
         let twice = self.site(cell, Problem::AssignedTwice(cells.clone()));
         let after_read = self.site(cell, Problem::AssignedAfterRead(cells));
@@ -148,13 +173,14 @@ impl<'s> Lowering<'_, 's> {
         cell: Span,
         name: Name,
         array: &Indexable,
-        indices: &[Expr<'s>],
+        indices: List<'s, Expr<'s>>,
     ) -> Checked<Vec<Value>> {
         let rank = array.shape.len();
-        if indices.len() != rank {
-            return self.fail(self.wrong_rank(cell, name, rank, indices.len()));
+        let given = indices.clone().count();
+        if given != rank {
+            return self.fail(self.wrong_rank(cell, name, rank, given));
         }
-        let index = indices.iter().map(|index| self.integer(index, "an index"));
+        let index = indices.map(|index| self.integer(index, "an index"));
         let index = index.collect::<Checked<Vec<_>>>()?;
         let site =
             self.site(cell, Problem::OutOfRange(ArrayName { name: name.text.to_owned(), rank }));

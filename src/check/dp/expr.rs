@@ -4,64 +4,92 @@ use super::scope::Binding;
 use super::{Checked, Lowering, Reported};
 use crate::diag::{Diagnostic, Span};
 use crate::ir::{Binary, Block, Comparison, Op, Stmt, Type, Unary, Value};
-use crate::syntax::Name;
-use crate::syntax::dp::{ChainLink, Expr, ExprKind, Operator};
+use crate::syntax::{Expr, ExprKind, Name, Operation, Operator};
 
 /// A value, and the code that makes it, which is not yet in any block.
 pub type Branch = (Block, Value);
 
 impl<'s> Lowering<'_, 's> {
-    pub(super) fn expr(&mut self, expr: &Expr<'s>) -> Checked {
-        let span = expr.span;
-        Ok(match &expr.kind {
-            &ExprKind::Int(n) => self.int(n),
-            &ExprKind::Real(x) => self.float(x),
-            &ExprKind::Name(text) => self.name(Name { text, span })?,
-            ExprKind::Index(name, indices) => self.read(span, *name, indices)?,
-            ExprKind::Call(name, candidates) => self.call(span, *name, candidates)?,
-            ExprKind::Power(base, exponent) => {
-                let base = self.number(base)?;
-                self.power(base, *exponent, span)
-            }
-            ExprKind::Negate(operand) => {
+    pub(super) fn expr(&mut self, expr: Expr<'s>) -> Checked {
+        self.nested(expr.span(), |this| this.lower_expr(expr))
+    }
+
+    fn lower_expr(&mut self, expr: Expr<'s>) -> Checked {
+        let span = expr.span();
+        Ok(match expr.kind() {
+            ExprKind::Int(n) => self.literal(n, span)?,
+            ExprKind::Real(x) => self.float(x),
+            ExprKind::Name(name) => self.name(name)?,
+            ExprKind::Index(name, indices) => self.read(span, name, indices)?,
+            ExprKind::Call(name, candidates) => self.call(span, name, candidates)?,
+            ExprKind::Prefix(Operation { operator: Operator::Sub, operand, .. }) => {
+                if let ExprKind::Int(n) = operand.kind()
+                    && n == i64::MIN.unsigned_abs()
+                {
+                    return Ok(self.int(i64::MIN));
+                }
                 let operand = self.number(operand)?;
                 self.negate(operand, span)
             }
-            ExprKind::Not(operand) => {
-                let operand = self.condition(operand)?;
-                self.b.unary(Unary::Not, operand)
+            ExprKind::Prefix(Operation { operator: Operator::IsFalse, operand, .. }) => {
+                self.negated_condition(operand)?
             }
+            ExprKind::Prefix(operation) => return self.only_in_rules(operation.symbol.span),
             ExprKind::Chain(first, rest) => {
                 let mut value = self.expr(first)?;
-                let mut span = first.span;
+                let mut left = first.span();
                 for link in rest {
-                    (value, span) = (self.binary((value, span), link)?, link.span);
+                    // From here on, a link's span is all that it has worked out.
+                    let link = Operation { span: span.to(link.span), ..link };
+                    value = self.binary((value, left), link)?;
+                    left = link.span;
                 }
                 value
             }
             ExprKind::If(parts) => self.choice(parts)?,
+            _ => return self.only_in_rules(span),
         })
     }
 
-    pub(super) fn number(&mut self, expr: &Expr<'s>) -> Checked {
-        let value = self.expr(expr)?;
-        self.expect_number(value, expr.span)
+    fn literal(&mut self, n: u64, span: Span) -> Checked {
+        let Ok(n) = n.try_into() else {
+            let error = Diagnostic::error(span, format!("{} is too large", self.quote(span)));
+            return self.fail(error.hint("whole numbers have 64 bits"));
+        };
+        Ok(self.int(n))
     }
 
-    pub(super) fn real(&mut self, expr: &Expr<'s>) -> Checked {
+    /// Only the body of a `def` can hold such a thing.
+    fn only_in_rules(&mut self, span: Span) -> Checked {
+        let message = format!("only rules have {}, and a `dp` does not", self.quote(span));
+        let hint = "a `dp` joins conditions with `and`, `or` and `not`, and has no time or sets";
+        self.fail(Diagnostic::error(span, message).hint(hint))
+    }
+
+    pub(super) fn negated_condition(&mut self, operand: Expr<'s>) -> Checked {
+        let operand = self.condition(operand)?;
+        Ok(self.b.unary(Unary::Not, operand))
+    }
+
+    pub(super) fn number(&mut self, expr: Expr<'s>) -> Checked {
+        let value = self.expr(expr)?;
+        self.expect_number(value, expr.span())
+    }
+
+    pub(super) fn real(&mut self, expr: Expr<'s>) -> Checked {
         let value = self.number(expr)?;
         Ok(self.promote(value))
     }
 
     /// `role` says what the integer is for.
-    pub(super) fn integer(&mut self, expr: &Expr<'s>, role: &str) -> Checked {
+    pub(super) fn integer(&mut self, expr: Expr<'s>, role: &str) -> Checked {
         let value = self.expr(expr)?;
-        self.expect_integer(value, expr.span, role)
+        self.expect_integer(value, expr.span(), role)
     }
 
-    pub(super) fn condition(&mut self, expr: &Expr<'s>) -> Checked {
+    pub(super) fn condition(&mut self, expr: Expr<'s>) -> Checked {
         let value = self.expr(expr)?;
-        self.expect_condition(value, expr.span)
+        self.expect_condition(value, expr.span())
     }
 
     fn expect_number(&mut self, value: Value, span: Span) -> Checked {
@@ -90,7 +118,16 @@ impl<'s> Lowering<'_, 's> {
         self.fail(Diagnostic::error(span, message).hint("compare it with something, as in `!= 0`"))
     }
 
-    fn name(&mut self, name: Name) -> Checked {
+    fn name(&mut self, name: Name<'s>) -> Checked {
+        // A `def` that reads as a formula has it as a name.
+        if name.text == "inf" {
+            return Ok(self.float(f64::INFINITY));
+        }
+        let is_hidden = self.scope.get(name.text).is_some();
+        let is_bare = |&id: &_| self.definitions[id].def.is_none_or(|def| !def.has_parentheses());
+        if let Some(id) = self.definition(name.text).filter(|id| !is_hidden && is_bare(id)) {
+            return self.expand(id, name, None);
+        }
         match self.resolve(name)? {
             Binding::Size(_, value) | Binding::Scalar(value) | Binding::Local(value) => Ok(value),
             Binding::Indexable(array) => {
@@ -100,11 +137,11 @@ impl<'s> Lowering<'_, 's> {
         }
     }
 
-    fn binary(&mut self, left: (Value, Span), link: &ChainLink<'s>) -> Checked {
-        let right = &link.right;
+    fn binary(&mut self, left: (Value, Span), link: Operation<'s>) -> Checked {
+        let right = link.operand;
         match link.operator {
-            Operator::And => self.connective(Binary::And, left, right),
-            Operator::Or => self.connective(Binary::Or, left, right),
+            Operator::AndThen => self.connective(Binary::And, left, right),
+            Operator::OrElse => self.connective(Binary::Or, left, right),
             Operator::Add => self.operation(Binary::Add, left, link),
             Operator::Sub => self.operation(Binary::Sub, left, link),
             Operator::Mul => self.operation(Binary::Mul, left, link),
@@ -117,11 +154,17 @@ impl<'s> Lowering<'_, 's> {
             Operator::Le => self.comparison(Comparison::Le, false, left, right),
             Operator::Gt => self.comparison(Comparison::Lt, true, left, right),
             Operator::Ge => self.comparison(Comparison::Le, true, left, right),
+            Operator::Pow => {
+                let base = self.expect_number(left.0, left.1)?;
+                let exponent = self.number(right)?;
+                Ok(self.power(base, exponent, link.span))
+            }
+            _ => self.only_in_rules(link.symbol.span),
         }
     }
 
-    fn operation(&mut self, op: Binary, (a, span): (Value, Span), link: &ChainLink<'s>) -> Checked {
-        let right = &link.right;
+    fn operation(&mut self, op: Binary, (a, span): (Value, Span), link: Operation<'s>) -> Checked {
+        let right = link.operand;
         let (a, b) = match op {
             Binary::FloorDiv | Binary::Mod => {
                 let role = "an operand of `//` or `%`";
@@ -137,7 +180,7 @@ impl<'s> Lowering<'_, 's> {
         comparison: Comparison,
         swapped: bool,
         (a, span): (Value, Span),
-        right: &Expr<'s>,
+        right: Expr<'s>,
     ) -> Checked {
         let a = self.expect_number(a, span)?;
         let b = self.number(right)?;
@@ -146,7 +189,7 @@ impl<'s> Lowering<'_, 's> {
     }
 
     /// `and` or `or`, which evaluates its right side only where the left does not decide.
-    fn connective(&mut self, op: Binary, (a, span): (Value, Span), right: &Expr<'s>) -> Checked {
+    fn connective(&mut self, op: Binary, (a, span): (Value, Span), right: Expr<'s>) -> Checked {
         self.expect_condition(a, span)?;
         let right = self.block(|this| this.condition(right))?;
         if is_harmless(&right.0) {
@@ -158,7 +201,7 @@ impl<'s> Lowering<'_, 's> {
         Ok(self.b.merge(a, then, otherwise))
     }
 
-    fn choice(&mut self, [condition, first, second]: &[Expr<'s>; 3]) -> Checked {
+    fn choice(&mut self, [condition, first, second]: [Expr<'s>; 3]) -> Checked {
         let condition = self.condition(condition)?;
         let mut then = self.block(|this| this.expr(first))?;
         let mut otherwise = self.block(|this| match this.b.ty(then.1) {

@@ -5,36 +5,39 @@
 
 mod arithmetic;
 mod cell;
+mod definitions;
 mod expr;
+mod inputs;
 mod length;
 mod reduce;
 mod scope;
 mod statement;
 mod trap;
 
-use ltlc_runtime::abi::{MAX_RANK, MAX_SIZE};
-use ltlc_runtime::{Axis, KernelKind, Port, Signature};
+use ltlc_runtime::{KernelKind, Port, Signature};
 use rustc_hash::FxHashMap;
 
+use self::definitions::Expansion;
 pub use self::length::too_long;
-use self::scope::{Binding, Indexable, Scope};
+pub use self::reduce::REDUCTIONS;
+use self::scope::Scope;
 use self::trap::Trap;
+use super::definitions::{DefId, Definitions};
 use super::{Context, settings};
-use crate::diag::{Diagnostic, Diagnostics, Source, Span, code};
-use crate::ir::{Block, Builder, Extent, Function, Max, Op, Role, TableKind};
+use crate::diag::{Diagnostic, Diagnostics, Span, code};
+use crate::ir::{Block, Builder, Constant, Function, Max, Op, Role, TableKind};
 use crate::ir::{Type, Unary, Value};
-use crate::syntax::Name;
-use crate::syntax::dp::{Dp, Input, Size, StatementKind};
+use crate::syntax::{Dp, StatementKind};
 
 /// Checks and lowers `dp`, or reports why not.
-pub fn lower(
-    dp: &Dp,
-    context: &Context,
+pub fn lower<'t>(
+    dp: &Dp<'t>,
+    context: &Context<'_, 't>,
     diagnostics: &mut Diagnostics,
 ) -> Option<(Signature, Function)> {
-    let source = context.source;
+    let definitions = context.definitions;
     let errors_before = diagnostics.error_count();
-    let settings: Vec<_> = (dp.body.statements.iter())
+    let settings: Vec<_> = (dp.body.statements())
         .map_while(|statement| match statement.kind {
             StatementKind::Setting(setting) => Some(setting),
             _ => None,
@@ -48,20 +51,24 @@ pub fn lower(
         b: Builder::new(&mut function),
         max: Max::of_call(signature.smoothing),
         signature,
-        source,
+        definitions,
+        expansion: None,
+        constants: FxHashMap::default(),
         diagnostics,
         scope: Scope::default(),
         known: FxHashMap::default(),
         traps: Vec::new(),
         nesting: reduce::Nesting::default(),
     };
-    dp.inputs.iter().for_each(|input| lowering.input(input));
-    if let Ok(value) = lowering.body(&dp.body.statements[settings.len()..], dp.body.close) {
+    lowering.inputs(dp.inputs.clone());
+    let statements = Vec::from_iter(dp.body.statements().skip(settings.len()));
+    if let Ok(value) = lowering.body(statements, dp.body.close()) {
         output(&mut lowering.b, &mut lowering.signature, value);
     }
     let Lowering { b, mut signature, traps, .. } = lowering;
     function.stages = vec![b.finish()];
     function.sizes.clone_from(&signature.sizes);
+    let source = definitions.source(definitions.main());
     signature.checks = traps.iter().map(|trap| trap.check(source)).collect();
     if diagnostics.error_count() > errors_before {
         return None;
@@ -92,7 +99,9 @@ struct Lowering<'a, 's> {
     /// What `max` means on reals.
     max: Max,
     signature: Signature,
-    source: &'a Source,
+    definitions: &'a Definitions<'s>,
+    expansion: Option<Expansion>,
+    constants: FxHashMap<DefId, Checked<Constant>>,
     diagnostics: &'a mut Diagnostics,
     scope: Scope<'s>,
     /// The definitions of constants, and of the integers that a table's shape may be made of.
@@ -102,15 +111,23 @@ struct Lowering<'a, 's> {
     nesting: reduce::Nesting,
 }
 
-impl<'s> Lowering<'_, 's> {
-    fn fail<T>(&mut self, diagnostic: Diagnostic) -> Checked<T> {
-        self.diagnostics.push(diagnostic);
+impl Lowering<'_, '_> {
+    fn report(&mut self, mut error: Diagnostic) {
+        let file = self.file();
+        if let Some(expansion) = self.expansion.filter(|_| file == self.definitions.main()) {
+            error = error.also(expansion.call, "used here");
+        }
+        self.diagnostics.push(self.definitions.place(error, file));
+    }
+
+    fn fail<T>(&mut self, error: Diagnostic) -> Checked<T> {
+        self.report(error);
         Err(Reported)
     }
 
     /// The source of `span`, as a message shows it.
     fn quote(&self, span: Span) -> String {
-        code(self.source.slice(span))
+        code(self.definitions.source(self.file()).slice(span))
     }
 
     fn known_op(&mut self, ty: Type, op: Op) -> Value {
@@ -131,60 +148,5 @@ impl<'s> Lowering<'_, 's> {
 
     fn append(&mut self, block: Block) {
         block.into_iter().for_each(|stmt| self.b.push(stmt));
-    }
-
-    fn input(&mut self, input: &Input<'s>) {
-        let symbol = self.input_symbol(input).unwrap_or(Binding::Broken);
-        self.declare(input.name, symbol);
-    }
-
-    fn input_symbol(&mut self, input: &Input<'s>) -> Checked<Binding> {
-        let axes = input.shape.iter().map(|size| self.axis(size)).collect::<Checked<Vec<_>>>()?;
-        self.check_rank(input.name, axes.len())?;
-        let extent =
-            |axis: &Axis| axis.size.map_or(Extent::Const(0), Extent::Size).plus(axis.offset);
-        let extents: Vec<_> = axes.iter().map(extent).collect();
-        let shape: Vec<_> = extents.iter().map(|extent| self.b.extent(extent)).collect();
-
-        let index = self.signature.inputs.len();
-        let mut port = Port::new(input.name.text, axes);
-        (port.int, port.shared) = (input.int, input.shared);
-        self.signature.inputs.push(port);
-        let kind = TableKind::Port { role: Role::Input, index, shared: input.shared };
-        let ty = if input.int { Type::Int } else { Type::REAL };
-        let table = self.b.function.new_table(input.name.text, kind, ty, extents);
-        Ok(match shape.is_empty() {
-            true => Binding::Scalar(self.known_op(ty, Op::Load(table, Vec::new()))),
-            false => Binding::Indexable(Indexable { table, shape }),
-        })
-    }
-
-    /// The first use of a size's name declares it.
-    fn axis(&mut self, size: &Size<'s>) -> Checked<Axis> {
-        let index = size.name.map(|name| match self.scope.get(name.text) {
-            Some(&Binding::Size(index, _)) => index,
-            _ => {
-                let index = self.signature.sizes.len();
-                self.signature.sizes.push(name.text.to_owned());
-                let value = self.known_op(Type::Int, Op::Size(index));
-                self.declare(name, Binding::Size(index, value));
-                index
-            }
-        });
-        if size.offset.unsigned_abs() > MAX_SIZE as u64 {
-            let message = format!("{} is past the limit for an axis", self.quote(size.span));
-            let hint = format!("a size is at most {}", MAX_SIZE);
-            return self.fail(Diagnostic::error(size.span, message).hint(hint));
-        }
-        Ok(Axis::new(index, size.offset))
-    }
-
-    fn check_rank(&mut self, name: Name, rank: usize) -> Checked<()> {
-        if rank <= MAX_RANK {
-            return Ok(());
-        }
-        let message = format!("{} has {rank} axes, and the limit is {MAX_RANK}", code(name.text));
-        let hint = "join two axes into one, and index it with `i * M + j`";
-        self.fail(Diagnostic::error(name.span, message).hint(hint))
     }
 }

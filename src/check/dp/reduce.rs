@@ -7,25 +7,27 @@ use super::{Checked, Lowering};
 use crate::diag::{Diagnostic, Span, closest, code, list};
 use crate::ir::{Binary, Block, Comparison, If, Max, Stmt, Unary, Value};
 use crate::limits;
-use crate::syntax::Name;
-use crate::syntax::dp::Candidate;
+use crate::syntax::{Candidate, List, Name};
 
-const BUILT_IN: [&str; 14] = [
-    "exp",
-    "log",
-    "sqrt",
-    "abs",
-    "tanh",
-    "sigmoid",
-    "sin",
-    "cos",
-    "max",
-    "min",
-    "hardmax",
-    "hardmin",
-    "logsumexp",
-    "sum",
+const FUNCTIONS: [(&str, Unary); 8] = [
+    ("exp", Unary::Exp),
+    ("log", Unary::Log),
+    ("sqrt", Unary::Sqrt),
+    ("abs", Unary::Abs),
+    ("tanh", Unary::Tanh),
+    ("sigmoid", Unary::Sigmoid),
+    ("sin", Unary::Sin),
+    ("cos", Unary::Cos),
 ];
+pub const REDUCTIONS: [&str; 6] = ["max", "min", "hardmax", "hardmin", "logsumexp", "sum"];
+
+fn built_in() -> impl Iterator<Item = &'static str> {
+    FUNCTIONS.into_iter().map(|(name, _)| name).chain(REDUCTIONS)
+}
+
+pub fn is_built_in(name: &str) -> bool {
+    built_in().any(|other| other == name)
+}
 
 /// How deep the maxima of reals that have a `for` lie in one another.
 #[derive(Clone, Copy, Default)]
@@ -57,26 +59,32 @@ impl Pieces {
 }
 
 impl<'s> Lowering<'_, 's> {
-    pub(super) fn call(&mut self, span: Span, name: Name, candidates: &[Candidate<'s>]) -> Checked {
-        if self.scope.get(name.text).is_some() || !BUILT_IN.contains(&name.text) {
+    pub(super) fn call(
+        &mut self,
+        span: Span,
+        name: Name<'s>,
+        candidates: List<'s, Candidate<'s>>,
+    ) -> Checked {
+        if self.scope.get(name.text).is_some() {
             return self.fail(self.not_a_function(name));
+        }
+        if let Some(id) = self.definition(name.text) {
+            return self.expand(id, name, Some(candidates));
+        }
+        if let Some(&(_, op)) = FUNCTIONS.iter().find(|(function, _)| *function == name.text) {
+            return self.function(op, span, name, candidates);
         }
         // `extreme` is how integers combine, if the reduction takes them as they are.
         let (extreme, max) = match name.text {
-            "exp" => return self.function(Unary::Exp, span, name, candidates),
-            "log" => return self.function(Unary::Log, span, name, candidates),
-            "sqrt" => return self.function(Unary::Sqrt, span, name, candidates),
-            "abs" => return self.function(Unary::Abs, span, name, candidates),
-            "tanh" => return self.function(Unary::Tanh, span, name, candidates),
-            "sigmoid" => return self.function(Unary::Sigmoid, span, name, candidates),
-            "sin" => return self.function(Unary::Sin, span, name, candidates),
-            "cos" => return self.function(Unary::Cos, span, name, candidates),
+            // A `def` that reads as a formula has `not(c)` as a call.
+            "not" => return self.function(Unary::Not, span, name, candidates),
             "sum" => return self.candidates(candidates).map(|all| self.sum(all, span)),
             "max" => (Some(Binary::Max), self.max),
             "min" => (Some(Binary::Min), self.max),
             "hardmax" => (Some(Binary::Max), Max::HARD),
             "hardmin" => (Some(Binary::Min), Max::HARD),
-            _ => (None, Max::LOG_SUM_EXP),
+            "logsumexp" => (None, Max::LOG_SUM_EXP),
+            _ => return self.fail(self.not_a_function(name)),
         };
         let all = self.candidates(candidates)?;
         Ok(match extreme {
@@ -91,7 +99,7 @@ impl<'s> Lowering<'_, 's> {
     fn not_a_function(&self, name: Name) -> Diagnostic {
         let quoted = code(name.text);
         if self.scope.get(name.text).is_some() {
-            let hint = match BUILT_IN.contains(&name.text) {
+            let hint = match is_built_in(name.text) {
                 true => "your name hides the built-in function; rename it",
                 false => "an index goes in square brackets, and a product needs `*`",
             };
@@ -99,9 +107,15 @@ impl<'s> Lowering<'_, 's> {
                 .also(self.scope.declared_at(name.text), "declared here")
                 .hint(hint);
         }
-        let hint = match closest(name.text, BUILT_IN) {
+        let defs = self.definitions.visible(self.file()).filter(|def| def.computes);
+        let hint = match closest(
+            name.text,
+            defs.map(|def| def.name.text).chain(built_in().map(|it| it as &str)),
+        ) {
             Some(other) => format!("did you mean {}?", code(other)),
-            None => format!("the functions are {}", list(&BUILT_IN.map(code), "and")),
+            None => {
+                format!("the functions are {}", list(&Vec::from_iter(built_in().map(code)), "and"))
+            }
         };
         Diagnostic::error(name.span, format!("unknown function {quoted}")).hint(hint)
     }
@@ -111,12 +125,13 @@ impl<'s> Lowering<'_, 's> {
         op: Unary,
         span: Span,
         name: Name,
-        arguments: &[Candidate<'s>],
+        arguments: List<'s, Candidate<'s>>,
     ) -> Checked {
-        match arguments {
-            [Candidate { value, loops, condition: None, .. }] if loops.is_empty() => match op {
+        match Vec::from_iter(arguments.map(|argument| argument.plain()))[..] {
+            [Some(value)] => match op {
+                Unary::Not => self.negated_condition(value),
                 Unary::Abs => self.number(value).map(|value| self.abs(value, span)),
-                _ => self.real(value).map(|value| self.b.unary(op, value)),
+                _ => self.real(value).map(|value| self.unary(op, value)),
             },
             _ => {
                 let message = format!("{} takes one number", code(name.text));
@@ -127,21 +142,21 @@ impl<'s> Lowering<'_, 's> {
         }
     }
 
-    fn candidates(&mut self, candidates: &[Candidate<'s>]) -> Checked<Vec<Pieces>> {
-        candidates.iter().map(|candidate| self.pieces(candidate)).collect()
+    fn candidates(&mut self, candidates: List<'s, Candidate<'s>>) -> Checked<Vec<Pieces>> {
+        candidates.map(|candidate| self.pieces(candidate)).collect()
     }
 
-    fn pieces(&mut self, candidate: &Candidate<'s>) -> Checked<Pieces> {
+    fn pieces(&mut self, candidate: Candidate<'s>) -> Checked<Pieces> {
         let beside = std::mem::take(&mut self.nesting);
         let (value, (nest, guard, result)) = self.block(|this| {
-            let nest = this.nest(&candidate.loops)?;
-            let guard = candidate.condition.as_ref();
+            let nest = this.nest(candidate.loops.clone())?;
+            let guard = candidate.condition;
             let guard = guard.map(|guard| this.block(|this| this.condition(guard)));
-            Ok((nest, guard.transpose()?, this.number(&candidate.value)?))
+            Ok((nest, guard.transpose()?, this.number(candidate.value)?))
         })?;
         let inside = self.nesting;
         self.nesting = beside.max(inside);
-        Ok(Pieces { nest, guard, value: (value, result), loops: candidate.loops.len(), inside })
+        Ok(Pieces { nest, guard, value: (value, result), loops: candidate.loops.count(), inside })
     }
 
     /// Counts a maximum of reals with these candidates against the limits.

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{Checked, Lowering, Reported};
+use crate::check::definitions::DefId;
 use crate::diag::{Diagnostic, Span, closest, code};
 use crate::ir::{Table, Value};
 use crate::syntax::Name;
@@ -35,7 +36,19 @@ pub struct Scope<'s> {
     ended: FxHashMap<&'s str, Span>,
 }
 
-impl Scope<'_> {
+impl<'s> Scope<'s> {
+    /// The scope of a `def`'s body.
+    pub fn of(parameters: impl Iterator<Item = (Name<'s>, Binding)>) -> Scope<'s> {
+        let mut scope = Scope::default();
+        parameters.for_each(|(name, binding)| scope.insert(name, binding));
+        scope
+    }
+
+    fn insert(&mut self, name: Name<'s>, binding: Binding) {
+        self.symbols.insert(name.text, (name.span, binding));
+        self.order.push(name.text);
+    }
+
     pub fn get(&self, name: &str) -> Option<&Binding> {
         self.symbols.get(name).map(|(_, symbol)| symbol)
     }
@@ -60,8 +73,12 @@ impl<'s> Lowering<'_, 's> {
     /// Gives `name` its meaning, unless it has one.
     pub(super) fn declare(&mut self, name: Name<'s>, symbol: Binding) {
         let Some((earlier, other)) = self.scope.symbols.get(name.text) else {
-            self.scope.symbols.insert(name.text, (name.span, symbol));
-            return self.scope.order.push(name.text);
+            if self.expansion.is_none() && self.number_named(name.text).is_some() {
+                let error =
+                    Diagnostic::error(name.span, format!("{} is a `const`", code(name.text)));
+                self.report(error.hint("no name may hide another; choose a new one"));
+            }
+            return self.scope.insert(name, symbol);
         };
         let hint = match (other, symbol) {
             (Binding::Size(..), Binding::Scalar(_)) | (Binding::Scalar(_), Binding::Size(..)) => {
@@ -73,7 +90,13 @@ impl<'s> Lowering<'_, 's> {
             _ => "no name may hide another; choose a new one",
         };
         let error = Diagnostic::error(name.span, format!("{} is declared twice", code(name.text)));
-        self.diagnostics.push(error.also(*earlier, "first declared here").hint(hint));
+        self.report(error.also(*earlier, "first declared here").hint(hint));
+    }
+
+    /// The `const` of this name, unless it is a set.
+    pub(super) fn number_named(&self, name: &str) -> Option<DefId> {
+        let id = self.definition(name)?;
+        (self.definitions[id].is_const() && self.definitions[id].computes).then_some(id)
     }
 
     pub(super) fn resolve(&mut self, name: Name) -> Checked<Binding> {
@@ -90,9 +113,16 @@ impl<'s> Lowering<'_, 's> {
             let hint = "a name lasts to the end of its block or candidate; a table keeps values";
             return error.also(span, "declared here, in a block that has ended").hint(hint);
         }
-        error.hint(match closest(name.text, self.scope.order.iter().copied()) {
-            Some(other) => format!("did you mean {}?", code(other)),
-            None => "inputs, sizes, tables, loop counters and `let` names are declared before use"
+        let bare = self.definitions.visible(self.file()).filter(|it| it.is_bare());
+        let known = self.scope.order.iter().copied().chain(bare.map(|it| it.name.text));
+        error.hint(match (self.definition(name.text), closest(name.text, known)) {
+            (Some(id), _) if self.definitions[id].is_bare() => "it has no axes to index".into(),
+            (Some(id), _) => format!("call it as {}", self.definitions[id].usage()),
+            (_, Some(other)) => format!("did you mean {}?", code(other)),
+            _ if self.expansion.is_some() => {
+                "a `def` sees only its parameters, which may be inputs, tables and sizes".into()
+            }
+            _ => "inputs, sizes, tables, loop counters and `let` names are declared before use"
                 .into(),
         })
     }

@@ -15,19 +15,19 @@ use super::dp::output;
 use super::{Context, Folder, settings};
 use crate::diag::{Diagnostic, Diagnostics};
 use crate::ir::{Binary, Builder, Extent, Function, Max, Role, Stmt, TableKind, Type};
-use crate::syntax::dp::{self as tree, Graph};
+use crate::syntax::Graph;
 
 /// The largest file of edges, which leaves a hundred bytes for each line at the limit on edges.
 const FILE_MIB: usize = 1024;
 
 /// Checks and lowers `graph`, or reports why not.
 pub fn lower(
-    graph: &Graph,
+    graph: Graph,
     context: &Context,
     diagnostics: &mut Diagnostics,
 ) -> Option<(Signature, Function)> {
-    let mut signature = Signature::new(graph.name.text, KernelKind::Graph);
-    settings::apply(&graph.settings, context, &mut signature, diagnostics);
+    let mut signature = Signature::new(graph.name().text, KernelKind::Graph);
+    settings::apply(&Vec::from_iter(graph.settings()), context, &mut signature, diagnostics);
     let order = diagnostics.ok(with_edges(graph, context.folder, |edges| edges.order()))?;
     let function = best_path(order, &mut signature);
     Some((signature, function))
@@ -35,7 +35,7 @@ pub fn lower(
 
 /// Gives `work` the graph's edges, from its block or its file. There is at least one.
 fn with_edges<T>(
-    graph: &Graph,
+    graph: Graph,
     folder: &Folder,
     work: impl FnOnce(&Edges) -> Result<T, Diagnostic>,
 ) -> Result<T, Diagnostic> {
@@ -43,10 +43,10 @@ fn with_edges<T>(
         let hint = "a graph needs at least one: `a -> b` in a block, or `a b` in a file";
         Err(Diagnostic::error(declaration, "this graph has no edges").hint(hint))
     };
-    let path = match &graph.edges {
-        tree::Edges::Listed(edges) if edges.is_empty() => return empty(graph.name.span),
-        tree::Edges::Listed(edges) => return work(&Edges::new(edges.iter().copied().map(Ok))?),
-        tree::Edges::From(path) => path,
+    let path = match graph.path() {
+        None if graph.edges().next().is_none() => return empty(graph.name().span),
+        None => return work(&Edges::new(graph.edges().map(Ok))?),
+        Some(path) => path,
     };
     let file = folder.read(path.text, FILE_MIB).map_err(|error| {
         let hint = "a file of edges is UTF-8 text, and its path is relative to the source file";

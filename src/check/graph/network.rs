@@ -1,5 +1,7 @@
 //! A graph as it is written, for drawing it. Kernels have no use for names, so it is read again.
 
+use std::sync::Arc;
+
 use petgraph::visit::EdgeRef;
 
 use super::with_edges;
@@ -16,10 +18,10 @@ pub struct Network {
 
 impl Network {
     /// The graph of this name, if a source that has passed its checks has one.
-    pub fn read(source: &Source, folder: &Folder, name: &str) -> Option<Network> {
-        let items = syntax::parse(source, &mut Diagnostics::default())?;
-        let graph = items.iter().find_map(|item| match item {
-            Item::Graph(graph) if graph.name.text == name => Some(graph),
+    pub fn read(source: &Arc<Source>, folder: &Folder, name: &str) -> Option<Network> {
+        let tree = syntax::parse(source, &mut Diagnostics::default())?;
+        let graph = tree.items().find_map(|item| match item {
+            Item::Graph(graph) if graph.name().text == name => Some(graph),
             _ => None,
         })?;
         let network = with_edges(graph, folder, |edges| {

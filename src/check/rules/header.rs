@@ -9,7 +9,7 @@ use crate::check::{Context, atoms_file, declared_twice};
 use crate::diag::{Diagnostic, Diagnostics, code};
 use crate::limits;
 use crate::options::{GAMMA_RANGE, NO_TEMPERATURE, Options, is_gamma};
-use crate::syntax::{self, Item, Name, Setting, SettingValue};
+use crate::syntax::{self, Item, List, Name, Setting, SettingValue};
 
 pub fn settings(
     items: &[Item],
@@ -66,7 +66,7 @@ pub fn rows(
             (Item::Atoms { keyword, atoms }, None) => {
                 first = Some(*keyword);
                 let atoms = match atoms {
-                    syntax::Atoms::Listed(names) => Some(listed(names, diagnostics)),
+                    syntax::Atoms::Listed(names) => Some(listed(names.clone(), diagnostics)),
                     syntax::Atoms::From(_) if options.atoms.is_some() => None,
                     syntax::Atoms::From(path) => diagnostics.ok(read(*path, context)),
                 };
@@ -79,10 +79,10 @@ pub fn rows(
     diagnostics.ok(given(names)).map_or(AtomRows::Unknown, AtomRows::Declared)
 }
 
-fn listed(names: &[Name], diagnostics: &mut Diagnostics) -> Atoms {
+fn listed(names: List<Name>, diagnostics: &mut Diagnostics) -> Atoms {
     let mut atoms = Atoms::default();
     let mut spans = Vec::new();
-    for &name in names {
+    for name in names {
         match atoms.add(name.text) {
             Ok(_) => spans.push(name.span),
             Err(row) => diagnostics.push(declared_twice("the atom", name, spans[row as usize])),

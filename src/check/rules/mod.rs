@@ -1,17 +1,24 @@
 //! The items of a file in; its rules out, as one formula DAG.
 
+mod arithmetic;
 mod expand;
 mod header;
 mod next;
+mod quantifier;
+mod refusal;
 mod resolve;
+mod scalar;
 mod split;
+mod term;
+mod value;
 
 use ltlc_runtime::Compat;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use self::expand::DefExpander;
+use self::expand::{Expander, Settings};
 use self::resolve::{AtomRows, Resolver};
 use self::split::{Conjunct, Splitter};
+use super::definitions::Definitions;
 use super::{Context, declared_twice};
 use crate::diag::{Diagnostic, Diagnostics, closest, code};
 use crate::logic::{Rule, RuleSet};
@@ -20,72 +27,97 @@ use crate::syntax::{Atoms, Item, one_line};
 
 /// Checks everything among `items` that concerns rules. The result is `None` where there are none,
 /// and has no atoms where none are declared.
-pub fn check(
-    items: &[Item],
+pub fn check<'t>(
+    items: &[Item<'t>],
     options: &Options,
-    context: &Context,
+    context: &Context<'_, 't>,
     diagnostics: &mut Diagnostics,
 ) -> Option<RuleSet> {
+    let definitions = context.definitions;
     let (gamma, scores, compat) = header::settings(items, options, diagnostics);
     let rows = header::rows(items, options, context, diagnostics);
-    let mut resolver = Resolver::new(rows, items, diagnostics);
-    check_names(items, &resolver, diagnostics);
+    let atoms = match &rows {
+        AtomRows::Declared(atoms) => atoms.names().to_vec(),
+        AtomRows::Guessed(_) | AtomRows::Unknown => Vec::new(),
+    };
+    let (mut resolver, bodies) = Resolver::new(rows, definitions, diagnostics);
+    check_names(items, &atoms, definitions, diagnostics);
     // A pickled module must open, and keeps the meaning that it was trained with.
     if !context.folder.is_stored() {
-        diagnostics.ok(next::check(items, context.source));
+        diagnostics.ok(next::check(items));
     }
 
-    let mut expander = DefExpander::new(compat, context.source.text().len());
-    let mut conjuncts = Vec::new();
-    let mut names = FxHashMap::default();
-    for item in items {
-        let (Item::Rule { formula, .. } | Item::Bare(formula)) = item else { continue };
-        let Some(term) = resolver.rule(formula, diagnostics) else { continue };
-        if let Item::Rule { name: Some(name), .. } = item {
-            names.insert(conjuncts.len(), name.text);
-        }
-        let source = context.source;
-        let bodies = &resolver.bodies[..];
-        let mut splitter = Splitter { source, bodies, rules: &mut conjuncts };
-        let added = match item {
-            Item::Bare(_) => splitter.bare(&term, &mut expander),
-            _ => splitter.whole(&term, &mut expander),
-        };
-        if let Err(refusal) = added {
+    let atom_count = (!atoms.is_empty()).then_some(atoms.len() as u32);
+    let settings = Settings { compat, scores: scores.unwrap_or_default(), atom_count };
+    let mut expander = Expander::new(definitions, &bodies, settings);
+    for (id, definition) in definitions.iter() {
+        if definition.is_const()
+            && definition.file == definitions.main()
+            && bodies[id.0].is_some()
+            && let Err(refusal) = expander.definition(id, Vec::new())
+        {
             diagnostics.push(refusal.explain());
-            if refusal.is_final() {
-                break;
-            }
+            resolver.mark_reported(id);
         }
     }
+    let mut splitter = Splitter::new(&atoms);
+    add_rules(items, &mut resolver, &mut expander, &mut splitter, diagnostics);
+    let conjuncts = splitter.rules;
     if conjuncts.is_empty() || diagnostics.error_count() > 0 {
         return None;
     }
-    warn(&conjuncts, compat, diagnostics);
-
-    let rules = conjuncts.into_iter().enumerate().map(|(index, Conjunct { value, text, .. })| {
-        let name = names.get(&index).copied().unwrap_or(&text).to_owned();
-        Rule { name, text, formula: value.formula }
-    });
-    let rules = choose(rules.collect(), &options.rules, diagnostics);
-    let atoms = match resolver.rows {
-        AtomRows::Declared(atoms) => atoms.into_names(),
-        AtomRows::Guessed(_) | AtomRows::Unknown => Vec::new(),
-    };
+    if !expander.has_guessed {
+        warn(&conjuncts, compat, diagnostics);
+    }
     Some(RuleSet {
         formulas: expander.formulas,
-        rules,
+        rules: choose(conjuncts, &options.rules, diagnostics),
         atoms,
         gamma,
-        scores: scores.unwrap_or_default(),
+        scores: settings.scores,
         scores_chosen: scores.is_some(),
         compat,
     })
 }
 
-/// No two rules share a name, and neither do an atom and a `def` of the file.
-fn check_names(items: &[Item], resolver: &Resolver, diagnostics: &mut Diagnostics) {
+fn add_rules<'t>(
+    items: &[Item<'t>],
+    resolver: &mut Resolver<'_, 't>,
+    expander: &mut Expander<'_, 't>,
+    splitter: &mut Splitter<'_, 't>,
+    diagnostics: &mut Diagnostics,
+) {
+    for item in items {
+        let (&Item::Rule { formula, .. } | &Item::Bare(formula)) = item else { continue };
+        let Some(term) = resolver.rule(formula, diagnostics) else { continue };
+        let before = splitter.rules.len();
+        let added = match item {
+            Item::Rule { name, .. } => splitter.rule(name.map(|name| name.text), &term, expander),
+            _ => splitter.bare(&term, expander),
+        };
+        if let Err(refusal) = added {
+            let is_final = refusal.is_final();
+            diagnostics.push(refusal.explain());
+            if is_final {
+                break;
+            }
+        } else if splitter.rules.len() == before {
+            let warning = Diagnostic::warning(formula.span(), "this makes no rule");
+            diagnostics.push(warning.hint("its `forall` has no instance"));
+        }
+    }
+}
+
+/// No two rules share a name, and neither do an atom and a definition. A `def` with parentheses
+/// cannot be mistaken for an atom, so only those that the file lists beside it count.
+fn check_names(
+    items: &[Item],
+    atoms: &[String],
+    definitions: &Definitions,
+    diagnostics: &mut Diagnostics,
+) {
     let mut rules = FxHashMap::default();
+    let mut listed = FxHashMap::default();
     for item in items {
         match item {
             &Item::Rule { name: Some(name), .. } => {
@@ -94,21 +126,32 @@ fn check_names(items: &[Item], resolver: &Resolver, diagnostics: &mut Diagnostic
                 }
             }
             Item::Atoms { atoms: Atoms::Listed(atoms), .. } => {
-                for atom in atoms {
-                    let Some(def) = resolver.def_named(atom.text) else { continue };
-                    let message = format!("{} is both a `def` and an atom", code(atom.text));
-                    let error = Diagnostic::error(def, message).also(atom.span, "the atom");
-                    diagnostics.push(error.hint("give the `def` another name"));
-                }
+                listed.extend(atoms.clone().map(|atom| (atom.text, atom.span)));
             }
             _ => {}
         }
+    }
+    for atom in atoms {
+        let Some(id) = definitions.find(definitions.main(), atom) else { continue };
+        let definition = &definitions[id];
+        let beside = listed.get(atom.as_str()).filter(|_| definition.file == definitions.main());
+        if beside.is_none() && !definition.is_bare() {
+            continue;
+        }
+        let keyword = definition.keyword();
+        let message = format!("{} is both a {keyword} and an atom", code(atom));
+        let mut error = Diagnostic::error(definition.name.span, message);
+        if let Some(&span) = beside {
+            error = error.also(span, "the atom");
+        }
+        let error = error.hint(format!("give the {keyword} another name"));
+        diagnostics.push(definitions.place(error, definition.file));
     }
 }
 
 fn warn(rules: &[Conjunct], compat: Compat, diagnostics: &mut Diagnostics) {
     let mut seen = FxHashMap::default();
-    for &Conjunct { value, span, ref text } in rules {
+    for &Conjunct { value, span, ref text, .. } in rules {
         if let Some(&earlier) = seen.get(&value.formula) {
             let mut warning =
                 Diagnostic::warning(span, format!("the rule {} is repeated", code(text)));
@@ -127,29 +170,43 @@ fn warn(rules: &[Conjunct], compat: Compat, diagnostics: &mut Diagnostics) {
     }
 }
 
-/// The `chosen` rules in source order, or all of them where none is chosen.
-fn choose(mut rules: Vec<Rule>, chosen: &[String], diagnostics: &mut Diagnostics) -> Vec<Rule> {
+/// The `chosen` rules in source order, or all of them where none is chosen. The name of a `forall`
+/// chooses all its instances.
+fn choose(conjuncts: Vec<Conjunct>, chosen: &[String], diagnostics: &mut Diagnostics) -> Vec<Rule> {
+    let rules = conjuncts.into_iter().map(|Conjunct { value, text, name, .. }| {
+        let family = name.as_ref().map(|&(name, _)| name);
+        let name =
+            name.map_or_else(|| text.clone(), |(name, instance)| format!("{name}{instance}"));
+        (Rule { name, text, formula: value.formula }, family)
+    });
     if chosen.is_empty() {
-        return rules;
+        return rules.map(|(rule, _)| rule).collect();
     }
+    let rules = Vec::from_iter(rules);
     // An unnamed rule is called by its formula, which may be typed with other spacing.
     let key = |name: &str| match name.contains('"') {
         true => one_line(name),
         false => name.replace(char::is_whitespace, ""),
     };
-    let names: FxHashSet<&str> = rules.iter().map(|rule| rule.name.as_str()).collect();
+    let names = rules.iter().flat_map(|(rule, family)| family.iter().copied().chain([&*rule.name]));
+    let names = FxHashSet::from_iter(names);
     let keys: FxHashSet<String> = names.iter().map(|name| key(name)).collect();
     let (exact, loose): (FxHashSet<&str>, FxHashSet<&str>) =
         chosen.iter().map(String::as_str).partition(|name| names.contains(name));
     for name in chosen.iter().filter(|name| !keys.contains(&key(name))).take(10) {
         let hint = match closest(name, names.iter().copied()) {
             Some(guess) => format!("did you mean {}?", code(guess)),
-            None => format!("a rule goes by its name or formula, such as {}", code(&rules[0].name)),
+            None => {
+                format!("a rule goes by its name or formula, such as {}", code(&rules[0].0.name))
+            }
         };
         diagnostics
             .push(Diagnostic::unplaced(format!("there is no rule {}", code(name))).hint(hint));
     }
     let loose: FxHashSet<String> = loose.into_iter().map(key).collect();
-    rules.retain(|rule| exact.contains(rule.name.as_str()) || loose.contains(&key(&rule.name)));
-    rules
+    let is_chosen = |name: &str| exact.contains(name) || loose.contains(&key(name));
+    let rules = rules.into_iter();
+    let kept =
+        rules.filter(|(rule, family)| is_chosen(&rule.name) || family.is_some_and(is_chosen));
+    kept.map(|(rule, _)| rule).collect()
 }

@@ -3,17 +3,16 @@
 //! Such tools spell the weak next `WX`. Here both are weak, so a file that tells them apart would
 //! change its meaning at the last frame. A file that also has `X[!]` is written for this language.
 
-use crate::diag::{Diagnostic, Source, Span};
-use crate::syntax::{Def, Formula, FormulaKind, Item, Prefix};
+use crate::diag::{Diagnostic, Span};
+use crate::syntax::{Expr, ExprKind, Item, Operation, Operator};
 
-pub fn check(items: &[Item], source: &Source) -> Result<(), Diagnostic> {
+pub fn check(items: &[Item]) -> Result<(), Diagnostic> {
     let mut spellings = Spellings::default();
     for item in items {
-        if let Item::Rule { formula, .. }
-        | Item::Bare(formula)
-        | Item::Def(Def { body: formula, .. }) = item
-        {
-            spellings.find(formula, source);
+        match *item {
+            Item::Rule { formula, .. } | Item::Bare(formula) => spellings.find(formula),
+            Item::Def(def) => spellings.find(def.body()),
+            _ => {}
         }
     }
     let Spellings { x: Some(x), wx: Some(wx), has_strong: false } = spellings else {
@@ -37,30 +36,15 @@ struct Spellings {
 }
 
 impl Spellings {
-    fn find(&mut self, formula: &Formula, source: &Source) {
-        let operands = match &formula.kind {
-            FormulaKind::Constant(_) | FormulaKind::Name(_) | FormulaKind::Quoted(_) => return,
-            FormulaKind::Prefix(prefix, operand) => {
-                self.note(*prefix, formula.span, source);
-                std::slice::from_ref(&**operand)
+    fn find(&mut self, formula: Expr) {
+        if let ExprKind::Prefix(Operation { operator, symbol, .. }) = formula.kind() {
+            match operator {
+                Operator::StrongNext => self.has_strong = true,
+                Operator::Next if symbol.text == "WX" => _ = self.wx.get_or_insert(symbol.span),
+                Operator::Next => _ = self.x.get_or_insert(symbol.span),
+                _ => {}
             }
-            FormulaKind::Infix(_, operands) => &operands[..],
-            FormulaKind::Call(_, operands)
-            | FormulaKind::And(operands)
-            | FormulaKind::Or(operands) => operands,
-        };
-        operands.iter().for_each(|operand| self.find(operand, source));
-    }
-
-    fn note(&mut self, prefix: Prefix, span: Span, source: &Source) {
-        let start = span.start;
-        match prefix {
-            Prefix::StrongNext => self.has_strong = true,
-            Prefix::Next if source.slice(span).starts_with("WX") => {
-                self.wx.get_or_insert(Span { start, end: start + 2 });
-            }
-            Prefix::Next => _ = self.x.get_or_insert(Span { start, end: start + 1 }),
-            _ => {}
         }
+        formula.for_each_operand(&mut |operand| self.find(operand));
     }
 }

@@ -1,32 +1,22 @@
-//! Formulas in; terms out, in which each name has become a row, a parameter or a `def`.
+//! Formulas in; terms out, in which each name has become a row, a variable or a definition.
+//!
+//! A definition that rules cannot use is no error until a rule uses it: it may be meant for a `dp`,
+//! or be part of a library that names atoms which this file lacks.
 
-use std::sync::LazyLock;
+use std::cell::Cell;
+use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::scalar::Scalar;
+use super::term::{Binder, Link, Quantifier, Term, TermKind, Test};
 use crate::check::atoms::{Atoms, unglue};
 use crate::check::declared_twice;
-use crate::diag::{Diagnostic, Diagnostics, Source, Span, closest, code};
-use crate::logic::{Infix, Prefix, Window};
-use crate::syntax::{self, Def, Formula, FormulaKind, Item, Name};
-
-static BUILT_IN: LazyLock<Source> = LazyLock::new(|| Source::new("", include_str!("built_in.ltl")));
-
-pub struct Term {
-    pub span: Span,
-    pub kind: TermKind,
-}
-
-pub enum TermKind {
-    Constant(bool),
-    Atom(u32),
-    Parameter(usize),
-    /// An index into [`Resolver::bodies`], and as many arguments as that `def` takes.
-    Call(usize, Box<[Term]>),
-    Prefix(Prefix, Box<Term>),
-    /// Two operands, or for `&` and `|` any greater number.
-    Infix(Infix, Box<[Term]>),
-}
+use crate::check::definitions::{DefId, Definitions, FileId};
+use crate::check::dp::REDUCTIONS;
+use crate::diag::{Diagnostic, Diagnostics, Span, closest, code};
+use crate::logic::Function;
+use crate::syntax::{self, Candidate, Expr, ExprKind, List, Name, Operation, Operator, habits};
 
 /// What is known of the atoms.
 pub enum AtomRows {
@@ -37,245 +27,375 @@ pub enum AtomRows {
     Unknown,
 }
 
-#[derive(Clone)]
-struct Callee<'s> {
-    name: Name<'s>,
-    parameters: Vec<&'s str>,
-    /// Its place among the file's items; `None` for a built-in.
-    position: Option<usize>,
-    /// `None` if it has an error.
-    body: Option<usize>,
+/// An error that waits for a rule to need it, and is then reported once.
+type Deferred = Rc<Cell<Option<Diagnostic>>>;
+
+enum Status {
+    Usable,
+    Reported,
+    Unusable(Deferred),
 }
 
-/// The `def` whose body is being resolved.
-#[derive(Default)]
-struct DefScope<'s> {
-    position: Option<usize>,
-    parameters: FxHashMap<&'s str, usize>,
-}
-
-pub struct Resolver<'s> {
+pub struct Resolver<'a, 't> {
     pub rows: AtomRows,
-    pub bodies: Vec<Term>,
-    callees: FxHashMap<&'s str, Callee<'s>>,
+    definitions: &'a Definitions<'t>,
+    statuses: Vec<Status>,
 }
 
-impl<'s> Resolver<'s> {
-    /// Resolves the built-in `def`s and those among `items`.
-    pub fn new(rows: AtomRows, items: &[Item<'s>], diagnostics: &mut Diagnostics) -> Resolver<'s> {
-        let mut resolver = Resolver { rows, bodies: Vec::new(), callees: FxHashMap::default() };
-        for item in syntax::parse(&BUILT_IN, diagnostics).unwrap_or_default() {
-            if let Item::Def(def) = item {
-                resolver.declare(def.name, &def.parameters, None, diagnostics);
-                resolver.define(&def, None, diagnostics);
-            }
-        }
-        // Every name is declared first, so that a call that comes too early can be told so.
-        for (position, item) in items.iter().enumerate() {
-            let (name, parameters) = match item {
-                Item::Def(def) => (def.name, &def.parameters[..]),
-                &Item::Broken { keyword: "def", name: Some(name) } => (name, &[][..]),
-                _ => continue,
-            };
-            resolver.declare(name, parameters, Some(position), diagnostics);
-        }
-        for (position, item) in items.iter().enumerate() {
-            if let Item::Def(def) = item {
-                resolver.define(def, Some(position), diagnostics);
-            }
-        }
-        resolver
+/// The rule or definition that is being resolved.
+struct Scope<'a, 't> {
+    file: FileId,
+    definition: Option<DefId>,
+    /// The places of the parameters and variables of each name; the innermost is last.
+    places: FxHashMap<&'t str, Vec<usize>>,
+    variables: Vec<&'t str>,
+    deferred: Option<Deferred>,
+    diagnostics: &'a mut Diagnostics,
+}
+
+impl<'t> Scope<'_, 't> {
+    fn bind(&mut self, name: &'t str) {
+        self.places.entry(name).or_default().push(self.variables.len());
+        self.variables.push(name);
     }
 
-    /// Where the file declares a `def` of this name.
-    pub fn def_named(&self, name: &str) -> Option<Span> {
-        self.callees.get(name).filter(|def| def.position.is_some()).map(|def| def.name.span)
+    fn truncate(&mut self, count: usize) {
+        for name in self.variables.drain(count..) {
+            self.places.entry(name).or_default().pop();
+        }
     }
 
-    fn declare(
-        &mut self,
-        name: Name<'s>,
-        parameters: &[Name<'s>],
-        position: Option<usize>,
+    fn find(&self, name: &str) -> Option<usize> {
+        self.places.get(name)?.last().copied()
+    }
+}
+
+impl<'a, 't> Resolver<'a, 't> {
+    /// The resolver, and the body of each definition that rules can use.
+    pub fn new(
+        rows: AtomRows,
+        definitions: &'a Definitions<'t>,
         diagnostics: &mut Diagnostics,
-    ) {
-        if let Some(earlier) = self.def_named(name.text) {
-            return diagnostics.push(declared_twice("the `def`", name, earlier));
+    ) -> (Self, Vec<Option<Term<'t>>>) {
+        let mut resolver = Resolver { rows, definitions, statuses: Vec::new() };
+        let mut bodies = Vec::new();
+        for (id, definition) in definitions.iter() {
+            let mut scope = resolver.scope(Some(id), diagnostics);
+            let body = definition.def.and_then(|def| {
+                def.parameters().for_each(|parameter| scope.bind(parameter.text));
+                resolver.term(def.body(), &mut scope)
+            });
+            resolver.statuses.push(match (&body, scope.deferred) {
+                (Some(_), _) => Status::Usable,
+                (None, Some(error)) => Status::Unusable(error),
+                (None, None) => Status::Reported,
+            });
+            bodies.push(body);
         }
-        let parameters = parameters.iter().map(|parameter| parameter.text).collect();
-        self.callees.insert(name.text, Callee { name, parameters, position, body: None });
+        (resolver, bodies)
     }
 
-    fn define(&mut self, def: &Def<'s>, position: Option<usize>, diagnostics: &mut Diagnostics) {
-        let mut scope = DefScope { position, parameters: FxHashMap::default() };
-        for (index, &name) in def.parameters.iter().enumerate() {
-            if let Some(earlier) = scope.parameters.insert(name.text, index) {
-                diagnostics.push(declared_twice(
-                    "the parameter",
-                    name,
-                    def.parameters[earlier].span,
-                ));
-            }
-        }
-        if let Some(body) = self.term(&def.body, &scope, diagnostics)
-            && let Some(callee) = self.callees.get_mut(def.name.text)
-            && callee.position == position
-        {
-            callee.body = Some(self.bodies.len());
-            self.bodies.push(body);
-        }
+    /// The term for the formula of a rule, or `None` if it or a definition that it uses has an error.
+    pub fn rule(&mut self, formula: Expr<'t>, diagnostics: &mut Diagnostics) -> Option<Term<'t>> {
+        let mut scope = self.scope(None, diagnostics);
+        let term = self.term(formula, &mut scope);
+        scope.diagnostics.extend(scope.deferred.and_then(|error| error.take()));
+        term
     }
 
-    /// The term for the formula of a rule, or `None` if it or a `def` that it uses has an error.
-    pub fn rule(&mut self, formula: &Formula<'s>, diagnostics: &mut Diagnostics) -> Option<Term> {
-        self.term(formula, &DefScope::default(), diagnostics)
+    /// Keeps the uses of a definition from repeating its error.
+    pub fn mark_reported(&mut self, id: DefId) {
+        self.statuses[id.0] = Status::Reported;
     }
 
-    fn term(
-        &mut self,
-        formula: &Formula,
-        scope: &DefScope,
-        found: &mut Diagnostics,
-    ) -> Option<Term> {
-        if found.is_full() {
+    fn scope<'d>(
+        &self,
+        definition: Option<DefId>,
+        diagnostics: &'d mut Diagnostics,
+    ) -> Scope<'d, 't> {
+        let file = definition.map_or(self.definitions.main(), |id| self.definitions[id].file);
+        let places = FxHashMap::default();
+        Scope { file, definition, places, variables: Vec::new(), deferred: None, diagnostics }
+    }
+
+    fn defer<T>(&self, error: Diagnostic, scope: &mut Scope) -> Option<T> {
+        let error = self.definitions.place(error, scope.file);
+        scope.deferred.get_or_insert_with(|| Rc::new(Cell::new(Some(error))));
+        None
+    }
+
+    fn fail<T>(&self, error: Diagnostic, scope: &mut Scope) -> Option<T> {
+        if scope.file != self.definitions.main() {
+            return self.defer(error, scope);
+        }
+        scope.diagnostics.push(error);
+        None
+    }
+
+    fn only_in_dp<T>(&self, what: &str, span: Span, scope: &mut Scope) -> Option<T> {
+        let hint = "a comparison takes `+ - * / ^` and functions of one number, such as `abs`";
+        let error = Diagnostic::error(span, format!("only a `dp` has {what}, and rules do not"));
+        self.defer(error.hint(hint), scope)
+    }
+
+    fn term(&mut self, expr: Expr<'t>, scope: &mut Scope<'_, 't>) -> Option<Term<'t>> {
+        if scope.diagnostics.is_full() {
             return None;
         }
-        let span = formula.span;
-        let mut infix = |operator, operands| {
-            Some(TermKind::Infix(operator, self.terms(operands, scope, found)?))
+        let kind = match expr.kind() {
+            ExprKind::Truth(value) => TermKind::Truth(value),
+            ExprKind::Int(n) => {
+                TermKind::Number(n.try_into().map_or(Scalar::real(n as f64), Scalar::Whole))
+            }
+            ExprKind::Real(x) => TermKind::Number(Scalar::real(x)),
+            ExprKind::Name(name) => self.name(name, scope)?,
+            ExprKind::Quoted(name) => TermKind::Atom(self.atom(name, true, scope)?),
+            ExprKind::AllAtoms if matches!(self.rows, AtomRows::Unknown) => return None,
+            ExprKind::AllAtoms => TermKind::AllAtoms,
+            ExprKind::Set(members) => TermKind::Set(all(members.map(|it| self.term(it, scope)))?),
+            ExprKind::Call(name, arguments) => self.call(name, arguments, scope)?,
+            ExprKind::Prefix(operation) => TermKind::Prefix(Box::new(self.link(operation, scope)?)),
+            ExprKind::Chain(..) if self.is_unquoted_atom(expr, scope) => {
+                let error = Diagnostic::error(expr.span(), "this atom's name needs double quotes");
+                return self.fail(error.hint(format!("write `\"{}\"`", expr.text())), scope);
+            }
+            ExprKind::Chain(first, rest) => {
+                let first = self.term(first, scope);
+                let links = all(rest.map(|operation| self.link(operation, scope)));
+                TermKind::Chain(Box::new(first?), links?)
+            }
+            ExprKind::Quantifier(quantifier) => {
+                let outside = scope.variables.len();
+                let quantifier = self.quantifier(quantifier, scope);
+                scope.truncate(outside);
+                TermKind::Quantifier(Box::new(quantifier?))
+            }
+            ExprKind::Index(..) => return self.only_in_dp("indices", expr.span(), scope),
+            ExprKind::If(_) => return self.only_in_dp("`if`", expr.span(), scope),
         };
-        let kind = match &formula.kind {
-            &FormulaKind::Constant(value) => TermKind::Constant(value),
-            FormulaKind::And(operands) => infix(Infix::And, operands)?,
-            FormulaKind::Or(operands) => infix(Infix::Or, operands)?,
-            FormulaKind::Infix(operator, operands) => infix(infix_of(*operator), &operands[..])?,
-            FormulaKind::Prefix(operator, operand) => {
-                TermKind::Prefix(prefix_of(*operator), Box::new(self.term(operand, scope, found)?))
-            }
-            &FormulaKind::Name(text) if let Some(&index) = scope.parameters.get(text) => {
-                TermKind::Parameter(index)
-            }
-            &FormulaKind::Name(text) | &FormulaKind::Quoted(text) => {
-                let quoted = matches!(formula.kind, FormulaKind::Quoted(_));
-                TermKind::Atom(self.atom(Name { text, span }, quoted, scope, found)?)
-            }
-            FormulaKind::Call(name, arguments) => {
-                let body = found.ok(self.callee(**name, arguments.len(), scope)).flatten();
-                let arguments = self.terms(arguments, scope, found);
-                TermKind::Call(body?, arguments?)
-            }
-        };
-        Some(Term { span, kind })
+        Some(Term { expr, kind })
     }
 
-    /// Resolves all of `formulas`, so that each reports its errors.
-    fn terms(
-        &mut self,
-        formulas: &[Formula],
-        scope: &DefScope,
-        found: &mut Diagnostics,
-    ) -> Option<Box<[Term]>> {
-        let mut terms = Vec::with_capacity(formulas.len());
-        terms.extend(formulas.iter().filter_map(|formula| self.term(formula, scope, found)));
-        (terms.len() == formulas.len()).then(|| terms.into())
+    /// Whether arithmetic such as `clean-up` spells an atom, and can be nothing else.
+    fn is_unquoted_atom(&self, chain: Expr, scope: &Scope) -> bool {
+        let AtomRows::Declared(atoms) = &self.rows else { return false };
+        let mut has_stranger = false;
+        if chain.text().len() <= 100 && chain.text().contains(['-', '+', '/']) {
+            chain.for_each_operand(&mut |operand| {
+                has_stranger |= matches!(operand.kind(), ExprKind::Name(name)
+                    if atoms.find(name.text).is_none()
+                        && scope.find(name.text).is_none()
+                        && self.definitions.find(scope.file, name.text).is_none());
+            });
+        }
+        has_stranger && atoms.find(chain.text()).is_some()
     }
 
-    fn atom(
+    fn link(&mut self, operation: Operation<'t>, scope: &mut Scope<'_, 't>) -> Option<Link<'t>> {
+        use Operator::*;
+        let Operation { operator, symbol, window, operand, .. } = operation;
+        if matches!(operator, OrElse | AndThen | IsFalse | Eq | Ne) {
+            let hint = match habits::in_rules(symbol.text) {
+                Some(ours) => format!("in a rule, write `{ours}`"),
+                None => "in a rule, write `abs(x - y) < 0.1`".to_owned(),
+            };
+            let message = format!("only a `dp` has `{}`, and rules do not", symbol.text);
+            return self.defer(Diagnostic::error(symbol.span, message).hint(hint), scope);
+        }
+        let window = window.map(|bounds| bounds.map(|bound| self.bound(bound, scope)));
+        let operand = self.term(operand, scope)?;
+        let window = match window {
+            Some([first, last]) => Some(Box::new([first?, last?])),
+            None => None,
+        };
+        Some(Link { operator, window, operand })
+    }
+
+    fn bound(&mut self, expr: Expr<'t>, scope: &mut Scope<'_, 't>) -> Option<Term<'t>> {
+        // No trace is long enough to tell the largest bounds apart.
+        let ExprKind::Int(n) = expr.kind() else { return self.term(expr, scope) };
+        Some(Term { expr, kind: TermKind::Number(Scalar::Whole(n.try_into().unwrap_or(i64::MAX))) })
+    }
+
+    fn quantifier(
         &mut self,
-        name: Name,
-        quoted: bool,
-        scope: &DefScope,
-        found: &mut Diagnostics,
-    ) -> Option<u32> {
+        quantifier: syntax::Quantifier<'t>,
+        scope: &mut Scope<'_, 't>,
+    ) -> Option<Quantifier<'t>> {
+        let syntax::Quantifier { is_forall, binders, tests, body } = quantifier;
+        let outside = scope.variables.len();
+        let mut spans = FxHashMap::default();
+        let sets = all(binders.map(|(name, set)| {
+            let set = self.set(set, scope);
+            scope.bind(name.text);
+            match spans.insert(name.text, name.span) {
+                Some(earlier) => self.fail(declared_twice("the variable", name, earlier), scope),
+                None => set,
+            }
+        }));
+        let tests = all(tests.map(|(left, relation, right)| {
+            let [left, right] = [left, right].map(|side| self.term(side, scope));
+            Some(Test { relation, sides: [left?, right?] })
+        }));
+        let body = self.term(body, scope)?;
+
+        let mut binders =
+            Vec::from_iter(sets?.into_iter().map(|set| Binder { set, tests: vec![] }));
+        for test in tests? {
+            let mut last = outside;
+            test.sides
+                .iter()
+                .for_each(|side| side.for_each_variable(&mut |_, at| last = last.max(at)));
+            binders[last - outside].tests.push(test);
+        }
+        Some(match body.kind {
+            TermKind::Quantifier(inner) if inner.is_forall == is_forall => {
+                binders.extend(inner.binders);
+                Quantifier { is_forall, binders, body: inner.body }
+            }
+            _ => Quantifier { is_forall, binders, body },
+        })
+    }
+
+    /// What a variable ranges over.
+    fn set(&mut self, expr: Expr<'t>, scope: &mut Scope<'_, 't>) -> Option<Term<'t>> {
+        if let ExprKind::Name(Name { text, span }) = expr.kind()
+            && scope.find(text).is_none()
+            && self.definitions.find(scope.file, text).is_none()
+        {
+            let names = self.definitions.visible(scope.file).map(|it| it.name.text);
+            let hint = match closest(text, names.chain(["atoms"])) {
+                Some(guess) => format!("did you mean {}?", code(guess)),
+                None => "a set is `{a, b}`, a `const`, a parameter or `atoms`".to_owned(),
+            };
+            let error = Diagnostic::error(span, format!("unknown set {}", code(text)));
+            return self.fail(error.hint(hint), scope);
+        }
+        self.term(expr, scope)
+    }
+
+    fn name(&mut self, name: Name<'t>, scope: &mut Scope<'_, 't>) -> Option<TermKind<'t>> {
+        if let Some(index) = scope.find(name.text) {
+            return Some(TermKind::Variable(index));
+        }
+        let is_atom =
+            matches!(&self.rows, AtomRows::Declared(atoms) if atoms.find(name.text).is_some());
+        match self.definitions.find(scope.file, name.text) {
+            Some(id) if self.definitions[id].is_bare() || self.definitions[id].def.is_none() => {
+                self.check_use(id, name, 0, scope)?;
+                Some(TermKind::Call(id, Box::new([])))
+            }
+            _ if name.text == "inf" && !is_atom => {
+                Some(TermKind::Number(Scalar::real(f64::INFINITY)))
+            }
+            _ => self.atom(name, false, scope).map(TermKind::Atom),
+        }
+    }
+
+    fn atom(&mut self, name: Name, quoted: bool, scope: &mut Scope) -> Option<u32> {
         let Name { text, span } = name;
-        let error = match (&mut self.rows, self.callees.get(text).filter(|_| !quoted)) {
+        let def = self.definitions.find(scope.file, text).filter(|_| !quoted);
+        let is_guessed = matches!(self.rows, AtomRows::Guessed(_));
+        let def =
+            def.map(|id| &self.definitions[id]).filter(|def| !(is_guessed && def.is_built_in()));
+        let error = match (&mut self.rows, def) {
             (AtomRows::Unknown, _) => return None,
             (AtomRows::Declared(atoms), _) if let Some(row) = atoms.find(text) => return Some(row),
-            (AtomRows::Declared(_), Some(def))
-            | (AtomRows::Guessed(_), Some(def @ Callee { position: Some(_), .. })) => {
+            (_, Some(def)) => {
                 Diagnostic::error(span, format!("{} is a `def`, and not an atom", code(text)))
                     .hint(format!("call it as {}, with no space before the `(`", def.usage()))
             }
             (AtomRows::Declared(atoms), None) => {
-                atoms.unknown(text, span, &Vec::from_iter(scope.parameters.keys().copied()))
+                let bare = self.definitions.visible(scope.file).filter(|it| it.is_bare());
+                let others = bare.map(|it| it.name.text).chain(scope.variables.iter().copied());
+                atoms.unknown(text, span, &Vec::from_iter(others))
             }
-            (AtomRows::Guessed(atoms), _) => {
+            (AtomRows::Guessed(atoms), None) => {
                 let row = atoms.add(text);
                 let is_operand = |rest: &str| rest.starts_with(|c: char| c.is_ascii_lowercase());
                 if let Some(guess) = unglue(text, is_operand).filter(|_| row.is_ok() && !quoted) {
                     let message = format!("{} is read as one atom", code(text));
                     let hint = format!("did you mean {}? If not, declare the atoms", code(&guess));
-                    found.push(Diagnostic::warning(span, message).hint(hint));
+                    let warning = Diagnostic::warning(span, message).hint(hint);
+                    scope.diagnostics.push(self.definitions.place(warning, scope.file));
                 }
                 return Some(row.unwrap_or_else(|row| row));
             }
         };
-        found.push(error);
+        self.fail(error, scope)
+    }
+
+    fn call(
+        &mut self,
+        name: Name<'t>,
+        arguments: List<'t, Candidate<'t>>,
+        scope: &mut Scope<'_, 't>,
+    ) -> Option<TermKind<'t>> {
+        let id = self.definitions.find(scope.file, name.text);
+        let Some(arguments) = arguments.map(|it| it.plain()).collect::<Option<Vec<_>>>() else {
+            return self.only_in_dp("candidates with `for` or `if`", name.span, scope);
+        };
+        if id.is_none() && scope.definition.is_some() && name.text == "not" {
+            return self.defer(self.not_a_def(name, scope), scope);
+        }
+        if id.is_none() && REDUCTIONS.contains(&name.text) {
+            return self.only_in_dp(&code(name.text), name.span, scope);
+        }
+        let function = Function::named(name.text).filter(|_| id.is_none());
+        let is_sound = match id {
+            Some(id) => self.check_use(id, name, arguments.len(), scope),
+            None if function.is_none() => self.fail(self.not_a_def(name, scope), scope),
+            None if arguments.len() == 1 => Some(()),
+            None => {
+                let error =
+                    Diagnostic::error(name.span, format!("`{}` takes one number", name.text));
+                self.fail(
+                    error.hint(format!("write, for example, `{}(x - y) < 1`", name.text)),
+                    scope,
+                )
+            }
+        };
+        let arguments = all(arguments.into_iter().map(|it| self.term(it, scope)))?;
+        is_sound?;
+        Some(match function {
+            Some(function) => TermKind::Function(function, Box::new(arguments.into_iter().next()?)),
+            None => TermKind::Call(id?, arguments),
+        })
+    }
+
+    /// `None` if the use, or the definition itself, has an error.
+    fn check_use(&self, id: DefId, name: Name, given: usize, scope: &mut Scope) -> Option<()> {
+        if let Err(error) = self.definitions.check_use(id, name, given, scope.definition) {
+            return self.fail(error, scope);
+        }
+        match &self.statuses[id.0] {
+            Status::Usable => return Some(()),
+            Status::Reported => {}
+            Status::Unusable(error) => _ = scope.deferred.get_or_insert_with(|| Rc::clone(error)),
+        }
         None
     }
 
-    /// The body that a call expands to; `None` if the `def` has an error of its own.
-    fn callee(
-        &self,
-        name: Name,
-        given: usize,
-        scope: &DefScope,
-    ) -> Result<Option<usize>, Diagnostic> {
-        let error =
-            |what: &str| Diagnostic::error(name.span, format!("{} {what}", code(name.text)));
-        let Some(def) = self.callees.get(name.text) else {
-            let guess =
-                unglue(name.text, |rest| rest.is_empty() || self.callees.contains_key(rest));
-            let guess =
-                guess.as_deref().or_else(|| closest(name.text, self.callees.keys().copied()));
-            return Err(error("is not a `def`").hint(match guess {
-                Some(guess) => format!("did you mean {}?", code(guess.trim_end())),
-                None => "declare it with `def`, or use `BD`, `FC`, `Ip`, `Ex` or `Once`".to_owned(),
-            }));
-        };
-        if scope.position.is_some() && def.position == scope.position {
-            return Err(error("calls itself")
-                .hint("a `def` cannot recurse; `G`, `F` and `U` repeat a formula over time"));
+    fn not_a_def(&self, name: Name, scope: &Scope) -> Diagnostic {
+        let error = Diagnostic::error(name.span, format!("{} is not a `def`", code(name.text)));
+        if let Some(ours) = habits::in_rules(name.text) {
+            return error.hint(habits::advice(name.text, ours));
         }
-        if scope.position.is_some() && def.position > scope.position {
-            return Err(error("is used before it is declared")
-                .also(def.name.span, "declared here")
-                .hint("a `def` may use only the `def`s above it"));
-        }
-        let takes = def.parameters.len();
-        if def.body.is_some() && takes != given {
-            let plural = if takes == 1 { "" } else { "s" };
-            return Err(error(&format!("takes {takes} formula{plural}, but is given {given}"))
-                .hint(format!("call it as {}", def.usage())));
-        }
-        Ok(def.body)
+        let is_def = |rest: &str| self.definitions.find(scope.file, rest).is_some();
+        let guess = unglue(name.text, |rest| rest.is_empty() || is_def(rest));
+        let names = self.definitions.visible(scope.file).map(|it| it.name.text);
+        let names = names.chain(Function::ALL.map(Function::name));
+        error.hint(match guess.as_deref().or_else(|| closest(name.text, names)) {
+            Some(guess) => format!("did you mean {}?", code(guess.trim_end())),
+            None => "declare it with `def`, or use a built-in one such as `BD` or `OnlyAfter`"
+                .to_owned(),
+        })
     }
 }
 
-impl Callee<'_> {
-    fn usage(&self) -> String {
-        code(&format!("{}({})", self.name.text, self.parameters.join(", ")))
-    }
-}
-
-fn prefix_of(operator: syntax::Prefix) -> Prefix {
-    let window = |syntax::Window { first, last }| Window { first, last };
-    match operator {
-        syntax::Prefix::Not => Prefix::Not,
-        syntax::Prefix::Next => Prefix::Next,
-        syntax::Prefix::StrongNext => Prefix::StrongNext,
-        syntax::Prefix::Eventually(bounds) => Prefix::Eventually(window(bounds)),
-        syntax::Prefix::Always(bounds) => Prefix::Always(window(bounds)),
-    }
-}
-
-fn infix_of(operator: syntax::Infix) -> Infix {
-    match operator {
-        syntax::Infix::Implies => Infix::Implies,
-        syntax::Infix::Iff => Infix::Iff,
-        syntax::Infix::Until => Infix::Until(Window::ALL),
-        syntax::Infix::WeakUntil => Infix::WeakUntil,
-        syntax::Infix::Release => Infix::Release(Window::ALL),
-        syntax::Infix::Since => Infix::Onwards,
-    }
+/// All of `results`, if all are there. Each is worked out, so that each reports its errors.
+fn all<T>(results: impl Iterator<Item = Option<T>>) -> Option<Box<[T]>> {
+    let mut is_complete = true;
+    let found = results.inspect(|result| is_complete &= result.is_some()).flatten().collect();
+    is_complete.then_some(found)
 }

@@ -81,12 +81,12 @@ fn source(rng: &mut Rng) -> String {
 
 /// Refuses nothing that fails only as it runs.
 fn lower(text: &str) -> (Signature, Function) {
-    let source = Source::new("", text);
+    let source = Source::new("", text).into();
     let mut found = Diagnostics::default();
-    let items = syntax::parse(&source, &mut found).unwrap();
+    let tree = syntax::parse(&source, &mut found).unwrap();
     let options = Options::default();
     let folder = check::Folder::on_disk(Path::new(""));
-    match check::kernels(&items, &source, &folder, &options, |_| vec![], &mut found).pop() {
+    match check::kernels(&tree, &folder, &options, |_| vec![], &mut found).pop() {
         Some((signature, CheckedKernel::Core(function))) => (signature, function),
         _ => panic!("{text}"),
     }
