@@ -30,6 +30,7 @@ pub fn tangent(function: &mut Function, table: Table) -> Option<Table> {
             };
             TableKind::Port { role, index, shared }
         }
+        TableKind::Constant(_) => return None,
         ref kind => kind.clone(),
     };
     Some(shadow(function, table, "tangent", kind, tangent_type(ty)))
