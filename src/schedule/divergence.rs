@@ -118,7 +118,7 @@ fn starts_private(function: &Function, table: Table, lanes: Lanes) -> bool {
         }
         TableKind::Port { .. } => true,
         // One that is worked out from shared inputs alone serves every lane.
-        TableKind::Assigned => false,
+        TableKind::Constant(_) | TableKind::Assigned => false,
         _ => info.ty.is_real(),
     }
 }
