@@ -7,6 +7,7 @@ mod backend;
 pub mod candle;
 mod check;
 pub mod cookbook;
+pub mod cuda;
 mod diag;
 mod driver;
 mod engine;

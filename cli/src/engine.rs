@@ -35,6 +35,10 @@ enum Executor {
     Native,
     /// `native` where it can run, and else `jit`
     Auto,
+    /// CUDA C on the first GPU, through NVRTC and cached; not yet tried on a real GPU
+    Cuda,
+    /// The same CUDA C on the CPU, slowly, for tests
+    CudaHost,
     /// The slow reference
     Interp,
 }
@@ -72,6 +76,8 @@ impl Engine {
             (Code::Program(program), Executor::Jit) => program.jit(name),
             (Code::Program(program), Executor::Native) => program.native(name),
             (Code::Program(program), Executor::Auto) => program.auto(name),
+            (Code::Program(program), Executor::Cuda) => program.cuda(name),
+            (Code::Program(program), Executor::CudaHost) => program.cuda_host(name),
             (Code::Program(program), Executor::Interp) => program.interpret(name),
         }
     }

@@ -125,6 +125,13 @@ impl<'a> AbiCall<'a> {
         self.outcome(status, &fault)
     }
 
+    /// Lets `work` stand in for an entry point on the whole batch.
+    pub fn lend(&self, work: impl FnOnce(&Args) -> Result<Status, Error>) -> Result<(), Failure> {
+        let mut fault = Fault::default();
+        let status = work(&self.args(0..self.binding.items(), &mut fault))?;
+        self.outcome(status, &fault)
+    }
+
     fn args(&self, items: Range<usize>, fault: *mut Fault) -> Args {
         Args {
             size: size_of::<Args>() as u64,

@@ -3,9 +3,10 @@
 use std::fmt;
 use std::sync::atomic::AtomicBool;
 
-use crate::abi::Role;
+use crate::abi::{Args, Role, Status};
 use crate::arguments::Arguments;
 use crate::binding::Binding;
+use crate::error::refuse;
 use crate::launch::{Launch, SavedTape};
 use crate::plan::Job;
 use crate::{Array, Arrays, Error, ErrorKind, Kernel, Real, View};
@@ -94,6 +95,32 @@ impl<'a, T: Real> Call<'a, T> {
     pub fn check_shapes(&self) -> Result<(), Error> {
         let arguments = self.arguments.as_ref().map_err(Error::clone)?;
         Binding::new(self.kernel.signature(), arguments).map(drop)
+    }
+
+    /// Gives `work` the whole batch in the ABI's terms, with no tape or scratch, and words the status
+    /// that it returns. Each result has an address and a shape. No array is read or written here.
+    #[doc(hidden)]
+    pub fn lend_abi(
+        &self,
+        seeds: &[(Role, &str, View<'_, T>)],
+        results: &[(Role, &str, u64, &[usize])],
+        work: impl FnOnce(&Args) -> Result<Status, Error>,
+    ) -> Result<(), Error> {
+        let mut launch = self.launch(Job::Value, &[], &[])?;
+        seeds
+            .iter()
+            .try_for_each(|(role, name, view)| launch.binding.add(*role, name, view.raw))?;
+        let mut frame = launch.frame();
+        for &(role, name, address, shape) in results {
+            let signature = self.kernel.signature();
+            let port = signature.real_port(role, name)?;
+            let expected = launch.binding.full_shape(&signature.ports(role)[port])?;
+            if *shape != *expected {
+                refuse!("a result for `{name}` has shape {shape:?}, but expected {expected:?}");
+            }
+            frame.write_to(role, port, address as _);
+        }
+        frame.lend(work).map_err(|failure| failure.error)
     }
 
     /// Computes the outputs, and keeps nothing for derivatives.

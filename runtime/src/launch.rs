@@ -70,7 +70,7 @@ impl<'a, T: Real> Launch<'a, T> {
         Ok((outputs, SavedTape { kernel, sizes, batch, parameter, plan, memory }))
     }
 
-    fn frame(&self) -> AbiCall<'_> {
+    pub fn frame(&self) -> AbiCall<'_> {
         AbiCall::new(&*self.kernel.0.backend, &self.binding, self.arguments)
     }
 

@@ -149,7 +149,7 @@ impl State<'_> {
             Stmt::Return(ref values) => {
                 return ControlFlow::Break(self.scalar(values[0]).cast_signed());
             }
-            Stmt::Fill(..) | Stmt::Strip(_) | Stmt::Call { .. } => {
+            Stmt::Fill(..) | Stmt::Strip(_) | Stmt::Share(_) | Stmt::Call { .. } => {
                 unreachable!("a flat function has no {stmt:?}")
             }
         }

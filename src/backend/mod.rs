@@ -2,6 +2,7 @@
 
 pub mod c;
 pub mod cranelift;
+pub mod cuda;
 mod interpreter;
 
 use ltlc_runtime::Error;

@@ -4,6 +4,7 @@ use std::fmt::{Display, Write};
 
 use ltlc_runtime::{Error, Real};
 
+use super::cuda;
 use super::pipeline::Pipeline;
 use crate::Program;
 use crate::backend::c::Isa;
@@ -21,6 +22,9 @@ impl Program {
     /// `prefetch` and `transpose` act on wide groups, and so show a batch at 16 lanes.
     #[doc(hidden)]
     pub fn emit<T: Real>(&self, kernel: &str, step: &str) -> Result<String, Error> {
+        if cuda::STEPS.contains(&step) {
+            return self.emit_for_gpu(kernel, Float::of::<T>(), step);
+        }
         let lowered = self.lower(kernel)?.1;
         let mut text = String::new();
         let mut print = |ir: &dyn Display| write!(text, "{ir}").expect("a string takes any text");
@@ -61,6 +65,7 @@ impl Program {
             return Ok(text);
         }
         let names = names.into_iter().chain(["batch", "second"]).chain(lower::step_names());
+        let names = names.chain(cuda::STEPS);
         let error = Diagnostic::unplaced(format!("there is no stage {}", code(step)));
         Err(error
             .hint(format!("the stages are {}", list(&Vec::from_iter(names.map(code)), "and")))

@@ -2,6 +2,7 @@
 
 mod bindings;
 mod compile;
+mod cuda;
 mod emit;
 mod interpret;
 mod object;

@@ -40,6 +40,16 @@ impl Pipeline<'_> {
         function
     }
 
+    /// The function with every loop marked that a block of threads might share.
+    pub fn schedule_threads(&mut self, mut function: Function) -> Function {
+        if self.options.runs("wavefront") && loops::skew_for_threads(&mut function) {
+            self.passes(&mut function, opt::SIMPLIFY);
+        }
+        schedule::mark_all_lanes(&mut function);
+        self.finish("lanes", Phase::Exact, &function);
+        function
+    }
+
     /// `function` is scheduled if the variant's lanes run along loops.
     pub fn plan(&mut self, mut function: Function, variant: Variant) -> Result<Plan, Error> {
         let mode = if self.options.runs("formats") { variant.mode } else { PrecisionMode::Safe };

@@ -29,7 +29,7 @@ pub use rename::Renamer;
 pub use slice::slice;
 pub use stmt::{Access, Block, For, If, Merge, Reduce, Stmt};
 pub use verify::verify;
-pub use walk::{contains, retain, size_within, walk, walk_mut};
+pub use walk::{contains, outer_vars, retain, size_within, walk, walk_mut};
 
 macro_rules! entity {
     ($(#[$doc:meta])* $name:ident in $arena:ident: $info:ty) => {

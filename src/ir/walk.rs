@@ -1,6 +1,8 @@
 //! Ways through a block and all the blocks inside it.
 
-use super::{Block, Stmt};
+use rustc_hash::FxHashSet;
+
+use super::{Block, Stmt, Var};
 
 /// Visits every statement, outer ones first.
 pub fn walk<'a>(block: &'a [Stmt], visit: &mut impl FnMut(&'a Stmt)) {
@@ -49,4 +51,16 @@ pub fn size_within(block: &[Stmt], limit: usize) -> Option<usize> {
             .iter()
             .try_fold(size, |size, inner| Some(size + size_within(inner, limit - size)?))
     })
+}
+
+/// The variables that a block updates and does not declare.
+pub fn outer_vars(body: &[Stmt]) -> Vec<Var> {
+    let mut seen = FxHashSet::default();
+    let mut outer = Vec::new();
+    walk(body, &mut |stmt| match *stmt {
+        Stmt::Declare(var, _) => _ = seen.insert(var),
+        Stmt::Update(var, _) if seen.insert(var) => outer.push(var),
+        _ => {}
+    });
+    outer
 }

@@ -9,4 +9,4 @@ mod wavefront;
 
 pub use expand::run as expand;
 pub use formats::choose as choose_formats;
-pub use wavefront::skew;
+pub use wavefront::{skew, skew_for_threads};

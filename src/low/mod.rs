@@ -12,6 +12,7 @@ mod module;
 mod op;
 mod print;
 mod stmt;
+mod team;
 mod verify;
 
 use std::ops::Index;
@@ -25,6 +26,7 @@ pub use module::{Definition, Module, Symbol, Word};
 pub use op::{Binary, Comparison, Op, Unary};
 pub use print::word;
 pub use stmt::{Access, Block, Callee, For, If, Indices, Place, Stmt, Strip, walk};
+pub use team::{Collective, Share};
 pub use verify::{Phase, verify};
 
 /// The result of an operation, a load or a call; a parameter; or a loop's counter.

@@ -5,7 +5,8 @@ use std::fmt::{self, Display, Formatter};
 use rustc_hash::FxHashMap;
 
 use super::{
-    Access, Callee, Element, For, Function, If, Op, Place, Stmt, Stride, Strip, Type, Value, walk,
+    Access, Callee, Element, For, Function, If, Op, Place, Share, Stmt, Stride, Strip, Type, Value,
+    walk,
 };
 
 impl Display for Function {
@@ -159,6 +160,9 @@ impl Printer<'_> {
             Stmt::Strip(Strip { first, live, start, end, .. }) => {
                 format!("strip {} where {} in {}..{}", v(first), v(live), v(start), v(end))
             }
+            Stmt::Share(Share { counter, count, team, subteam, .. }) => {
+                format!("share {} below {} in {} by {}", v(counter), v(count), v(team), v(subteam))
+            }
             Stmt::Repeat { again, .. } => format!("repeat while {}", v(again)),
             Stmt::Alloca(value, bytes) => format!("{} = alloca {bytes}", self.typed(value)),
             Stmt::Call { callee, ref arguments, ref results } => {
@@ -166,6 +170,7 @@ impl Printer<'_> {
                     Callee::Direct(symbol) => symbol.to_string(),
                     Callee::Indirect(address) => v(address),
                     Callee::SwapFloatModes => word(callee),
+                    Callee::Team(collective) => format!("{collective:?}").to_lowercase(),
                 };
                 format!("({}) = call {callee}({})", self.list(results), self.list(arguments))
             }

@@ -2,7 +2,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Buffer, Function, Space, Symbol, Value, Var};
+use super::{Buffer, Collective, Function, Share, Space, Symbol, Value, Var};
 
 pub type Block = Vec<Stmt>;
 pub type Indices = SmallVec<[Value; 4]>;
@@ -27,6 +27,7 @@ pub enum Stmt {
     If(If),
     For(For),
     Strip(Strip),
+    Share(Share),
     /// Runs `body`, then again while `again`, a scalar that it defines.
     Repeat {
         body: Block,
@@ -106,6 +107,7 @@ pub enum Callee {
     /// Sets the thread's rounding and flush-to-zero modes, and returns the earlier ones. 0 stands
     /// for IEEE's defaults.
     SwapFloatModes,
+    Team(Collective),
 }
 
 type Operands<'a> = SmallVec<[&'a mut Value; 6]>;
@@ -144,6 +146,7 @@ impl Stmt {
             Stmt::If(If { then, otherwise, .. }) => smallvec![then, otherwise],
             Stmt::For(For { body, .. })
             | Stmt::Strip(Strip { body, .. })
+            | Stmt::Share(Share { body, .. })
             | Stmt::Repeat { body, .. } => smallvec![body],
             _ => smallvec![],
         }
@@ -154,13 +157,14 @@ impl Stmt {
             Stmt::If(If { then, otherwise, .. }) => smallvec![then, otherwise],
             Stmt::For(For { body, .. })
             | Stmt::Strip(Strip { body, .. })
+            | Stmt::Share(Share { body, .. })
             | Stmt::Repeat { body, .. } => smallvec![body],
             _ => smallvec![],
         }
     }
 
     pub fn is_loop(&self) -> bool {
-        matches!(self, Stmt::For(_) | Stmt::Strip(_) | Stmt::Repeat { .. })
+        matches!(self, Stmt::For(_) | Stmt::Strip(_) | Stmt::Share(_) | Stmt::Repeat { .. })
     }
 
     /// The values that the statement itself defines, a loop's counter among them.
@@ -170,6 +174,7 @@ impl Stmt {
             | Stmt::Read(value, _)
             | Stmt::Load(value, _)
             | Stmt::Alloca(value, _)
+            | Stmt::Share(Share { counter: value, .. })
             | Stmt::For(For { counter: value, .. }) => smallvec![value],
             Stmt::Strip(Strip { first, live, .. }) => smallvec![first, live],
             Stmt::Call { ref results, .. } => results.as_slice().into(),
@@ -197,6 +202,7 @@ impl Stmt {
             Stmt::For(For { start, stop: end, .. }) | Stmt::Strip(Strip { start, end, .. }) => {
                 smallvec![start, end]
             }
+            Stmt::Share(Share { count, team, subteam, .. }) => smallvec![count, team, subteam],
             Stmt::Call { callee: Callee::Indirect(address), ref arguments, .. } => {
                 arguments.iter().copied().chain([address]).collect()
             }

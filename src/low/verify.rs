@@ -4,8 +4,8 @@
 use cranelift_entity::EntitySet;
 
 use super::{
-    Access, Binary, Comparison, Element, For, Function, If, Op, Place, Sharing, Space, Stmt, Strip,
-    Type, Unary, Value, Var,
+    Access, Binary, Callee, Comparison, Element, For, Function, If, Op, Place, Share, Sharing,
+    Space, Stmt, Strip, Type, Unary, Value, Var,
 };
 
 type Verdict = Result<(), String>;
@@ -21,6 +21,8 @@ pub enum Phase {
     Flat,
     /// Flat, with calls and symbols.
     Launcher,
+    /// Flat, with shared loops and collective operations.
+    Threads,
 }
 
 pub fn verify(function: &Function, phase: Phase) -> Verdict {
@@ -151,6 +153,14 @@ impl Verifier<'_> {
                 self.block(&[], body, Some(again))?;
             }
             Stmt::Alloca(value, _) => self.all_are(Type::INT, &[value])?,
+            Stmt::Share(Share { counter, ref body, .. }) => {
+                self.allow(self.phase == Phase::Threads)?;
+                self.all_are(Type::INT, &operands)?;
+                return self.block(&[counter], body, None);
+            }
+            Stmt::Call { callee: Callee::Team(_), .. } => {
+                self.allow(self.phase == Phase::Threads)?
+            }
             Stmt::Call { .. } => {
                 self.allow(self.phase == Phase::Launcher)?;
                 self.all_are(Type::INT, &operands)?;
@@ -264,7 +274,7 @@ fn takes(op: Binary, element: Element) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::low::{Builder, Callee};
+    use crate::low::Builder;
 
     fn verdict(phase: Phase, write: impl FnOnce(&mut Builder, Value) -> Value) -> Verdict {
         let mut b = Builder::new(String::new(), 8, 1, 1);

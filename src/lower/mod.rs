@@ -12,6 +12,7 @@ pub mod frame;
 mod prefetch;
 #[cfg(test)]
 mod tests;
+pub mod threads;
 mod transpose;
 mod vectorise;
 mod version;

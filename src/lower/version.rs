@@ -191,6 +191,7 @@ impl Versioning {
             Stmt::Fill(..)
             | Stmt::Prefetch(..)
             | Stmt::Strip(_)
+            | Stmt::Share(_)
             | Stmt::Alloca(..)
             | Stmt::Call { .. } => {
                 unreachable!("a strip holds no {stmt:?}")

@@ -39,6 +39,13 @@ pub fn mark(function: &mut Function, machine: Machine) {
     set_marks(function, |counter| chosen.contains(&counter));
 }
 
+/// Marks every loop that may have lanes, nested or not, for a block of threads.
+pub fn mark_all(function: &mut Function) {
+    let mut ranks = FxHashMap::default();
+    function.stages.iter().for_each(|stage| rank(stage, 0, false, &mut ranks));
+    set_marks(function, |counter| ranks.contains_key(&counter));
+}
+
 /// Which ranges run with an item in each lane. Each takes the least width that holds it, if any does.
 #[derive(Clone, Copy, Debug)]
 pub struct ItemGroups {

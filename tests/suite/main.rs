@@ -4,6 +4,7 @@ mod atoms_file;
 mod command;
 mod compiled;
 mod cookbook;
+mod cuda;
 mod diagnostics;
 mod docs;
 mod dp_errors;

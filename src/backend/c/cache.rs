@@ -1,4 +1,4 @@
-//! Built libraries, in a folder that only the user can write.
+//! Built code, in a folder that only the user can write.
 //!
 //! An entry is named by a hash of all that went into it. It is written whole and then renamed, so
 //! any number of processes may share the folder. It ends in a hash of its name and its code, which
@@ -16,7 +16,7 @@ use libloading::Library;
 use ltlc_runtime::Error;
 use sha2::{Digest, Sha256};
 
-use super::unavailable;
+use super::Refusal;
 
 /// Past this, the entries that were used longest ago go.
 const MAX_BYTES: u64 = 256 << 20;
@@ -26,20 +26,20 @@ const PREFIX: &str = "ltlc-kernel-";
 
 pub struct Cache {
     folder: PathBuf,
+    unavailable: Refusal,
 }
 
 impl Cache {
-    pub fn open() -> Result<Cache, Error> {
+    pub fn open(unavailable: Refusal) -> Result<Cache, Error> {
         let set = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let caches = || set("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
         let folder = set("LTLC_CACHE_DIR").or_else(|| Some(caches()?.join("ltlc")));
-        Cache::at(
-            &folder.ok_or_else(|| unavailable("there is no home folder; set LTLC_CACHE_DIR"))?,
-        )
+        let homeless = || unavailable("there is no home folder; set LTLC_CACHE_DIR".into());
+        Cache::at(&folder.ok_or_else(homeless)?, unavailable)
     }
 
-    fn at(folder: &Path) -> Result<Cache, Error> {
-        let unusable = |why| unusable(folder, why);
+    fn at(folder: &Path, unavailable: Refusal) -> Result<Cache, Error> {
+        let unusable = |why| unavailable(unusable(folder, why));
         DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(unusable)?;
         let metadata = fs::metadata(folder).map_err(unusable)?;
         // A file that we make shows who we are, and that we can write here.
@@ -48,7 +48,7 @@ impl Cache {
         if metadata.uid() != own.uid() || metadata.mode() & 0o022 != 0 {
             return Err(unusable(io::Error::other("others can write to it")));
         }
-        Ok(Cache { folder: path::absolute(folder).map_err(unusable)? })
+        Ok(Cache { folder: path::absolute(folder).map_err(unusable)?, unavailable })
     }
 
     /// The library that `build` makes from the parts of `key`, and from nothing else.
@@ -57,32 +57,43 @@ impl Cache {
         key: &[&str],
         build: impl FnOnce() -> Result<Vec<u8>, Error>,
     ) -> Result<Library, Error> {
+        self.entry(key, "so", build, |path, _| {
+            // SAFETY: only this user can write to the folder, and an entry is never changed in place.
+            unsafe { Library::new(path) }.map_err(|why| {
+                let cause = std::error::Error::source(&why).unwrap_or(&why);
+                (self.unavailable)(format!("cannot load what the compiler built: {cause}"))
+            })
+        })
+    }
+
+    /// What `open` makes of the file, or of the code, that `build` makes from the parts of `key`.
+    pub fn entry<T>(
+        &self,
+        key: &[&str],
+        extension: &str,
+        build: impl FnOnce() -> Result<Vec<u8>, Error>,
+        open: impl Fn(&Path, &[u8]) -> Result<T, Error>,
+    ) -> Result<T, Error> {
         let name = String::from_iter(
             hash(key.iter().map(|part| part.as_bytes())).map(|byte| format!("{byte:02x}")),
         );
-        let path = self.folder.join(format!("{PREFIX}{name}.so"));
-        // SAFETY: only this user can write to the folder, and an entry is never changed in place.
-        let open = || unsafe { Library::new(&path) };
-        let is_whole = fs::read(&path).is_ok_and(|bytes| {
-            bytes
-                .split_last_chunk()
-                .is_some_and(|(code, seal)| *seal == hash([name.as_bytes(), code]))
-        });
+        let path = self.folder.join(format!("{PREFIX}{name}.{extension}"));
+        let seal_of = |code: &[u8]| hash([name.as_bytes(), code]);
         // Another process may evict it at any moment.
-        if let Some(Ok(library)) = is_whole.then(open) {
+        if let Some((code, seal)) = fs::read(&path).unwrap_or_default().split_last_chunk()
+            && *seal == seal_of(code)
+            && let Ok(opened) = open(&path, code)
+        {
             _ = File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
-            return Ok(library);
+            return Ok(opened);
         }
-        let mut code = build()?;
-        code.extend(hash([name.as_bytes(), &code]));
+        let code = build()?;
         // The folder may have been cleared away since it was opened.
-        Cache::at(&self.folder)?;
+        Cache::at(&self.folder, self.unavailable)?;
         self.evict();
-        self.write(&path, &code).map_err(|why| unusable(&self.folder, why))?;
-        open().map_err(|why| {
-            let cause = std::error::Error::source(&why).unwrap_or(&why);
-            unavailable(format!("cannot load what the compiler built: {cause}"))
-        })
+        let written = self.write(&path, &[&code[..], &seal_of(&code)].concat());
+        written.map_err(|why| (self.unavailable)(unusable(&self.folder, why)))?;
+        open(&path, &code)
     }
 
     fn write(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
@@ -117,9 +128,9 @@ fn hash<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> [u8; HASH_BYTES] {
     parts.into_iter().fold(Sha256::new(), add).finalize().into()
 }
 
-fn unusable(folder: &Path, why: io::Error) -> Error {
-    unavailable(format!(
+fn unusable(folder: &Path, why: io::Error) -> String {
+    format!(
         "cannot use {} as its cache ({why}); set LTLC_CACHE_DIR to a folder of your own",
         folder.display()
-    ))
+    )
 }

@@ -6,23 +6,44 @@ use std::{env, fs};
 
 use ltlc_runtime::Error;
 
-use super::{Isa, unavailable};
+use super::{Isa, Refusal};
 
 /// Past this, the time of `-O2` grows much faster than the code.
 const MAX_OPTIMISED_INSTRUCTIONS: usize = 40_000;
 
+#[derive(Clone, Copy)]
+pub struct Language {
+    name: &'static str,
+    /// The variable that names the compiler, and the program to run without it.
+    variable: &'static str,
+    program: &'static str,
+    file: &'static str,
+}
+
+impl Language {
+    pub const C: Language = Language { name: "C", variable: "CC", program: "cc", file: "kernel.c" };
+    pub const CPP: Language =
+        Language { name: "C++", variable: "CXX", program: "c++", file: "kernel.cpp" };
+}
+
 pub struct Compiler {
-    /// The program, and any arguments that `CC` gives it.
+    language: Language,
+    /// The program, and any arguments that the language's variable gives it.
     command: Vec<String>,
     identity: String,
+    unavailable: Refusal,
 }
 
 impl Compiler {
-    pub fn find() -> Result<Compiler, Error> {
-        let named = env::var("CC").ok().filter(|name| !name.trim().is_empty());
-        let command =
-            named.as_deref().unwrap_or("cc").split_whitespace().map(str::to_owned).collect();
-        let mut compiler = Compiler { command, identity: String::new() };
+    pub fn find(language: Language, unavailable: Refusal) -> Result<Compiler, Error> {
+        let named = env::var(language.variable).ok().filter(|name| !name.trim().is_empty());
+        let command = named
+            .as_deref()
+            .unwrap_or(language.program)
+            .split_whitespace()
+            .map(str::to_owned)
+            .collect();
+        let mut compiler = Compiler { language, command, identity: String::new(), unavailable };
         let version = compiler.run(|command| command.arg("--version"))?.stdout;
         compiler.identity = compiler.command.join(" ") + &String::from_utf8_lossy(&version);
         // A kernel that is cached says nothing of whether the next one can be built.
@@ -56,10 +77,12 @@ impl Compiler {
 
     /// The bytes of a shared library.
     pub fn build(&self, source: &str, flags: &[&str]) -> Result<Vec<u8>, Error> {
+        let unavailable = self.unavailable;
         let in_folder =
             |why| unavailable(format!("cannot work in {}: {why}", env::temp_dir().display()));
         let folder = tempfile::tempdir().map_err(in_folder)?;
-        let [input, output] = ["kernel.c", "kernel.so"].map(|name| folder.path().join(name));
+        let [input, output] =
+            [self.language.file, "kernel.so"].map(|name| folder.path().join(name));
         fs::write(&input, source).map_err(in_folder)?;
         self.run(|command| command.args(flags).arg(&input).arg("-o").arg(&output))?;
         fs::read(output).map_err(|why| {
@@ -68,13 +91,16 @@ impl Compiler {
     }
 
     fn run(&self, arguments: impl FnOnce(&mut Command) -> &mut Command) -> Result<Output, Error> {
+        let unavailable = self.unavailable;
+        let language = self.language.name;
         let name = self.command.join(" ");
         let mut command = Command::new(&self.command[0]);
         // Ctrl-C in an interactive host must not spoil the kernel for later calls.
         command.process_group(0);
         let output = arguments(command.args(&self.command[1..])).output();
-        let output = output
-            .map_err(|why| unavailable(format!("cannot start the C compiler `{name}`: {why}")))?;
+        let output = output.map_err(|why| {
+            unavailable(format!("cannot start the {language} compiler `{name}`: {why}"))
+        })?;
         if output.status.success() {
             return Ok(output);
         }

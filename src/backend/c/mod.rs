@@ -4,17 +4,17 @@
 //! The printer writes one call for each operation, and the headers in `prelude` define those for
 //! each instruction set. No name or other text of the user's reaches the source.
 
-mod cache;
-mod compiler;
+pub(super) mod cache;
+pub(super) mod compiler;
 mod isa;
-mod print;
+pub(super) mod print;
 #[cfg(all(test, target_os = "linux"))]
 mod tests;
 
 use ltlc_runtime::{Error, ErrorKind};
 
 use self::cache::Cache;
-use self::compiler::Compiler;
+use self::compiler::{Compiler, Language};
 pub use self::isa::Isa;
 use super::{Executable, Loader, NativeFn, on_enough_stack};
 use crate::low::{Builder, Function, Machine, Stmt};
@@ -28,7 +28,8 @@ pub struct Native {
 impl Native {
     /// Fails unless a trial function can be built, cached and loaded.
     pub fn new(isa: Isa) -> Result<Native, Error> {
-        let native = Native { isa, compiler: Compiler::find()?, cache: Cache::open()? };
+        let compiler = Compiler::find(Language::C, unavailable)?;
+        let native = Native { isa, compiler, cache: Cache::open(unavailable)? };
         let mut b = Builder::new(String::new(), isa.machine().width, 1, 1);
         let zero = b.int(0);
         b.push(Stmt::Return(vec![zero]));
@@ -43,7 +44,8 @@ impl Loader for Native {
     }
 
     fn load(&self, function: Function) -> Result<Box<dyn Executable>, Error> {
-        let source = self.isa.prelude(function.width) + &print::function(&function);
+        let source =
+            self.isa.prelude(function.width) + &print::function(&function, print::Dialect::C);
         let instructions = function.instructions();
         let flags = self.compiler.flags(self.isa, instructions);
         let key = [self.compiler.identity(), &flags.join(" "), &source];
@@ -69,6 +71,9 @@ impl Executable for Built {
         on_enough_stack(self.stack_bytes, || unsafe { (self.code)(argument) })
     }
 }
+
+/// The error of an engine that cannot run, from its cause.
+pub(super) type Refusal = fn(String) -> Error;
 
 fn unavailable(cause: impl std::fmt::Display) -> Error {
     let message = format!(

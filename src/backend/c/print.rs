@@ -1,17 +1,26 @@
-//! A flat function as C. Each operation is a call of the prelude's `operation_type`.
+//! A flat function as C, or as CUDA C. Each operation is a call of the prelude's `operation_type`.
 
 use std::fmt::Write;
 
-use crate::low::{Access, Element, For, Function, If, Op, Place, Stmt, Type, Value, word};
+use crate::low::{
+    Access, Callee, Collective, Element, For, Function, If, Op, Place, Share, Stmt, Type, Value,
+    word,
+};
 
 pub const SYMBOL: &str = "ltlc_stage";
 
-pub fn function(function: &Function) -> String {
-    let mut printer = Printer { function, text: String::new(), depth: 0 };
-    printer.nested(
-        &format!("i64 {SYMBOL}(i64 {})", printer.value(function.parameters[0])),
-        &function.body,
-    );
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dialect {
+    C,
+    /// An addition to memory is atomic, and the prelude works out each slot for the block's item.
+    Cuda,
+}
+
+pub fn function(function: &Function, dialect: Dialect) -> String {
+    let mut printer = Printer { function, dialect, text: String::new(), depth: 0, shares: vec![] };
+    let parameters = function.parameters.iter().map(|&it| format!("i64 {}", printer.value(it)));
+    let parameters = Vec::from_iter(parameters).join(", ");
+    printer.nested(&format!("i64 {SYMBOL}({parameters})"), &function.body);
     printer.text
 }
 
@@ -27,8 +36,11 @@ fn c_type(Type { element, is_vector }: Type) -> &'static str {
 
 struct Printer<'f> {
     function: &'f Function,
+    dialect: Dialect,
     text: String,
     depth: usize,
+    /// The counter of each shared loop that is open, and whether something leaves it.
+    shares: Vec<(Value, bool)>,
 }
 
 impl Printer<'_> {
@@ -129,8 +141,39 @@ impl Printer<'_> {
                 self.define(value, &format!("(i64){}_bytes", self.value(value)));
             }
             Stmt::Return(ref values) => self.line(&format!("return {};", self.value(values[0]))),
+            Stmt::Share(ref share) => self.share(share),
+            Stmt::Call { callee: Callee::Team(collective), ref arguments, ref results } => {
+                self.collective(collective, arguments, results)
+            }
             Stmt::Fill(..) | Stmt::Prefetch(..) | Stmt::Strip(_) | Stmt::Call { .. } => {
                 unreachable!("a flat function has no {stmt:?}")
+            }
+        }
+    }
+
+    fn share(&mut self, &Share { counter, count, team, subteam, ref body }: &Share) {
+        let operands = [counter, count, team, subteam].map(|value| self.value(value));
+        self.shares.push((counter, false));
+        self.nested(&format!("SHARE({})", operands.join(", ")), body);
+        if let Some((_, true)) = self.shares.pop() {
+            self.line(&format!("after_{}:;", self.value(counter)));
+        }
+    }
+
+    fn collective(&mut self, collective: Collective, arguments: &[Value], results: &[Value]) {
+        let arguments = Vec::from_iter(arguments.iter().map(|&it| self.value(it))).join(", ");
+        match collective {
+            Collective::Barrier => self.line(&format!("barrier({arguments});")),
+            Collective::Split => self.define(results[0], &format!("split({arguments})")),
+            Collective::Combine(op) => {
+                let ty = self.type_of(results[0]);
+                self.define(results[0], &format!("combine<{ty}, {}_{ty}>({arguments})", word(op)))
+            }
+            Collective::Leave => {
+                let (counter, is_left) = self.shares.last_mut().expect("a shared loop is open");
+                *is_left = true;
+                let counter = *counter;
+                self.line(&format!("goto after_{};", self.value(counter)))
             }
         }
     }
@@ -141,10 +184,11 @@ impl Printer<'_> {
             Vec::from_iter(op.operands().into_iter().map(|operand| self.value(operand))).join(", ");
         let name = match op {
             Op::Slot(offset) => {
-                return format!(
-                    "load_{ty}({} + {offset})",
-                    self.value(self.function.parameters[0])
-                );
+                let frame = self.value(self.function.parameters[0]);
+                return match self.dialect {
+                    Dialect::C => format!("load_{ty}({frame} + {offset})"),
+                    Dialect::Cuda => format!("slot_{ty}({frame}, {offset})"),
+                };
             }
             Op::Ramp(_, step) => return format!("ramp({operands}, const_i64({step:#x}u))"),
             Op::ShiftIn(.., count) => return format!("shift_in_{ty}({operands}, {count})"),
@@ -183,6 +227,9 @@ impl Printer<'_> {
             match verb {
                 Verb::Load => load,
                 Verb::Store => format!("store{suffix}_{ty}({place}, {value_text})"),
+                Verb::Add if self.dialect == Dialect::Cuda => {
+                    format!("atomic_add_{ty}({place}, {value_text})")
+                }
                 Verb::Add => format!("store{suffix}_{ty}({place}, add_{ty}({value_text}, {load}))"),
             }
         };

@@ -134,7 +134,9 @@ impl Translator<'_> {
                 let words = self.words(values);
                 self.emit.ins().return_(&words);
             }
-            Stmt::Fill(..) | Stmt::Strip(_) => unreachable!("a flat function has no {stmt:?}"),
+            Stmt::Fill(..) | Stmt::Strip(_) | Stmt::Share(_) => {
+                unreachable!("a flat function has no {stmt:?}")
+            }
         }
     }
 
@@ -181,6 +183,7 @@ impl Translator<'_> {
                 let address = self.word(address);
                 self.emit.ins().call_indirect(signature, address, &arguments)
             }
+            Callee::Team(_) => unreachable!("one thread has no team"),
             Callee::Direct(_) | Callee::SwapFloatModes => {
                 let name = self.name(if let Callee::Direct(symbol) = callee {
                     Some(symbol)

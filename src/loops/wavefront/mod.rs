@@ -35,6 +35,16 @@ const MAX_ACCESSES: usize = 64;
 /// For a function whose independent loops are marked. Tells whether it changed, and then has dead
 /// and loop-invariant code.
 pub fn skew(function: &mut Function) -> bool {
+    sweep(function, true)
+}
+
+/// As [`skew`], and also the nests whose tables cannot be laid out by diagonals, as CKY's. Threads
+/// need no consecutive cells.
+pub fn skew_for_threads(function: &mut Function) -> bool {
+    sweep(function, false)
+}
+
+fn sweep(function: &mut Function, needs_layout: bool) -> bool {
     let [body] = &function.stages[..] else { return false };
     let nests: Vec<_> = body.iter().flat_map(reorderable).filter_map(Nest::of).collect();
     if !nests.iter().any(Nest::is_serial) {
@@ -42,7 +52,8 @@ pub fn skew(function: &mut Function) -> bool {
     }
     let forms = AffineForms::of(function);
     let solver = Solver::new(&forms.symbols);
-    let mut planner = SweepPlanner { function, forms: &forms, solver, layouts: Layouts::new() };
+    let mut planner =
+        SweepPlanner { function, forms: &forms, solver, layouts: Layouts::new(), needs_layout };
     let (serial, others): (Vec<_>, Vec<_>) = nests.into_iter().partition(Nest::is_serial);
     let sweeps: FxHashMap<_, _> = (serial.iter().chain(&others))
         .filter_map(|nest| Some((nest.outer.counter, planner.plan(nest)?)))
@@ -75,6 +86,7 @@ struct SweepPlanner<'f> {
     forms: &'f AffineForms,
     solver: Solver<'f>,
     layouts: Layouts,
+    needs_layout: bool,
 }
 
 impl SweepPlanner<'_> {
@@ -90,7 +102,8 @@ impl SweepPlanner<'_> {
         }
         (1..=STEEPEST).find_map(|slant| {
             let sweep = Sweep::new(nest, slant, self.forms)?;
-            let layouts = self.layouts_for(nest, &sweep, &accesses)?;
+            let as_they_lie = (nest.is_serial() && !self.needs_layout).then(Layouts::new);
+            let layouts = self.layouts_for(nest, &sweep, &accesses).or(as_they_lie)?;
             let is_legal =
                 accesses.values().all(|accesses| self.keeps_order(nest, accesses, slant));
             is_legal.then(|| self.layouts.extend(layouts))?;

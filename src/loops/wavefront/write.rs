@@ -89,7 +89,7 @@ impl Writer<'_> {
         body: Block,
         sweep: &Sweep,
     ) {
-        strips(b, outer, STRIP * self.layouts.len() as i64, |b, top, bottom| {
+        strips(b, outer, STRIP * self.layouts.len().max(1) as i64, |b, top, bottom| {
             let last = b.with_int(Binary::Sub, bottom, 1);
             let start = extreme(b, Binary::Max, None, &sweep.starts, |edge, b| edge.at(b, top));
             let end = extreme(b, Binary::Min, None, &sweep.ends, |edge, b| edge.at(b, last));

@@ -24,7 +24,7 @@ impl Vectoriser<'_> {
 }
 
 /// The inner loops that hold all of a nest's effects, and whose bounds are known before it.
-fn vital_loops(nest: &Stmt) -> Vec<&For> {
+pub fn vital_loops(nest: &Stmt) -> Vec<&For> {
     let mut loops = Vec::new();
     let mut inside = FxHashSet::default();
     let Stmt::For(outermost) = nest else { return loops };

@@ -9,11 +9,11 @@
 //! code that touches memory runs only if a lane is live, which keeps a uniform index in range.
 
 mod branch;
-mod empty_nests;
+pub(super) mod empty_nests;
 mod exits;
 mod loops;
 mod memory;
-mod ops;
+pub(super) mod ops;
 mod vars;
 
 use rustc_hash::FxHashMap;

@@ -43,7 +43,7 @@ impl Vectoriser<'_> {
     }
 }
 
-fn unary(op: ir::Unary) -> Unary {
+pub fn unary(op: ir::Unary) -> Unary {
     match op {
         ir::Unary::Not => Unary::Not,
         ir::Unary::Neg => Unary::Neg,
@@ -72,7 +72,7 @@ pub fn binary(op: ir::Binary) -> Binary {
     }
 }
 
-fn comparison(comparison: ir::Comparison) -> Comparison {
+pub fn comparison(comparison: ir::Comparison) -> Comparison {
     match comparison {
         ir::Comparison::Eq => Comparison::Eq,
         ir::Comparison::Ne => Comparison::Ne,

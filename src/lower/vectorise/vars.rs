@@ -1,10 +1,8 @@
 //! Running sums, maxima and minima.
 
-use rustc_hash::FxHashSet;
-
 use super::Vectoriser;
 use super::ops::binary;
-use crate::ir::{self, Stmt, walk};
+use crate::ir::{self, Stmt, outer_vars};
 use crate::low::{Value, Var};
 
 #[derive(Clone, Copy)]
@@ -64,16 +62,4 @@ impl Vectoriser<'_> {
             self.update(var, total);
         }
     }
-}
-
-/// The variables that a block updates and does not declare.
-fn outer_vars(body: &[Stmt]) -> Vec<ir::Var> {
-    let mut seen = FxHashSet::default();
-    let mut outer = Vec::new();
-    walk(body, &mut |stmt| match *stmt {
-        Stmt::Declare(var, _) => _ = seen.insert(var),
-        Stmt::Update(var, _) if seen.insert(var) => outer.push(var),
-        _ => {}
-    });
-    outer
 }

@@ -18,7 +18,7 @@ use fastrand::Rng;
 use ltlc::{Error, ErrorKind};
 
 use crate::support::random_dp::{Case, Dice, Fault, Holds, JOBS, Job, Verdict, compare};
-use crate::support::{has_native, seeds};
+use crate::support::{has_cuda_host, has_native, seeds};
 
 type Make = fn(Dice, u64) -> Option<Case>;
 
@@ -144,6 +144,14 @@ fn native_code_matches_the_interpreter_for_each_instruction_set() {
 }
 
 #[test]
+fn cuda_code_matches_the_interpreter() {
+    for_cases(if has_cuda_host() { 4 } else { 0 }, Case::valid, |case| match case.seed % 2 {
+        0 => case.agrees_with_interpreter(|program| program.cuda_host::<f32>("f")),
+        _ => case.agrees_with_interpreter(|program| program.cuda_host::<f64>("f")),
+    });
+}
+
+#[test]
 fn the_low_level_ir_matches_the_interpreter_at_every_width() {
     for_cases(12, Case::valid, |case| {
         [1, 4, 8, 16].into_iter().try_for_each(|width| match case.seed % 2 {
@@ -197,5 +205,18 @@ fn a_broken_check_is_always_an_error() {
         names_a_fault(case, &lowered.err().ok_or("the low-level IR gave a result")?)?;
         let compiled = batch.run(dp, &program.jit::<f32>("f")?, job);
         names_a_fault(case, &compiled.err().ok_or("the JIT gave a result")?)
+    });
+}
+
+#[test]
+fn a_broken_check_stops_a_whole_block_of_threads() {
+    for_cases(if has_cuda_host() { 9 } else { 0 }, Case::broken, |case| {
+        let program = match case.program() {
+            Ok(program) => program,
+            Err(refusal) => return is_refusal(&refusal),
+        };
+        let job = JOBS[(case.seed / 3 % 3) as usize];
+        let outcome = case.batch.run(&case.dp, &program.cuda_host::<f32>("f")?, job);
+        names_a_fault(case, &outcome.err().ok_or("the block gave a result")?)
     });
 }

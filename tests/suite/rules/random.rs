@@ -7,7 +7,7 @@ use ltlc::{Kernel, Options, Program, Real};
 use super::batch::{Batch, OUTPUTS, Results};
 use super::formula::{ATOMS, Formula, Untils, source};
 use super::reference::{Gamma, log_odds, truths};
-use crate::support::{error_of, seeds};
+use crate::support::{error_of, has_cuda_host, seeds};
 
 /// Either side of the edges of a vector, and of a block of frames.
 const LENGTHS: [usize; 12] = [1, 2, 3, 4, 5, 9, 17, 70, 127, 128, 129, 261];
@@ -178,6 +178,16 @@ fn the_low_level_ir_agrees_with_the_interpreter_at_every_width() {
         for width in [1, 4, 8, 16] {
             case.assert_gives(program.interpret_low::<f32>("rules", width).unwrap(), &exact);
         }
+    }
+}
+
+#[test]
+fn cuda_code_agrees_with_the_interpreter() {
+    for seed in seeds(if has_cuda_host() { 2 } else { 0 }) {
+        let case = Case::of_any_kind(seed);
+        let program = case.program();
+        let exact = case.batch.run(&program.interpret::<f64>("rules").unwrap(), &OUTPUTS, None);
+        case.assert_gives(program.cuda_host::<f32>("rules").unwrap(), &exact);
     }
 }
 

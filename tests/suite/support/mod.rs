@@ -54,3 +54,13 @@ pub fn has_native() -> bool {
     }
     tool("cc").is_some()
 }
+
+/// Whether the engine `cuda-host` has a compiler. If not, the test must skip.
+pub fn has_cuda_host() -> bool {
+    tool("c++").is_some()
+}
+
+/// Whether `LTLC_NVRTC` names NVIDIA's compiler. If not, the test must skip.
+pub fn has_nvrtc() -> bool {
+    std::env::var_os("LTLC_NVRTC").or_else(|| skip("LTLC_NVRTC is not set")).is_some()
+}

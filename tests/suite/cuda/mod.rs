@@ -1,0 +1,90 @@
+//! The CUDA engines, as far as a machine with no GPU can test them.
+
+mod device_arrays;
+#[cfg(target_os = "linux")]
+mod libraries;
+#[cfg(target_os = "linux")]
+mod races;
+
+use fastrand::Rng;
+use ltlc::{KernelKind, Program, Signature, Smoothing, cookbook};
+
+use crate::support::dp::{SMOOTHINGS, Tensor, call, example};
+use crate::support::{has_cuda_host, seeds};
+
+/// Two items in which the sizes are these, in turn. Targets are in range, and a DAG is a chain.
+fn inputs(signature: &Signature, sizes: &[usize], rng: &mut Rng) -> Vec<Tensor> {
+    let input = |port: &ltlc::Port| {
+        let extent = |axis: &ltlc::Axis| axis.size.map_or(0, |size| sizes[size % sizes.len()]);
+        let axes = port.shape.iter().map(|axis| (extent(axis) as i64 + axis.offset) as usize);
+        let shape = Vec::from_iter((!port.shared).then_some(2).into_iter().chain(axes));
+        let int = |cell: usize| match port.name.as_str() {
+            "blank" => 0,
+            "parent" | "ends" => cell % shape[1],
+            _ if port.shape.is_empty() => 9 + cell,
+            _ => 1 + cell * cell % 7 % 2,
+        };
+        let data = (0..shape.iter().product()).map(|cell| int(cell) as f64).collect();
+        if port.int { Tensor { data, shape } } else { Tensor::random(&shape, rng) }
+    };
+    signature.inputs.iter().map(input).collect()
+}
+
+/// A seed picks a recurrence of the cookbook, a smoothing and the threads of a block. The sizes lie
+/// on both sides of a warp.
+#[test]
+fn recurrences_give_what_the_interpreter_does() {
+    let is_recurrence = |example: &&cookbook::Example| {
+        Program::from_source(example.source()).unwrap().signatures()[0].kind != KernelKind::Rules
+    };
+    let all = Vec::from_iter(cookbook::all().iter().filter(is_recurrence));
+    for seed in seeds(if has_cuda_host() { 6 } else { 0 }) {
+        let mut rng = Rng::with_seed(seed);
+        let name = all[seed as usize * 5 % all.len()].name();
+        let smoothing = SMOOTHINGS[(seed + seed / all.len() as u64) as usize % 3];
+        let program = example(name, smoothing);
+        let sizes =
+            if name == "dag" { vec![35] } else { vec![rng.usize(33..40), 11, rng.usize(3..7)] };
+        let inputs = inputs(&program.signatures()[0], &sizes, &mut rng);
+        let exact = call(&program.interpret::<f64>(name).unwrap(), &inputs, 0.5).unwrap();
+        let kernel = program.cuda_host_with::<f32>(name, [256, 64, 32][seed as usize / 2 % 3]);
+        let got = call(&kernel.unwrap(), &inputs, 0.5).unwrap();
+        got.assert_near::<f32>(&exact, smoothing, &format!("{name}, seed {seed}"));
+    }
+}
+
+#[test]
+fn the_usual_recurrences_have_their_threads_along_a_front() {
+    for name in ["dtw", "crf", "ctc", "rnnt", "cky"] {
+        for smoothing in SMOOTHINGS {
+            let text = example(name, smoothing).emit::<f32>(name, "threads").unwrap();
+            for pass in text.split("backward") {
+                let (_, recurrence) = pass.split_once("\n  in order").expect(&text);
+                let inside = recurrence.lines().skip(1).take_while(|line| line.starts_with("   "));
+                assert!(inside.into_iter().any(|line| line.contains("across")), "{name}:\n{text}");
+            }
+        }
+    }
+}
+
+#[test]
+fn mined_rules_are_shared_out_among_the_threads() {
+    let mut source = String::from("atoms a, b, c, d, e, f, g, h, i, j\nscores logits\n");
+    for (kind, x, y) in ["BD", "FC", "Ip", "Ex"].into_iter().flat_map(|kind| {
+        "abcde".chars().flat_map(move |x| "fghij".chars().map(move |y| (kind, x, y)))
+    }) {
+        source += &format!("rule {kind}({x}, {y})\n");
+    }
+    let text = Program::from_source(&source).unwrap().emit::<f32>("rules", "threads").unwrap();
+    assert!(text.contains("across") && !text.contains("\n  as one thread"), "{text}");
+}
+
+#[test]
+fn a_backward_pass_at_constant_distances_needs_no_atomics() {
+    for name in ["dtw", "cky", "mas"] {
+        let text = example(name, Smoothing::Soft).emit::<f32>(name, "barriers").unwrap();
+        assert!(text.contains("call barrier") && !text.contains("  add "), "{name}");
+    }
+    let text = example("ctc", Smoothing::Soft).emit::<f32>("ctc", "threads").unwrap();
+    assert!(text.contains("adds atomically to logp_adjoint\n"), "{text}");
+}
