@@ -40,6 +40,7 @@ class Kernel:
         self.program = program
         self.native = _native.Kernel(program, name, max_memory)
         self.signature = Signature(name, self.native)
+        self.device_type = self.native.device_type()
         self.definition = (*program.snapshot(), name, options, max_memory)
         # A framework's graph names the kernel by this text, so that a saved graph needs no other
         # file. It has nothing that code which is generated from the graph would have to escape.

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 __all__ = [
     "VERSION",
     "Call",
+    "DeviceCall",
     "Kernel",
     "Program",
     "Tape",
@@ -61,6 +62,8 @@ class Kernel:
     def outputs(self) -> list[_Port]: ...
     def sizes(self) -> list[str]: ...
     def check_shapes(self, shapes: Sequence[Sequence[int]]) -> None: ...
+    def device_type(self) -> str | None: ...
+    def steering(self) -> list[str]: ...
     def atoms(self) -> list[str]: ...
     def rules(self) -> list[str]: ...
 
@@ -81,6 +84,20 @@ class Call:
     def second_order(
         self, inputs: _Inputs, wrt: Sequence[str], cotangents: _Arrays, directions: _Arrays
     ) -> tuple[_Arrays, _Arrays, _Arrays, _Arrays]: ...
+
+@final
+class DeviceCall:
+    def __new__(
+        cls,
+        settings: Call,
+        gpu: int | None,
+        arrays: Sequence[tuple[str, str, int, Sequence[int], Sequence[int]]],
+        scalars: Sequence[tuple[str, Sequence[int], Sequence[int]]],
+    ) -> Self: ...
+    def needs(self, step: str) -> tuple[int, int]: ...
+    def run(
+        self, step: str, tape: tuple[int, int], scratch: tuple[int, int], stream: int
+    ) -> None: ...
 
 @final
 class Tape:

@@ -11,9 +11,9 @@ use crate::numbers::{count, counts};
 pub struct Call {
     pub kernel: Py<Kernel>,
     pub double: bool,
-    lengths: Vec<(String, Vec<usize>)>,
+    pub lengths: Vec<(String, Vec<usize>)>,
     /// Gamma, or the temperature.
-    parameter: Option<f64>,
+    pub parameter: Option<f64>,
     threads: usize,
 }
 

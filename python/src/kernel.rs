@@ -5,6 +5,7 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 
 use crate::arrays::Inputs;
+use crate::device::{OnDevices, search_packages};
 use crate::engine::Engine;
 use crate::error::{detached, exception};
 use crate::interrupt::QuickCalls;
@@ -13,10 +14,11 @@ use crate::program::Program;
 
 #[pyclass(frozen, module = "ltlc._native")]
 pub struct Kernel {
-    program: ltlc::Program,
+    pub program: ltlc::Program,
     engine: Engine,
     single: ltlc::Kernel<f32>,
     double: PyOnceLock<ltlc::Kernel<f64>>,
+    on_devices: (OnDevices<f32>, OnDevices<f64>),
     /// For each input, whether its values can decide an address.
     pub steering: Vec<bool>,
     pub max_memory: Option<usize>,
@@ -38,6 +40,9 @@ impl Kernel {
         let max_memory = max_memory.map(|bytes| count("max_memory", bytes)).transpose()?;
         let program = program.0.clone();
         let engine = Engine::chosen()?;
+        if engine.device_type().is_some() {
+            search_packages(py)?;
+        }
         let single = detached(py, || engine.compile(&program, name))?;
         program.check_options_of(single.signature()).map_err(exception)?;
         let steering = program.steering_inputs(single.signature()).map_err(exception)?;
@@ -47,6 +52,7 @@ impl Kernel {
             engine,
             single,
             double: PyOnceLock::new(),
+            on_devices: Default::default(),
             steering,
             max_memory,
             quick_calls,
@@ -79,6 +85,16 @@ impl Kernel {
             .map_err(exception)?;
         }
         call.check_shapes().map_err(exception)
+    }
+
+    fn device_type(&self) -> Option<&str> {
+        self.engine.device_type()
+    }
+
+    /// The inputs whose values can decide an address.
+    fn steering(&self) -> Vec<&str> {
+        let inputs = self.signature().inputs.iter().zip(&self.steering);
+        inputs.filter(|(_, steers)| **steers).map(|(port, _)| port.name.as_str()).collect()
     }
 
     fn atoms(&self) -> &[String] {
@@ -133,11 +149,17 @@ impl Kernel {
 /// `f32` or `f64`.
 pub trait Precision: ltlc::Real + numpy::Element {
     fn select<'a>(py: Python, kernel: &'a Kernel) -> PyResult<&'a ltlc::Kernel<Self>>;
+
+    fn on_devices(kernel: &Kernel) -> &OnDevices<Self>;
 }
 
 impl Precision for f32 {
     fn select<'a>(_: Python, kernel: &'a Kernel) -> PyResult<&'a ltlc::Kernel<f32>> {
         Ok(&kernel.single)
+    }
+
+    fn on_devices(kernel: &Kernel) -> &OnDevices<f32> {
+        &kernel.on_devices.0
     }
 }
 
@@ -146,5 +168,9 @@ impl Precision for f64 {
         let compile =
             || detached(py, || kernel.engine.compile(&kernel.program, &kernel.signature().name));
         kernel.double.get_or_try_init(py, compile)
+    }
+
+    fn on_devices(kernel: &Kernel) -> &OnDevices<f64> {
+        &kernel.on_devices.1
     }
 }

@@ -4,6 +4,7 @@
 
 mod arrays;
 mod call;
+mod device;
 mod engine;
 mod error;
 mod interrupt;
@@ -27,14 +28,17 @@ mod _native {
     #[pymodule_export]
     use crate::xla::{xla_assumptions, xla_handler, xla_register};
     #[pymodule_export]
-    use crate::{call::Call, kernel::Kernel, labels::mine, program::Program, tape::Tape};
+    use crate::{
+        call::Call, device::DeviceCall, kernel::Kernel, labels::mine, program::Program, tape::Tape,
+    };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
     /// Runs the `ltlc` command.
     #[pyfunction]
-    fn command(py: Python, args: Vec<OsString>) -> u8 {
-        py.detach(|| ltlc_cli::main(args))
+    fn command(py: Python, args: Vec<OsString>) -> PyResult<u8> {
+        crate::device::search_packages(py)?;
+        Ok(py.detach(|| ltlc_cli::main(args)))
     }
 }

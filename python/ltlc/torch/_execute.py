@@ -27,6 +27,7 @@ from .._operator.slots import (
     select,
 )
 from .._values import Array
+from . import _device
 
 # A graph can pass only tensors from a forward pass to its backward pass. So a tape travels as an
 # attribute of the storage of a one-byte tensor, and is freed with it. If a copy of that tensor
@@ -54,6 +55,8 @@ def as_array(tensor: Tensor) -> Array:
 
 def execute(kernel: Kernel, operands: Values, wanted: Sequence[Slot]) -> list[Tensor]:
     try:
+        if (gpu := _device.chosen_device(kernel, operands)) is not None:
+            return execute_on(gpu, kernel, operands, wanted)
         arrays, tape = call(kernel, operands, wanted)
     except ArgumentError:
         kernel.signature.check_shapes(input_shapes(operands))
@@ -66,6 +69,19 @@ def execute(kernel: Kernel, operands: Values, wanted: Sequence[Slot]) -> list[Te
         if not tensor.is_cpu:
             return [x.to(device(operands, slot)) for slot, x in zip(wanted, results, strict=True)]
     return results
+
+
+def execute_on(
+    gpu: torch.device, kernel: Kernel, operands: Values, wanted: Sequence[Slot]
+) -> list[Tensor]:
+    slots = [slot for slot in wanted if slot != TAPE]
+    given = carried(operands[TAPE]) if TAPE in operands else None
+    dtype = precision(kernel, operands)
+    results, tape = _device.call(kernel, gpu, dtype, operands, slots, given, TAPE in wanted)
+    return [
+        carrier(tape) if slot == TAPE else results[slot].to(device(operands, slot))
+        for slot in wanted
+    ]
 
 
 def call(
@@ -90,7 +106,7 @@ def call(
             seeds[role][name] = as_array(tensor)
     roles = {role for role, _ in wanted}
     wrt = [name for role, name in wanted if role in (GRADIENT, HVP)]
-    if tape is not None and roles == {GRADIENT}:
+    if isinstance(tape, _native.Tape) and roles == {GRADIENT}:
         return {GRADIENT: tape.backward(inputs, wrt, seeds[COTANGENT])}, None
 
     double = precision(kernel, operands) is torch.float64
@@ -107,13 +123,13 @@ def call(
     return {OUTPUT: native.value(inputs)}, None
 
 
-def carrier(tape: _native.Tape | None) -> Tensor:
+def carrier(tape: _native.Tape | _device.DeviceTape | None) -> Tensor:
     tensor = torch.zeros((), dtype=torch.uint8, device="cpu")
     tensor.untyped_storage().ltlc_tape = tape  # type: ignore[attr-defined]
     return tensor
 
 
-def carried(tensor: Tensor) -> _native.Tape | None:
+def carried(tensor: Tensor) -> _native.Tape | _device.DeviceTape | None:
     return getattr(tensor.untyped_storage(), "ltlc_tape", None)
 
 

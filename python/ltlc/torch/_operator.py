@@ -18,6 +18,7 @@ from torch.autograd import forward_ad
 from torch.autograd.function import _SingleLevelFunction
 
 from .._kernel import Kernel, decode
+from .._native import Tape
 from .._operator import batching, derivatives
 from .._operator.slots import (
     HVP,
@@ -139,7 +140,7 @@ class Run(_SingleLevelFunction):
         needed = list(compress(ctx.given, ctx.needs_input_grad[1:]))
         # An ordinary backward pass goes straight to the tape, as a small kernel's time demands.
         ordinary = carrying is not None and is_unobserved((*tensors, *weights.values()))
-        if ordinary and (tape := carried(carrying)) is not None:
+        if ordinary and isinstance(tape := carried(carrying), Tape):
             inputs = tensors[: len(ctx.kernel.signature.inputs)]
             return None, *map(backpropagate(tape, inputs, weights, needed).get, ctx.given)
 
