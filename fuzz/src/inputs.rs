@@ -33,9 +33,13 @@ impl Batch {
     pub fn random(signature: &Signature, rng: &mut Rng) -> Option<Batch> {
         let (items, is_rules) = (rng.choice([1, 1, 2, 5])?, signature.kind == KernelKind::Rules);
         let size = |_| if is_rules { FRAMES[rng.usize(..FRAMES.len())] } else { rng.usize(1..=9) };
-        let padded = Vec::from_iter(signature.sizes.iter().map(size));
+        let mut padded = Vec::from_iter(signature.sizes.iter().map(size));
+        for sum in &signature.sums {
+            padded[sum.size] = sum.terms.iter().map(|&term| padded[term]).sum();
+        }
         let lengths = Vec::from_iter(padded.iter().enumerate().map(|(size, &padded)| {
-            let is_ragged = !signature.is_shared_size(size) && rng.bool();
+            let is_sum = signature.sums.iter().any(|sum| sum.size == size);
+            let is_ragged = !signature.is_shared_size(size) && !is_sum && rng.bool();
             let lengths = (0..items).map(|_| rng.usize(signature.least_length() as usize..=padded));
             is_ragged.then(|| lengths.collect())
         }));

@@ -63,6 +63,25 @@ fn types_and_shapes() {
 }
 
 #[test]
+fn definitions_int_tables_and_sums_of_sizes() {
+    refused(
+        "real_in_int_table",
+        &dp(
+            "table n[N] = int 0; table m[N] = int 0.5; table h[N] = int 2 ^ 60; n[0] = x[0]; return 0",
+        ),
+    );
+    refused(
+        "def_sees_its_parameters",
+        &format!("def first(i) = x[i]\n{}", dp("let y = first(0, 1); return first(0)")),
+    );
+    refused("hidden_const", &format!("const k = 2\nconst M = 0.5\n{}", dp("return 0")));
+    refused(
+        "sum_of_unknown_sizes",
+        "dp f(x: [N], y: [N + M]) { return 0 }\ndp g(x: [N, M], y: [N - M]) { return 0 }",
+    );
+}
+
+#[test]
 fn statements_and_settings() {
     refused("no_return", &dp("let y = x[0]"));
     refused("early_return", &dp("for i in 0..N { return x[i] }; return 0"));

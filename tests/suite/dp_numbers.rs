@@ -69,6 +69,45 @@ fn the_polynomials_of_the_functions_match_the_standard_library() {
 }
 
 #[test]
+fn a_real_power_is_ieee_s_but_for_nan() {
+    let numbers = [0.0, 0.5, 1.0, 2.0, 3.0, 1e300, INF, f64::NAN];
+    let numbers = Vec::from_iter(numbers.into_iter().flat_map(|x| [x, -x]));
+    for kernel in engines(&Program::from_source("dp f(x: real, y: real) { return x ^ y }").unwrap())
+    {
+        for (&x, &y) in numbers.iter().flat_map(|x| numbers.iter().map(move |y| (x, y))) {
+            let got = call(&kernel, &[x, y].map(Tensor::scalar), 1.0).unwrap().value[0];
+            let exact = if x.is_nan() || y.is_nan() { f64::NAN } else { (x + 0.0).powf(y) };
+            let is_near = exact.is_finite() && (got - exact).abs() <= 1e-12 * exact.abs();
+            assert!(
+                is_near || got == exact || got.is_nan() && exact.is_nan(),
+                "{x} ^ {y} is {got}"
+            );
+        }
+    }
+    assert_gives("return x[2] ^ 1.5 + x[2] ^ (k - 6) + x[1] ^ 2.0", 9.0, [0.0, -6.0, 1.0]);
+    assert_gives("return x[0] ^ x[1]", 0.125, [-3.0 / 16.0, 0.125 * 2f64.ln(), 0.0]);
+}
+
+#[test]
+fn an_int_table_holds_indices() {
+    let body = "table best[N + 1] = int 1
+        for i in 0..N { best[i + 1] = if x[i] > x[best[i]] then i else best[i] }
+        return x[best[N]] + max(best[0], 0) + sum(1 for i in 0..N, j in 0..i, 10)";
+    assert_gives(body, 16.0, [1.0, 0.0, 0.0]);
+}
+
+#[test]
+fn a_sum_of_sizes_must_match_them() {
+    let source = "dp f(both: [N + M + 1], x: [N], y: [M]) { return both[N + M] + x[0] + y[0] }";
+    for kernel in engines(&Program::from_source(source).unwrap()) {
+        let inputs = |both: &[f64]| [both, &[10.0], &[20.0, 30.0]].map(Tensor::vector);
+        assert_eq!(call(&kernel, &inputs(&[1.0, 2.0, 3.0, 4.0]), 1.0).unwrap().value, [34.0]);
+        let error = call(&kernel, &inputs(&[1.0; 5]), 1.0).unwrap_err().to_string();
+        assert!(error.contains("`N + M` is 4 in input `both`, and 3 by"), "{error}");
+    }
+}
+
+#[test]
 fn only_what_is_needed_is_evaluated() {
     assert_gives(
         "return if k < N and x[k] > 0 or k >= N or 1 // (k - 7) > 0 then x[0] else x[k]",

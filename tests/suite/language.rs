@@ -3,7 +3,7 @@
 use ltlc::{Compat, Options, Program, Scores, Signature, Smoothing};
 
 #[track_caller]
-fn signature(source: &str) -> Signature {
+pub fn signature(source: &str) -> Signature {
     Program::from_source(source).unwrap().signatures()[0].clone()
 }
 
@@ -15,7 +15,7 @@ fn same_in(preamble: &str, left: &str, right: &str) -> bool {
 }
 
 #[track_caller]
-fn assert_same(preamble: &str, pairs: &[(&str, &str)]) {
+pub fn assert_same(preamble: &str, pairs: &[(&str, &str)]) {
     for (left, right) in pairs {
         assert!(same_in(preamble, left, right), "`{left}` is not `{right}`");
     }
@@ -45,6 +45,19 @@ fn operators_are_distinct() {
         "a W b",
         "a R b",
         "a S b",
+        "prev a",
+        "previously a",
+        "historically a",
+        "previously[1, 2] a",
+        "a since b",
+        "a since[1, 2] b",
+        "a U[1, 2] b",
+        "a R[1, 2] b",
+        "a xor b",
+        "a < b",
+        "a <= b",
+        "a > b",
+        "a >= b",
     ];
     let program = Program::from_source(&format!("rule {}", formulas.join("\nrule "))).unwrap();
     assert_eq!(program.signatures()[0].rules, formulas);
@@ -63,6 +76,11 @@ fn precedence() {
             ("a <-> b | c", "a <-> (b | c)"),
             ("!F G X[!] a", "!(F(G(X[!](a))))"),
             ("a U b & c S d", "(a U b) & (c S d)"),
+            ("a | b xor c & d since a", "a | (b xor (c & (d since a)))"),
+            ("!a > b U prev c < d", "(!(a > b)) U (prev (c < d))"),
+            ("a - b - -c ^ 2 * d < 2 ^ -a", "((a - b) - ((-(c ^ 2)) * d)) < (2 ^ (-a))"),
+            ("a<-1<->b", "(a < -1) <-> b"),
+            ("a & exists x in {b, c}: x -> d", "a & ((b -> d) | (c -> d))"),
         ],
     );
     assert!(!same_in("", "a -> b -> c", "(a -> b) -> c"));
@@ -92,6 +110,10 @@ fn built_ins() {
             ("FC(p, q)", "(F p & F q) -> (!q S p)"),
             ("Ip(p, q | r)", "F p -> F (q | r)"),
             ("Ex(p, q)", "F p -> !F q"),
+            ("OnlyAfter(p, q)", "G(p -> previously q)"),
+            ("NotNext(p, q)", "G(p -> X !q)"),
+            ("MinDuration(p, 3)", "G((p & !prev p) -> (G[0, 2] p & F[2, 2] true))"),
+            ("MaxDuration(p, 3)", "!F(G[0, 3] p & F[3, 3] true)"),
             ("Once(p)", "!F(p & F(!p & F p))"),
         ],
     );

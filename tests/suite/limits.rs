@@ -272,6 +272,42 @@ fn defs_that_double_a_formula_cost_nothing() {
 }
 
 #[test]
+fn a_quantifier_is_counted_before_it_is_expanded() {
+    let atoms = format!("atoms a{}\n", lines(47, |k| format!(", a{k}")));
+    let variables = |count| lines(count, |k| format!("x{k} in atoms, ")) + "y in atoms";
+    // The body would be refused for its type, if it were reached.
+    refused(format!("{atoms}rule forall {}: F 1", variables(3)), "1,000,000 rules");
+    refused(
+        format!("{atoms}forall x in atoms: forall {} if x < x0: F 1", variables(30)),
+        "1,000,000 rules",
+    );
+    refused(format!("{atoms}rule G exists {}: F 1", variables(3)), "4,000,000 instances");
+    assert_eq!(check(format!("{atoms}rule forall {}: Ip(x0, y)", variables(1))), Ok(48 * 48));
+}
+
+#[test]
+fn defs_count_towards_the_length_and_depth_of_a_dp() {
+    let dp = |last| format!("dp f(x: real) {{ return d{last}(x) }}");
+    assert_eq!(check(doubling(8, "p + p") + &dp(8)), Ok(0));
+    refused(doubling(200, "p + p") + &dp(200), "1,000,000 numbers");
+    assert_eq!(check(doubling(400, "-p") + &dp(400)), Ok(0));
+    refused(doubling(600, "-p") + &dp(600), "1,000");
+}
+
+#[test]
+fn a_source_imports_256_files() {
+    let folder = Folder::new();
+    (0..257).for_each(|k| drop(folder.write(&format!("{k}.ltl"), format!("const n{k} = 1"))));
+    let load = |count| {
+        Program::from_file(
+            folder.write("main.ltl", lines(count, |k| format!("import \"{k}.ltl\"\n")) + "a"),
+        )
+    };
+    assert!(load(256).is_ok());
+    assert!(load(257).unwrap_err().to_string().contains("limit of 256 imported files"));
+}
+
+#[test]
 fn a_source_over_64_mib_is_refused() {
     let source = " ".repeat(64 << 20) + "a";
     let error = Program::from_file(Folder::new().write("big.ltl", &source)).unwrap_err();

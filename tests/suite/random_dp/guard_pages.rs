@@ -73,7 +73,9 @@ fn stays_inside<T: Real>(case @ Case { dp, seed, .. }: &Case) -> Verdict {
             make_hostile(dp, &mut batch, &mut rng);
         }
         let mut memories = lay_out::<T>(dp, &mut batch, rng.fork());
-        let sizes = batch.sizes.iter().map(|size| (size.padded, size.lengths.clone())).collect();
+        let sum = (batch.sizes[0].padded + batch.sizes[1].padded, None);
+        let sizes = batch.sizes.iter().map(|size| (size.padded, size.lengths.clone()));
+        let sizes = sizes.chain([sum]).collect();
         let extents = Extents { sizes, items: batch.count(), parameter: batch.temperature };
         let status = memories.run(&kernel, &extents, entries);
         match batch.run(dp, &interpreter, Job::Value) {

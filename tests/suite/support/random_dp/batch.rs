@@ -99,9 +99,10 @@ impl Batch {
 
     /// The length of an axis for one item, or with its padding.
     fn length(&self, axis: Bound, item: Option<usize>) -> usize {
-        let size = self.sizes.iter().find(|size| size.name == axis.name);
+        let sizes =
+            self.sizes.iter().filter(|size| axis.name.split(" + ").any(|it| it == size.name));
         let of_item = |size: &Size| Some(size.lengths.as_ref()?[item?]);
-        size.map_or(0, |size| of_item(size).unwrap_or(size.padded)) + axis.offset as usize
+        sizes.map(|size| of_item(size).unwrap_or(size.padded)).sum::<usize>() + axis.offset as usize
     }
 
     /// With the batch axis, unless the input is shared.

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use ltlc::Smoothing;
 
 use super::generator::Fault;
-use super::generator::tree::{Bound, Dp, Expr, Loop, Statement};
+use super::generator::tree::{Bound, CONSTANTS, Dp, Expr, Loop, Statement};
 
 /// One item: its sizes and scalars, and the cells of its arrays.
 #[derive(Clone, Default)]
@@ -50,7 +50,7 @@ pub fn evaluate(dp: &Dp, item: &Item, smoothing: Smoothing, temperature: f64) ->
     let mut machine = Machine {
         smoothing,
         temperature,
-        names: item.scalars.clone(),
+        names: [&CONSTANTS.map(|(name, _, value)| (name, value)), &item.scalars[..]].concat(),
         arrays: HashMap::new(),
         outcome,
     };
@@ -69,7 +69,8 @@ impl<'p> Machine<'p> {
     }
 
     fn shape(&self, shape: &[Bound]) -> Vec<i64> {
-        shape.iter().map(|axis| axis.scale * self.name(axis.name) as i64 + axis.offset).collect()
+        let size = |axis: &Bound| axis.name.split(" + ").map(|name| self.name(name)).sum::<f64>();
+        shape.iter().map(|axis| axis.scale * size(axis) as i64 + axis.offset).collect()
     }
 
     fn run(&mut self, statements: &'p [Statement]) {
@@ -77,8 +78,10 @@ impl<'p> Machine<'p> {
             match statement {
                 Statement::Table(name, shape, fill) => {
                     let shape = self.shape(shape);
-                    let cells =
-                        vec![(*fill, State::Untouched); shape.iter().product::<i64>() as usize];
+                    let cells = vec![
+                        (self.expr(fill), State::Untouched);
+                        shape.iter().product::<i64>() as usize
+                    ];
                     self.arrays.insert(name, Array { shape, cells });
                 }
                 Statement::Let(name, value) => {
@@ -157,6 +160,7 @@ impl<'p> Machine<'p> {
                 let x = self.expr(operand);
                 self.unary(function, x)
             }
+            Expr::Call(_, body) => self.expr(body),
             Expr::Binary(a, operator, b) => self.binary(a, operator, b),
             Expr::If(parts) => {
                 let branch = if self.expr(&parts[0]) != 0.0 { 1 } else { 2 };
@@ -187,6 +191,10 @@ impl<'p> Machine<'p> {
             "exp" => x.exp(),
             "log" => x.ln(),
             "sqrt" => x.sqrt(),
+            "tanh" => x.tanh(),
+            "sigmoid" => 1.0 / (1.0 + (-x).exp()),
+            "sin" => x.sin(),
+            "cos" => x.cos(),
             _ => {
                 self.kink(x);
                 x.abs()
@@ -208,7 +216,9 @@ impl<'p> Machine<'p> {
             "/" => return a / b,
             "//" => return (a / b).floor(),
             "%" => return a - b * (a / b).floor(),
-            "^" => return a.powi(b as i32),
+            "^" if matches!(right, Expr::Int(_)) => return a.powi(b as i32),
+            "^" if a.is_nan() || b.is_nan() => return f64::NAN,
+            "^" => return a.powf(b),
             "==" => a == b,
             "!=" => a != b,
             "<" => a < b,

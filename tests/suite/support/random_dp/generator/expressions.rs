@@ -31,10 +31,43 @@ impl Generator {
         self.scope.ints[count - 1 - back].clone()
     }
 
+    /// Some expressions of every type go through a `def`.
+    fn maybe_defined(&mut self, expr: Expr) -> Expr {
+        if self.dice.one_in(16) { self.define(expr) } else { expr }
+    }
+
     pub fn int(&mut self, depth: usize) -> Expr {
+        let expr = self.plain_int(depth);
+        self.maybe_defined(expr)
+    }
+
+    pub fn condition(&mut self, depth: usize) -> Expr {
+        let expr = self.plain_condition(depth);
+        self.maybe_defined(expr)
+    }
+
+    /// Its static type is always real.
+    pub fn real(&mut self, depth: usize) -> Expr {
+        let expr = self.plain_real(depth);
+        self.maybe_defined(expr)
+    }
+
+    /// The next cell of an `int` table, from one that the sweep has passed.
+    pub fn int_recurrence(&mut self, table: &Array) -> Expr {
+        let mut guards = Guards::new();
+        let mut index: Vec<_> = self.scope.sweep.at.iter().map(|(at, _)| at.clone()).collect();
+        let (axis, behind) = self.behind(&mut guards);
+        index[axis] = behind;
+        let earlier = self.cell(table, index, &mut guards);
+        let next = guarded(guards, earlier, Expr::Int(0)).op("+", self.int(1));
+        self.condition(1).choose(next.op("%", Expr::Int(4)), self.int(0))
+    }
+
+    fn plain_int(&mut self, depth: usize) -> Expr {
         let inner = depth.saturating_sub(1);
         match self.dice.below(if depth == 0 { 4 } else { 12 }) {
             0 | 1 => self.known_int().expr,
+            2 if self.dice.one_in(4) => Expr::Name("two".into()),
             2 => Expr::Int(self.dice.below(4) as i64),
             3 => self.extent().expr(),
             4 | 5 => {
@@ -63,7 +96,7 @@ impl Generator {
         }
     }
 
-    pub fn condition(&mut self, depth: usize) -> Expr {
+    fn plain_condition(&mut self, depth: usize) -> Expr {
         let inner = depth.saturating_sub(1);
         match self.dice.below(if depth == 0 { 4 } else { 8 }) {
             2 if !self.scope.conditions.is_empty() => self.dice.pick(&self.scope.conditions),
@@ -80,8 +113,7 @@ impl Generator {
         }
     }
 
-    /// Its static type is always real.
-    pub fn real(&mut self, depth: usize) -> Expr {
+    fn plain_real(&mut self, depth: usize) -> Expr {
         let inner = depth.saturating_sub(1);
         let square = |x: Expr| x.op("^", Expr::Int(2));
         match self.dice.below(if depth == 0 { 4 } else { 16 }) {
@@ -110,7 +142,7 @@ impl Generator {
             10 => self.condition(inner).choose(self.real(inner), self.real(inner)),
             11 | 12 => {
                 let x = self.real(inner);
-                match self.dice.below(8) {
+                match self.dice.below(14) {
                     0 => x.apply("-"),
                     1 => x.apply("abs"),
                     2 => x.op("^", Expr::Int(self.dice.pick(&[2, 3, 1, 0]))),
@@ -118,6 +150,12 @@ impl Generator {
                     4 => square(x).plus(1).apply("log"),
                     5 => square(x).apply("-").apply("exp"),
                     6 => x.apply("exp").plus(1).op("^", Expr::Int(-1)),
+                    7 | 8 => x.apply(self.dice.pick(&["tanh", "sigmoid"])),
+                    9 | 10 => x.apply(self.dice.pick(&["sin", "cos"])),
+                    11 => square(x)
+                        .plus(1)
+                        .op("^", Expr::Name(self.dice.pick(&["third", "two"]).into())),
+                    12 => square(x).plus(1).op("^", self.real(0)),
                     _ => self.real(0).op("/", square(x).plus(2)),
                 }
             }
@@ -182,8 +220,14 @@ impl Generator {
         each
     }
 
-    /// An entry of an `int` input.
+    /// An entry of an `int` input, or of a finished `int` table.
     fn data(&mut self, guards: &mut Guards) -> Index {
+        if let Some(table) = self.finished.iter().rfind(|table| table.int).cloned()
+            && self.dice.one_in(2)
+        {
+            let index = table.shape.iter().map(|&extent| self.fitting(extent)).collect();
+            return Index::unknown(self.cell(&table, index, guards));
+        }
         let holds = self.dice.pick(&[Holds::Ints, Holds::Classes]);
         let input = self.inputs.iter().find(|input| input.holds == holds).unwrap().clone();
         let at = self.fitting(input.shape[0]);
@@ -248,6 +292,12 @@ impl Generator {
         Expr::Cell(array.name.clone(), index.collect())
     }
 
+    /// `cell`, as a real.
+    fn real_cell(&mut self, array: &Array, fixed: Vec<Index>, guards: &mut Guards) -> Expr {
+        let cell = self.cell(array, fixed, guards);
+        if array.int { cell.op("/", Expr::Int(4)) } else { cell }
+    }
+
     /// Of two inputs, the one with more axes that counters run along.
     fn input_cell(&mut self, guards: &mut Guards) -> Expr {
         let mut inputs = self.inputs.clone();
@@ -263,7 +313,11 @@ impl Generator {
             .into_iter()
             .min_by_key(|input| input.shape.iter().filter(|axis| !runs(axis)).count())
             .unwrap();
-        self.cell(&Array { name: input.name.into(), shape: input.shape }, Vec::new(), guards)
+        self.cell(
+            &Array { name: input.name.into(), shape: input.shape, int: false },
+            Vec::new(),
+            guards,
+        )
     }
 
     /// A cell that is final: of a finished table, or one that the sweep has passed.
@@ -271,7 +325,7 @@ impl Generator {
         let sweep = self.scope.sweep.clone();
         if !self.finished.is_empty() && (sweep.at.is_empty() || self.dice.one_in(3)) {
             let table = self.dice.pick(&self.finished);
-            return self.cell(&table, Vec::new(), guards);
+            return self.real_cell(&table, Vec::new(), guards);
         }
         if sweep.at.is_empty() {
             return self.input_cell(guards);
@@ -280,7 +334,7 @@ impl Generator {
         let table = &sweep.tables[which];
         let mut index: Vec<_> = sweep.at.iter().map(|(at, _)| at.clone()).collect();
         if which < sweep.assigned && self.dice.one_in(2) {
-            return self.cell(table, index, guards);
+            return self.real_cell(table, index, guards);
         }
         let (axis, behind) = self.behind(guards);
         index[axis] = behind;
@@ -291,7 +345,7 @@ impl Generator {
         for later in &mut index[axis + 1..] {
             *later = later.clone().plus(self.dice.pick(&[0, 0, -1, -1, 1]));
         }
-        self.cell(table, index, guards)
+        self.real_cell(table, index, guards)
     }
 
     /// An axis of the sweep, and an index on it that the sweep has passed.
@@ -329,7 +383,7 @@ impl Generator {
                 }
             });
             let index = index.collect();
-            let value = this.cell(table, index, &mut guards);
+            let value = this.real_cell(table, index, &mut guards);
             if loops.is_empty() {
                 return guarded(guards, value, Expr::Int(0));
             }

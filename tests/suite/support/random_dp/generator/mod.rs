@@ -15,6 +15,7 @@ pub const N: Bound = Bound::of("N");
 pub const M: Bound = Bound::of("M");
 /// Never 0, and never ragged.
 pub const K: Bound = Bound::of("K");
+pub const N_PLUS_M: Bound = Bound::of("N + M");
 const COUNT: Bound = Bound::of("k");
 
 /// Which check the generator tries to break.
@@ -52,6 +53,7 @@ impl Index {
 pub struct Array {
     pub name: String,
     pub shape: Vec<Bound>,
+    pub int: bool,
 }
 
 /// The sweep whose body is being written.
@@ -81,6 +83,7 @@ pub struct Generator {
     pub inputs: Vec<Input>,
     pub finished: Vec<Array>,
     pub scope: Scope,
+    pub defs: Vec<Expr>,
     names: usize,
 }
 
@@ -98,22 +101,37 @@ pub fn program(mut dice: Dice, fault: Option<Fault>) -> Dp {
         input("p", false, Holds::Ints, &[N]),
         input("q", false, Holds::Classes, &[M]),
         input("k", dice.one_in(2), Holds::Count, &[]),
+        input("s", false, Holds::Reals, &[N_PLUS_M]),
     ];
-    let mut this =
-        Generator { dice, fault, inputs, finished: Vec::new(), scope: Scope::default(), names: 0 };
+    let mut this = Generator {
+        dice,
+        fault,
+        inputs,
+        finished: Vec::new(),
+        scope: Scope::default(),
+        defs: Vec::new(),
+        names: 0,
+    };
     let mut statements = Vec::new();
     for _ in 0..this.dice.pick(&[0, 1, 1, 1, 1, 1, 2, 2, 2, 3]) {
         this.lets(&mut statements);
         this.sweep(&mut statements);
     }
     let result = this.result();
-    Dp { inputs: this.inputs, statements, result }
+    Dp { defs: this.defs, inputs: this.inputs, statements, result }
 }
 
 impl Generator {
     fn name(&mut self, stem: &str) -> String {
         self.names += 1;
         format!("{stem}{}", self.names)
+    }
+
+    /// Moves `body` to a `def`, and gives the call.
+    pub fn define(&mut self, body: Expr) -> Expr {
+        let call = Expr::Call(self.name("d"), Box::new(body));
+        self.defs.push(call.clone());
+        call
     }
 
     /// Runs `body`, and forgets the names that it declares.
@@ -145,6 +163,7 @@ impl Generator {
             three,
             COUNT.plus(1),
             doubled,
+            N_PLUS_M,
         ])
     }
 
@@ -206,11 +225,18 @@ impl Generator {
             (0..self.dice.pick(&[1, 1, 2, 2, 2, 2, 2, 3])).map(|_| self.extent()).collect();
         let (reduction, unreached) =
             self.dice.pick(&[("max", -f64::INFINITY), ("min", f64::INFINITY)]);
-        let count = 1 + usize::from(self.dice.one_in(4));
-        let tables: Vec<_> =
-            (0..count).map(|_| Array { name: self.name("v"), shape: shape.clone() }).collect();
+        let mut ints =
+            self.dice.pick(&[&[false][..], &[false], &[false], &[false, false]]).to_vec();
+        if self.dice.one_in(4) {
+            ints.insert(self.dice.below(ints.len() + 1), true);
+        }
+        let table = |int| Array { name: self.name("v"), shape: shape.clone(), int };
+        let tables = Vec::from_iter(ints.into_iter().map(table));
         for table in &tables {
-            let fill = self.dice.pick(&[0.0, 0.5, unreached, unreached]);
+            let fill = match table.int {
+                true => Expr::Int(self.dice.pick(&[0, 2, -1])),
+                false => Expr::Real(self.dice.pick(&[0.0, 0.5, unreached, unreached])),
+            };
             statements.push(Statement::Table(table.name.clone(), shape.clone(), fill));
         }
         // The sweep may leave out the first row, which then keeps its fill or is assigned first.
@@ -225,7 +251,8 @@ impl Generator {
 
     fn first_row(&mut self, table: &Array, mut index: Vec<Expr>) -> Vec<Statement> {
         let Some(&extent) = table.shape.get(index.len()) else {
-            return vec![Statement::Assign(table.name.clone(), index, self.real(1))];
+            let value = if table.int { self.int(1) } else { self.real(1) };
+            return vec![Statement::Assign(table.name.clone(), index, value)];
         };
         let (each, at) = self.range(0, extent);
         index.push(at.expr);
@@ -273,10 +300,14 @@ impl Generator {
                 index[axis] = self.dice.pick(&folded);
             }
             let value = match self.dice.below(6) {
+                _ if table.int => self.int_recurrence(&table),
                 0 => self.real(2),
                 1 | 2 => self.reduction(reduction, 2),
                 _ => self.real(1).op("+", self.reduction(reduction, 2)),
             };
+            if table.int {
+                self.scope.ints.push(Index::unknown(Expr::Cell(table.name.clone(), index.clone())));
+            }
             statements.push(Statement::Assign(table.name, index, value));
             self.scope.sweep.assigned += 1;
         }

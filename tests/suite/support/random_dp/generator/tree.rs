@@ -1,9 +1,16 @@
 //! The generator's own syntax tree, which prints as `.ltl` source.
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Display};
+
+/// The `const`s of every program: each one's name, text and value.
+pub const CONSTANTS: [(&str, &str, f64); 2] =
+    [("two", "5 // 2", 2.0), ("third", "1 / (two + 1)", 1.0 / 3.0)];
 
 #[derive(Clone, Debug)]
 pub struct Dp {
+    /// Each is an `Expr::Call`.
+    pub defs: Vec<Expr>,
     pub inputs: Vec<Input>,
     pub statements: Vec<Statement>,
     pub result: Expr,
@@ -28,7 +35,8 @@ pub enum Holds {
     Count,
 }
 
-/// `scale * name + offset`, where the name is of a size or a count, and so is never negative.
+/// `scale * name + offset`, where the name is of a size, a sum of sizes or a count, and so is never
+/// negative.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Bound {
     pub scale: i64,
@@ -57,7 +65,8 @@ impl Bound {
     }
 
     pub fn expr(self) -> Expr {
-        let name = Expr::Name(self.name.into());
+        let sizes = self.name.split(" + ").map(|size| Expr::Name(size.into()));
+        let name = sizes.reduce(|sum, size| sum.op("+", size)).unwrap();
         match self.scale {
             0 => Expr::Int(self.offset),
             1 => name.plus(self.offset),
@@ -68,7 +77,8 @@ impl Bound {
 
 #[derive(Clone, Debug)]
 pub enum Statement {
-    Table(String, Vec<Bound>, f64),
+    /// Its fill is an `Int` or a `Real`.
+    Table(String, Vec<Bound>, Expr),
     Assign(String, Vec<Expr>, Expr),
     Let(String, Expr),
     For(Loop, Vec<Statement>),
@@ -93,6 +103,8 @@ pub enum Expr {
     Unary(&'static str, Box<Expr>),
     Binary(Box<Expr>, &'static str, Box<Expr>),
     If(Box<[Expr; 3]>),
+    /// A `def` and its body. The names in that are both its parameters and its arguments.
+    Call(String, Box<Expr>),
     /// `int` is the static type, which decides whether `max` and `min` are smoothed.
     Reduce {
         name: &'static str,
@@ -135,6 +147,30 @@ impl Expr {
         Expr::Reduce { name, int: true, candidates: vec![plain(self), plain(other)] }
     }
 
+    /// The names that it takes from outside.
+    fn free_names(&self) -> BTreeSet<&str> {
+        fn union<'e>(parts: impl IntoIterator<Item = &'e Expr>) -> BTreeSet<&'e str> {
+            parts.into_iter().flat_map(Expr::free_names).collect()
+        }
+        match self {
+            Expr::Int(_) | Expr::Real(_) => BTreeSet::new(),
+            Expr::Name(name) if CONSTANTS.iter().any(|it| it.0 == name) => BTreeSet::new(),
+            Expr::Name(name) => [name.as_str()].into(),
+            Expr::Cell(name, index) => &union(index) | &[name.as_str()].into(),
+            Expr::Unary(_, operand) | Expr::Call(_, operand) => operand.free_names(),
+            Expr::Binary(a, _, b) => union([&**a, b]),
+            Expr::If(parts) => union(&parts[..]),
+            Expr::Reduce { candidates, .. } => {
+                let names = candidates.iter().flat_map(|Candidate { value, loops, guard }| {
+                    let bounds = loops.iter().flat_map(|each| [&each.start, &each.end]);
+                    let names = union(bounds.chain([value]).chain(guard)).into_iter();
+                    names.filter(|name| loops.iter().all(|each| each.name != *name))
+                });
+                names.collect()
+            }
+        }
+    }
+
     /// As an operand.
     fn tight(&self) -> String {
         match self {
@@ -170,6 +206,10 @@ impl Display for Expr {
                     parts[2].tight()
                 )
             }
+            Expr::Call(name, body) => match body.free_names() {
+                names if names.is_empty() => f.write_str(name),
+                names => write!(f, "{name}({})", commas(names)),
+            },
             Expr::Reduce { name, candidates, .. } => write!(f, "{name}({})", commas(candidates)),
         }
     }
@@ -178,7 +218,12 @@ impl Display for Expr {
 impl Display for Candidate {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}", self.value)?;
-        self.loops.iter().try_for_each(|each| write!(f, " for {each}"))?;
+        match &self.loops[..] {
+            loops @ [first, ..] if first.inclusive == first.reversed => {
+                write!(f, " for {}", commas(loops))?
+            }
+            loops => loops.iter().try_for_each(|each| write!(f, " for {each}"))?,
+        }
         self.guard.iter().try_for_each(|guard| write!(f, " if {}", guard.tight()))
     }
 }
@@ -212,9 +257,10 @@ impl Display for Input {
 fn block(f: &mut fmt::Formatter, statements: &[Statement], indent: &str) -> fmt::Result {
     statements.iter().try_for_each(|statement| match statement {
         Statement::Table(name, shape, fill) => {
+            let int = if matches!(fill, Expr::Int(_)) { "int " } else { "" };
             writeln!(
                 f,
-                "{indent}table {name}[{}] = {fill}",
+                "{indent}table {name}[{}] = {int}{fill}",
                 commas(shape.iter().map(|axis| axis.expr()))
             )
         }
@@ -232,6 +278,11 @@ fn block(f: &mut fmt::Formatter, statements: &[Statement], indent: &str) -> fmt:
 
 impl Display for Dp {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        CONSTANTS.iter().try_for_each(|(name, text, _)| writeln!(f, "const {name} = {text}"))?;
+        for def in &self.defs {
+            let Expr::Call(_, body) = def else { unreachable!("{def} is no call") };
+            writeln!(f, "def {def} = {body}")?;
+        }
         writeln!(f, "dp f({}) {{", commas(&self.inputs))?;
         block(f, &self.statements, "  ")?;
         writeln!(f, "  return {}\n}}", self.result)
