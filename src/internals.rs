@@ -5,12 +5,16 @@ use ltlc_runtime::{Error, Manifest, Signature};
 pub use crate::backend::cranelift::{Cpu, Target};
 pub use crate::check::graph::Network;
 pub use crate::check::{Atoms, is_header_of_names};
-pub use crate::diag::{Source as TextFile, closest, code, list, unreadable};
+use crate::diag::Diagnostics;
+pub use crate::diag::{Report, Source as TextFile, Span, closest, code, list, unreadable};
+pub use crate::editor::{Completion, CompletionKind, Document, Symbol};
+pub use crate::format::format;
 pub use crate::limits::SOURCE_MIB;
 pub use crate::logic::refuse_distributions;
+use crate::stack::with_deep_stack;
 pub use crate::tools::subformulas::{RuleTree, Subformula, rule_trees};
 pub use crate::tools::verify::refuse_sigmoids;
-use crate::{MinedRule, MinedRules, Program};
+use crate::{MinedRule, MinedRules, Program, syntax};
 
 /// Fails if an override serves none of these kernels.
 pub fn check_options(program: &Program, kernels: &[Signature]) -> Result<(), Error> {
@@ -30,6 +34,14 @@ pub fn named_files(program: &Program) -> impl Iterator<Item = &String> {
 /// The nodes and edges of the kernel of this name, if it is a graph.
 pub fn network(program: &Program, kernel: &str) -> Option<Network> {
     program.network(kernel)
+}
+
+/// The nodes of a text's syntax tree and its leaves' tokens, but no positions or comments.
+pub fn syntax_tree(text: &str) -> Option<String> {
+    with_deep_stack(|| {
+        let tree = syntax::parse(&TextFile::new("", text).into(), &mut Diagnostics::default())?;
+        Some(format!("{:?}", tree.root()))
+    })
 }
 
 /// A mined rule as source text.

@@ -10,7 +10,9 @@ pub mod cookbook;
 pub mod cuda;
 mod diag;
 mod driver;
+mod editor;
 mod engine;
+mod format;
 #[doc(hidden)]
 pub mod internals;
 mod interp;

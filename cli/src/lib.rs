@@ -11,11 +11,13 @@ mod engine;
 mod example;
 mod explain;
 mod files;
+mod fmt;
 mod inputs;
 mod interrupts;
 mod job;
 mod library;
 mod logits;
+mod lsp;
 mod memory;
 mod mine;
 mod out_folder;
@@ -40,7 +42,9 @@ const FAILURE: u8 = 2;
 /// Compiles temporal-logic rules and dynamic programs to differentiable native kernels
 #[derive(Parser)]
 #[command(name = "ltlc", bin_name = "ltlc", version)]
-#[command(after_help = "Exit status: 0 success, 1 `verify` found violations, 2 any error.")]
+#[command(
+    after_help = "Exit status: 0 success, 1 `verify` found violations or `fmt --check` a difference, 2 any error."
+)]
 enum Command {
     /// Print a file's errors and warnings, and the signature of each kernel
     Check(check::Args),
@@ -58,6 +62,10 @@ enum Command {
     Bench(bench::Args),
     /// List the cookbook, or print one of its programs
     Example(example::Args),
+    /// Rewrite files in the one style
+    Fmt(fmt::Args),
+    /// Serve an editor, by the Language Server Protocol
+    Lsp(lsp::Args),
     /// Print a script that completes ltlc's arguments in a shell
     Completions {
         /// The shell
@@ -91,6 +99,8 @@ fn dispatch(command: Command) -> Result<u8, Error> {
         Command::Explain(args) => explain::main(args)?,
         Command::Bench(args) => bench::main(args)?,
         Command::Example(args) => example::main(args)?,
+        Command::Fmt(args) => return Ok(fmt::main(args)),
+        Command::Lsp(args) => lsp::main(args)?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Command::command(), "ltlc", &mut script);

@@ -16,16 +16,22 @@ pub type Files = BTreeMap<String, Arc<Source>>;
 pub struct Folder<'a> {
     /// What paths are relative to. Without it, there are only the kept files.
     directory: Option<&'a Path>,
+    only_regular_files: bool,
     kept: RefCell<Files>,
 }
 
 impl<'a> Folder<'a> {
     pub fn on_disk(directory: &'a Path) -> Folder<'a> {
-        Folder { directory: Some(directory), kept: RefCell::default() }
+        Folder { directory: Some(directory), only_regular_files: false, kept: RefCell::default() }
+    }
+
+    /// For an editor, which must not wait on a pipe or a device whose name is being typed.
+    pub fn of_regular_files(directory: &'a Path) -> Folder<'a> {
+        Folder { only_regular_files: true, ..Folder::on_disk(directory) }
     }
 
     pub fn of_files(files: Files) -> Folder<'a> {
-        Folder { directory: None, kept: RefCell::new(files) }
+        Folder { directory: None, only_regular_files: true, kept: RefCell::new(files) }
     }
 
     /// Reads a file of at most `limit_mib` MiB.
@@ -34,7 +40,11 @@ impl<'a> Folder<'a> {
             let file = self.kept.borrow().get(path).cloned();
             return file.ok_or_else(|| unreadable(path.as_ref(), "it was not saved"));
         };
-        let file = Arc::new(Source::read(&directory.join(path), limit_mib)?);
+        let whole = directory.join(path);
+        if self.only_regular_files && whole.metadata().is_ok_and(|file| !file.is_file()) {
+            return Err(unreadable(&whole, "it is not a regular file"));
+        }
+        let file = Arc::new(Source::read(&whole, limit_mib)?);
         self.kept.borrow_mut().insert(path.to_owned(), Arc::clone(&file));
         Ok(file)
     }

@@ -16,8 +16,9 @@ use ltlc_runtime::{Axis, Signature, Smoothing};
 use rustc_hash::FxHashMap;
 pub use {atoms::Atoms, atoms_file::is_header_of_names};
 
-use self::definitions::Definitions;
-use self::imports::Imports;
+pub use self::definitions::Definitions;
+pub use self::imports::Imports;
+pub use self::rules::declared_atoms;
 use crate::diag::{Diagnostic, Diagnostics, Span, code};
 use crate::ir::{Function, Site};
 use crate::logic::RuleSet;

@@ -13,24 +13,22 @@ pub use suggest::closest;
 /// The most errors, and the most warnings, that one file gets.
 const MAX_SHOWN: usize = 50;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Severity {
-    Error,
-    Warning,
-}
-
 /// One problem: what is wrong, where, and what to do about it.
 #[derive(Clone, Debug)]
-pub struct Diagnostic(Box<Details>);
+pub struct Diagnostic(Box<Report>);
 
+/// The contents of a [`Diagnostic`].
+#[doc(hidden)]
 #[derive(Clone, Debug)]
-struct Details {
-    severity: Severity,
-    message: String,
+pub struct Report {
+    /// If not, it is a warning.
+    pub is_error: bool,
+    pub message: String,
     /// The place of the problem, and then related places.
-    labels: Vec<(Span, String)>,
-    hint: Option<String>,
-    file: Option<Arc<Source>>,
+    pub labels: Vec<(Span, String)>,
+    pub hint: Option<String>,
+    /// The file of the places, unless it is the program's source.
+    pub file: Option<Arc<Source>>,
 }
 
 impl Diagnostic {
@@ -42,15 +40,20 @@ impl Diagnostic {
     /// A warning at `span`.
     pub fn warning(span: Span, message: impl Into<String>) -> Diagnostic {
         let mut warning = Diagnostic::error(span, message);
-        warning.0.severity = Severity::Warning;
+        warning.0.is_error = false;
         warning
     }
 
     /// An error that no line is to blame for, such as a bad option.
     pub fn unplaced(message: impl Into<String>) -> Diagnostic {
-        let severity = Severity::Error;
         let message = message.into();
-        Diagnostic(Box::new(Details { severity, message, labels: vec![], hint: None, file: None }))
+        Diagnostic(Box::new(Report {
+            is_error: true,
+            message,
+            labels: vec![],
+            hint: None,
+            file: None,
+        }))
     }
 
     /// Writes `text` under the place of the problem.
@@ -96,9 +99,9 @@ pub struct Diagnostics {
 impl Diagnostics {
     /// Records a problem. Past the first few dozen, it is only counted.
     pub fn push(&mut self, diagnostic: Diagnostic) {
-        let (list, count) = match diagnostic.0.severity {
-            Severity::Error => (&mut self.errors, &mut self.error_count),
-            Severity::Warning => (&mut self.warnings, &mut self.warning_count),
+        let (list, count) = match diagnostic.0.is_error {
+            true => (&mut self.errors, &mut self.error_count),
+            false => (&mut self.warnings, &mut self.warning_count),
         };
         *count += 1;
         if list.len() < MAX_SHOWN {
@@ -127,6 +130,11 @@ impl Diagnostics {
     /// Whether further errors would not be shown, so that looking for them is a waste.
     pub fn is_full(&self) -> bool {
         self.error_count > MAX_SHOWN
+    }
+
+    /// The errors, and then the warnings.
+    pub fn into_reports(self) -> impl Iterator<Item = Report> {
+        self.errors.into_iter().chain(self.warnings).map(|diagnostic| *diagnostic.0)
     }
 
     /// The errors as one, in source order; or, where there is none, each warning.

@@ -9,7 +9,7 @@ use codespan_reporting::diagnostic::{self as report, Label, LabelStyle};
 use codespan_reporting::files::{self, Files};
 use codespan_reporting::term;
 
-use super::{Diagnostic, Severity, Source, Span};
+use super::{Diagnostic, Source, Span};
 
 /// A line of up to this many bytes is shown whole.
 const WIDTH: usize = 160;
@@ -25,10 +25,8 @@ pub fn render(Diagnostic(details): &Diagnostic, source: &Source) -> String {
         let style = if index == 0 { LabelStyle::Primary } else { LabelStyle::Secondary };
         Label::new(style, (), excerpt.show(*span)).with_message(printable(text))
     });
-    let severity = match details.severity {
-        Severity::Error => report::Severity::Error,
-        Severity::Warning => report::Severity::Warning,
-    };
+    let severity =
+        if details.is_error { report::Severity::Error } else { report::Severity::Warning };
     let report = report::Diagnostic::new(severity)
         .with_message(printable(&details.message))
         .with_labels_iter(labels)

@@ -11,6 +11,7 @@ use ltlc_runtime::{Error, ErrorKind};
 
 /// A range of bytes in a [`Source`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[doc(hidden)]
 pub struct Span {
     pub start: u32,
     pub end: u32,

@@ -223,7 +223,7 @@ impl<'s> SyntaxError<'s> {
             "**" => "write `^` here",
             "=" if operand_ended => "write `==` to compare",
             "+=" | "-=" => ASSIGNED_ONCE,
-            "=" if matches!(self.previous, Some("*" | "/")) => ASSIGNED_ONCE,
+            "*" | "/" if self.expects(&[Rule::equals]) => ASSIGNED_ONCE,
             "else" if operand_ended => "a choice is written `if c then a else b`",
             "[" if self.previous == Some("]") => "indices go in one list, as in `v[i, j]`",
             _ if self.expects(&[Rule::dots])
@@ -320,7 +320,7 @@ fn describe(rule: Rule) -> &'static str {
         atom | quoted_atom | test => "an atom",
         set | all_atoms => "a set",
         infix | operator => "an operator",
-        relation => "`==`, `!=`, `<`",
+        relation => "`==`, `!=` or `<`",
         and_sign => "`&`",
         input | shared => "an input",
         size => "a size",

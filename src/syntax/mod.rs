@@ -17,7 +17,7 @@ pub use operator::Operator;
 pub use parser::parse;
 use pest::Parser;
 pub use scan::one_line;
-pub use tree::{Node, Tree};
+pub use tree::{Node, Piece, Tree};
 pub use view::*;
 
 #[derive(pest_derive::Parser)]
@@ -32,4 +32,10 @@ fn is(token: Rule, text: &str) -> bool {
 /// An atom's name as a formula must spell it: in double quotes, unless it is a plain name.
 pub fn spell_atom(name: &str) -> String {
     if is(Rule::name, name) { name.to_owned() } else { format!("\"{name}\"") }
+}
+
+/// Whether a line break between two items parts them, as a `;` does.
+pub fn is_ended_by_line_break(item: &str, next: &str) -> bool {
+    let text = format!("{item}\n{next}");
+    Grammar::parse(Rule::item, &text).is_ok_and(|pairs| pairs.as_str().len() <= item.len() + 1)
 }

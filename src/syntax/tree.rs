@@ -7,7 +7,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::Rule;
+use super::{Rule, scan};
 use crate::diag::{Source, Span};
 
 pub struct Tree {
@@ -103,6 +103,29 @@ impl<'t> Node<'t> {
     pub fn children(self) -> Children<'t> {
         Children(self.tree.node(self.stored().first_child))
     }
+
+    /// All the tokens of its text.
+    pub fn tokens(self) -> impl Iterator<Item = &'t str> {
+        scan::words(self.text())
+    }
+
+    /// Its children, and the keywords and punctuation between them, in order.
+    pub fn pieces(self) -> impl Iterator<Item = Piece<'t>> {
+        let mut rest = self.span();
+        let children = self.children().map(Some).chain([None]);
+        children.flat_map(move |child| {
+            let next = child.map_or(Span { start: rest.end, ..rest }, Node::span);
+            let between = self.source().slice(Span { end: next.start, ..rest });
+            rest.start = next.end;
+            scan::words(between).map(Piece::Token).chain(child.map(Piece::Node))
+        })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Piece<'t> {
+    Token(&'t str),
+    Node(Node<'t>),
 }
 
 /// The shape of the tree and the text of its leaves, but no positions.
@@ -111,7 +134,7 @@ impl fmt::Debug for Node<'_> {
         write!(f, "{:?}", self.rule())?;
         match self.children().peek() {
             Some(_) => f.debug_list().entries(self.children()).finish(),
-            None => f.debug_list().entries(super::scan::words(self.text())).finish(),
+            None => f.debug_list().entries(self.tokens()).finish(),
         }
     }
 }

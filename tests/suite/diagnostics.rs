@@ -1,5 +1,6 @@
 //! Every error and warning of the parser and of the rules' checker, as the user sees it.
 
+use ltlc::internals::{Document, TextFile, format};
 use ltlc::{Compat, ErrorKind, Options, Program, Scores, Smoothing};
 
 /// One snapshot for each case, of the errors of its source or else of its warnings.
@@ -35,19 +36,27 @@ cases! {
     missing_operand: "rule a &\nrule G\nrule a | )\nrule x:\nrule (a & ) | b\nrule a ->";
     missing_operator: "rule a b\nrule G(a b)\nrule a)\n)\n}\nrule BD(a b)";
     open_bracket: "rule (a & b\nrule G(a -> F[0, 3 b)\nrule (a]\nrule BD(a, (b)";
-    ambiguous_grouping: "a U b U c\na W b R c\na <-> b <-> c\na -> b <-> c\na <-> b -> c";
+    ambiguous_grouping: "a U b U c\na W b R c\na <-> b <-> c\na -> b <-> c\na <-> b -> c\na xor b xor c\na since b U c";
     both_spellings_of_next: "def soon(p) = F(WX p)\ndp f(x: [X]) { return x[0] }\nG(a -> BD(b, X c))";
     bad_window: "F[3, 1] a\nF[-1, 2] a\nG[0.5, 2] a\nF[1] a\nF[inf, inf] a\nF[0, 99999999999999999999] a\nX[2] a";
     other_notations: "a => b\na <=> b\na and b\na or b\nnot a\n<> a\n[] a\n¬a\nGF a\nBD (a, b)\n// note";
+    words_of_other_logics: "atoms a, b\nalways a\nrule always(a -> b)\neventually a\nrule G(a -> eventually(b))\na until b\nonce a\nrule once(a)\nrule not(a)\nrule G(a and not b)\nF[0:5] a\nalways[0, 5] a\nG [] a\nG(<>a)\na == b\nrule a ** 2 > b";
+    habits_of_python: "dp f(x: [N]) {\n  table v[N, N] = 0\n  for i in range(N) { v[i, 0] = 1 }\n  v[0][1] = 2\n  v[0, 2] += 1\n  v[0, 3] *= 2\n  let y = if N > 1 then 1 elif N > 0 then 2 else 3\n  elif N > 0: y = 2\n  const k = 2\n  return sum(x[i] for i in range(1, N))\n}";
+    wrong_type: "atoms a, b, \"c-d\"\nconst n = 3\nconst s = {a}\nrule F n\nrule G s\nrule a + b\nrule a ^ b\nrule F c-d\nrule (a & b) > 1\nrule F[0, a] b\nrule MinDuration(a, 0)\nrule forall x in n: x\nrule forall x in {n}: x\nrule a > 0 / 0\nrule a W[1, 2] b\nrule a < b < 1";
+    bad_quantifier: "atoms a, b\nconst pours = {a}\nrule forall x in puors: x\nrule forall x in atoms, x in atoms: x\nrule (exists x in {a}: x) & x\nrule forall x in {a b}: x\nrule forall x in atoms if x = a: x\nrule forall x in atoms F x\nrule exists x: x";
+    bad_const: "atoms a, n\nconst n = 1\nconst f = F a\nconst late = early + 1\nconst early = 1\nconst early = 2\nconst k\nrule f & early(1)";
+    def_of_the_other_part: "atoms a\ndef relu(x) = hardmax(x, 0)\ndef pick(x) = if x > 0 then 1 else 0\ndef later(p) = F p\nrule relu(a) > 1\nrule relu(a) > 2\nrule pick(a) > 0\ndp f(x: [N]) {\n  let y = later(x[0])\n  return BD(x[0], x[1])\n}";
+    not_under_these_settings: "compat dtl; scores softmax\nrule F a > 1\nrule a U[1, 2] b\nrule prev (a W b)\nrule G(a since[1, 2] b)";
+    warns_of_no_instance: "atoms a\nrule a\nrule forall x in atoms if x != a: x";
     misspelt_keyword: "rul F a\natom a, b\ngama 2";
     name_needs_quotes: "atoms clean-up\nrule F café\nrule F 'a'\nrule F \"a\nrule F \"\"\nrule F a\u{200b}";
-    reserved_word: "atoms a, G\nrule F since\nrule a xor b\ndef f(X) = a\nrule def: a\nrule F gamma\nforall a";
-    bad_declaration: "atoms a b\natoms from mapping.txt\ndef f = a\ndef g(a) a\ndef (a) = a\natoms a,\nrule a";
+    reserved_word: "atoms a, G\nrule F since\ndef X(p) = a\nrule def: a\nrule F gamma\nforall a";
+    bad_declaration: "atoms a b\natoms from mapping.txt\ndef g(a) a\ndef (a) = a\natoms a,\nrule a";
     bad_setting: "gamma\ngamma high\ngamma = 2\nscores probabilities\ncompat ltl\ngamma 1e999";
     bad_dp_head: "dp (x: [N]) { return 1 }\ndp f(x) { return 1 }\ndp f(x: float) { return + }\ndp f(x: [2 * N]) { return 1 }\ndp f(in: [N]) { return 1 }\ndp f(x: [N])\nrule a";
     bad_statement: "dp f(x: [N]) {\n  table v = 0\n  let y\n  let output = 1\n  v[0] += 1\n  if N > 1 { v[0] = 1 }\n  for i in range(N) {\n    v[i] = \n  }\n  for i = 0..N { }\n  smoothing smooth\n  3 = 4\n  return\n}";
-    bad_expression: "dp f(x: [N]) {\n  let a = 1 < 2 < 3\n  let b = x[0] ** 2\n  let c = x[0] ^ 0.5\n  let d = 2 ^ 3 ^ 2\n  let e = N > 1 && N < 3\n  let g = if N = 1 then 2 else 3\n  let h = if N > 1 then 2\n  let i = x[0][1]\n  let j = max(1, 2\n  let k = 99999999999999999999\n  let l = 1 if N > 1 else 2\n  let m = !a\n  return 1e999\n}";
-    bad_choice: "dp f(x: [N]) {\n  temperature hot\n  let a = N > 1 || N < 0\n  let b = if N > 1 2\n  let c = 1 else 2\n  let d = 2 ^ (1 / 2)\n  y z\n  return 1\n}";
+    bad_expression: "dp f(x: [N]) {\n  let a = 1 < 2 < 3\n  let b = x[0] ** 2\n  let d = 2 ^ 3 ^ 2\n  let e = N > 1 && N < 3\n  let g = if N = 1 then 2 else 3\n  let h = if N > 1 then 2\n  let i = x[0][1]\n  let j = max(1, 2\n  let k = 99999999999999999999\n  let l = 1 if N > 1 else 2\n  let m = !a\n  return 1e999\n}";
+    bad_choice: "dp f(x: [N]) {\n  temperature hot\n  let a = N > 1 || N < 0\n  let b = if N > 1 2\n  let c = 1 else 2\n  y z\n  return 1\n}";
     open_block: "dp f(x: [N]) {\n  for i in 0..N {\n    let y = 1\n  return 1\n}\nrule a &";
     bad_graph: "graph g {\n  a -> b -> c\n  a b\n  a ->\n}\ngraph h from edges.txt\ngraph { a -> }\ngraph k {\n  new-york -> b\n}";
     unknown_atom: "atoms pour_milk, a, SIL, Sil\nrule F pour_mlik\nrule Fa | GFa\nrule zebra\nrule sil\nrule BD\ndef f(first) = frist";
@@ -96,7 +105,8 @@ fn a_flood_is_cut_short() {
     assert_eq!(program.warnings()[50], "warning: 10 more warnings are not shown");
 }
 
-/// Whatever is cut from a program or put into it, the result is a program or an error.
+/// Whatever is cut from a program or put into it, the result is a program or an error, and the
+/// formatter and the editor can take it.
 #[test]
 fn damaged_programs_never_panic() {
     let pieces = [
@@ -107,6 +117,8 @@ fn damaged_programs_never_panic() {
     sources.push(
         "atoms a, \"b-c\"\ndef f(p, q) = p & G[1, inf] q\nrule r: a U X[!] a\nf(a, BD(a, a))",
     );
+    sources.push(include_str!("../../fuzz/seeds/programs/quantifiers.ltl"));
+    sources.push(include_str!("../../fuzz/seeds/programs/definitions.ltl"));
     let mut random = fastrand::Rng::with_seed(1);
     let mut refused = 0;
     for _ in 0..3000 {
@@ -115,6 +127,19 @@ fn damaged_programs_never_panic() {
             let start = source.floor_char_boundary(random.usize(..=source.len()));
             let end = source.floor_char_boundary(start + random.usize(..4));
             source.replace_range(start..end, pieces[random.usize(..pieces.len())]);
+        }
+        if random.u8(..8) == 0 {
+            if let Ok(once) = format(TextFile::new("", source.as_str())) {
+                assert_eq!(
+                    format(TextFile::new("", once.as_str())).as_ref(),
+                    Ok(&once),
+                    "{source}"
+                );
+            }
+            let document = Document::new(TextFile::new("", source.as_str()));
+            let offset = source.floor_char_boundary(random.usize(..=source.len())) as u32;
+            document.symbol(offset);
+            document.completions(offset);
         }
         if let Err(error) = Program::from_source(&source) {
             assert!(error.to_string().contains("= hint: "), "{source}\n{error}");

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use fastrand::Rng;
+use ltlc::internals::{TextFile, format, syntax_tree};
 use ltlc::{Options, Program};
 
 use crate::support::dp::Tensor;
@@ -30,13 +31,28 @@ fn load(path: &Path) -> Program {
     Options::default().atoms(names).load(path).unwrap_or_else(|error| panic!("{error}"))
 }
 
-/// Interprets every formula, and holds the JIT against that for one in `every`.
-fn run_all(every: usize) {
-    let Some(archive) = shared("data/ltlf_formulas/formulas.tar.xz") else { return };
-    let folder = Folder::new();
+fn unpack(folder: &Folder) -> Option<Vec<PathBuf>> {
+    let archive = shared("data/ltlf_formulas/formulas.tar.xz")?;
     Run::of(Command::new("tar").arg("xf").arg(archive).current_dir(folder.path(""))).ok();
     let files = formula_files(&folder.path(""));
     assert_eq!(files.len(), 1520);
+    Some(files)
+}
+
+#[test]
+fn formatting_leaves_each_parse_unchanged() {
+    let folder = Folder::new();
+    for path in unpack(&folder).into_iter().flatten() {
+        let before = fs::read_to_string(&path).unwrap();
+        let after = format(TextFile::new("", before.as_str())).unwrap();
+        assert!(syntax_tree(&before) == syntax_tree(&after), "{path:?}");
+    }
+}
+
+/// Interprets every formula, and holds the JIT against that for one in `every`.
+fn run_all(every: usize) {
+    let folder = Folder::new();
+    let Some(files) = unpack(&folder) else { return };
     let mut rng = Rng::with_seed(1);
     for (at, path) in files.iter().enumerate() {
         let program = load(path);

@@ -5,13 +5,16 @@ mod command;
 mod compiled;
 mod cookbook;
 mod cuda;
+mod definitions;
 mod diagnostics;
 mod docs;
 mod dp_errors;
 mod dp_numbers;
+mod editor;
 mod embedding;
 mod engines;
 mod explain;
+mod formatting;
 mod graphs;
 #[cfg(unix)]
 mod guard_pages;

@@ -9,8 +9,19 @@ use serde_json::{Value, json};
 
 use crate::support::{Folder, checkout, error_of, ltlc};
 
-const COMMANDS: [&str; 9] =
-    ["check", "run", "compile", "mine", "verify", "explain", "bench", "example", "completions"];
+const COMMANDS: [&str; 11] = [
+    "check",
+    "run",
+    "compile",
+    "mine",
+    "verify",
+    "explain",
+    "bench",
+    "example",
+    "fmt",
+    "lsp",
+    "completions",
+];
 
 #[test]
 fn the_flags() {

@@ -97,7 +97,7 @@ impl<'t> Expander<'_, 't> {
         if self.scores == Scores::Softmax {
             return Err(Reason::invalid(
                 "a comparison cannot be used under `scores softmax`",
-                "it reads each row as a real signal, which is what `scores logits` leaves it",
+                "it takes each row for a real signal, so write `scores logits`",
             ));
         }
         let depth = depth_above([left.depth, right.depth])?;

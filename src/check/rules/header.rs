@@ -1,15 +1,17 @@
 //! What a file says of all its rules, unless the caller overrides it: atoms and settings.
 
+use std::sync::Arc;
+
 use ltlc_runtime::{Compat, Scores};
 
 use super::resolve::AtomRows;
 use crate::check::atoms::Atoms;
 use crate::check::settings::set;
-use crate::check::{Context, atoms_file, declared_twice};
-use crate::diag::{Diagnostic, Diagnostics, code};
+use crate::check::{Folder, atoms_file, declared_twice};
+use crate::diag::{Diagnostic, Diagnostics, Source, code};
 use crate::limits;
 use crate::options::{GAMMA_RANGE, NO_TEMPERATURE, Options, is_gamma};
-use crate::syntax::{self, Item, List, Name, Setting, SettingValue};
+use crate::syntax::{self, Item, List, Name, Setting, SettingValue, Tree};
 
 pub fn settings(
     items: &[Item],
@@ -48,7 +50,7 @@ pub fn settings(
 pub fn rows(
     items: &[Item],
     options: &Options,
-    context: &Context,
+    folder: &Folder,
     diagnostics: &mut Diagnostics,
 ) -> AtomRows {
     let mut first = None;
@@ -68,7 +70,7 @@ pub fn rows(
                 let atoms = match atoms {
                     syntax::Atoms::Listed(names) => Some(listed(names.clone(), diagnostics)),
                     syntax::Atoms::From(_) if options.atoms.is_some() => None,
-                    syntax::Atoms::From(path) => diagnostics.ok(read(*path, context)),
+                    syntax::Atoms::From(path) => diagnostics.ok(read(*path, folder)),
                 };
                 rows = atoms.map_or(AtomRows::Unknown, AtomRows::Declared);
             }
@@ -77,6 +79,23 @@ pub fn rows(
     }
     let Some(names) = &options.atoms else { return rows };
     diagnostics.ok(given(names)).map_or(AtomRows::Unknown, AtomRows::Declared)
+}
+
+/// The atoms that a file declares, if it does so without an error, and the file that they are from.
+pub fn declared_atoms(tree: &Tree, folder: &Folder) -> (Atoms, Option<Arc<Source>>) {
+    let items = Vec::from_iter(tree.items());
+    let AtomRows::Declared(atoms) =
+        rows(&items, &Options::default(), folder, &mut Diagnostics::default())
+    else {
+        return Default::default();
+    };
+    let file = items.iter().find_map(|item| match item {
+        Item::Atoms { atoms: syntax::Atoms::From(path), .. } => {
+            folder.read(path.text, limits::SOURCE_MIB).ok()
+        }
+        _ => None,
+    });
+    (atoms, file)
 }
 
 fn listed(names: List<Name>, diagnostics: &mut Diagnostics) -> Atoms {
@@ -91,12 +110,12 @@ fn listed(names: List<Name>, diagnostics: &mut Diagnostics) -> Atoms {
     atoms
 }
 
-fn read(path: Name, context: &Context) -> Result<Atoms, Diagnostic> {
-    let file = context.folder.read(path.text, limits::SOURCE_MIB).map_err(|error| {
+fn read(path: Name, folder: &Folder) -> Result<Atoms, Diagnostic> {
+    let file = folder.read(path.text, limits::SOURCE_MIB).map_err(|error| {
         Diagnostic::error(path.span, error.message())
             .hint("the path is relative to the source file")
     })?;
-    atoms_file::parse(&file, context.folder.is_stored())
+    atoms_file::parse(&file, folder.is_stored())
 }
 
 fn given(names: &[String]) -> Result<Atoms, Diagnostic> {

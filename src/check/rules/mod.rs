@@ -16,6 +16,7 @@ use ltlc_runtime::Compat;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::expand::{Expander, Settings};
+pub use self::header::declared_atoms;
 use self::resolve::{AtomRows, Resolver};
 use self::split::{Conjunct, Splitter};
 use super::definitions::Definitions;
@@ -35,7 +36,7 @@ pub fn check<'t>(
 ) -> Option<RuleSet> {
     let definitions = context.definitions;
     let (gamma, scores, compat) = header::settings(items, options, diagnostics);
-    let rows = header::rows(items, options, context, diagnostics);
+    let rows = header::rows(items, options, context.folder, diagnostics);
     let atoms = match &rows {
         AtomRows::Declared(atoms) => atoms.names().to_vec(),
         AtomRows::Guessed(_) | AtomRows::Unknown => Vec::new(),
