@@ -57,7 +57,11 @@ pub struct DeviceKernel<T> {
 }
 
 impl<T: Real> DeviceKernel<T> {
-    fn new(program: &Program, name: &str, device: Arc<dyn Device>) -> Result<Self, Error> {
+    pub(crate) fn new(
+        program: &Program,
+        name: &str,
+        device: Arc<dyn Device>,
+    ) -> Result<Self, Error> {
         let engine = Arc::new(Staged(program.on_device(name, Float::of::<T>(), device)?));
         // SAFETY: the code is generated for this signature and for `T`.
         let kernel = unsafe { Kernel::new(engine.0.signature.clone(), engine.clone()) };
@@ -232,8 +236,8 @@ impl<'a, T: Real> DeviceCall<'a, T> {
         Ok(Needs { tape_bytes: memory.tape_bytes, scratch_bytes: memory.scratch_bytes })
     }
 
-    /// Puts the step on the stream. It returns at once unless the kernel has a check that could not
-    /// be proved: then it waits, and after an error the results hold nothing of use.
+    /// Puts the step on the stream. It returns at once unless a check can fail that the sizes do not
+    /// settle: then it waits, and after an error the results hold nothing of use.
     ///
     /// # Safety
     /// The stream, every array and both regions must be valid on the kernel's GPU. Until the stream

@@ -15,7 +15,7 @@ pub struct Arguments<'a> {
     pub args: &'a Args,
     pub items: usize,
     /// Whether a length or an `int` scalar differs between the items.
-    pub varies: bool,
+    varies: bool,
     pub temperature: f64,
 }
 
@@ -81,6 +81,15 @@ impl<'a> Arguments<'a> {
             let first = (!lengths.is_null()).then(|| lengths.add(self.args.begin as usize))?;
             Some(slice::from_raw_parts(first, self.items))
         }
+    }
+
+    pub fn length(&self, size: usize, item: usize) -> i64 {
+        self.lengths(size).map_or(self.size(size), |lengths| lengths[item])
+    }
+
+    /// How many items, from the first, stand for all in their lengths and `int` scalars.
+    pub fn distinct_items(&self) -> usize {
+        if self.varies { self.items } else { self.items.min(1) }
     }
 
     /// An item's value of the `int` scalar that is this input.

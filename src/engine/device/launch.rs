@@ -181,8 +181,10 @@ impl<'a> Launch<'a> {
         let statuses =
             if self.task.order == Order::Gradient { tape } else { scratch + self.statuses };
         let reports = scratch + self.reports;
-        let has_check = self.plans.iter().any(|(planned, _)| planned.has_check[stage]);
-        let waits = has_check || waiting == Waiting::Allowed;
+        let may_fail = |planned: &Planned| {
+            planned.checks[stage].may_fail(&planned.block.plan.function, self.arguments)
+        };
+        let waits = waiting == Waiting::Allowed || self.plans.iter().any(|plan| may_fail(plan.0));
         let mut known = Vec::new();
         let choices = [if stage == 0 { EVERY_ITEM } else { 0 }, GUARD_FAILED];
         for (((planned, layouts), frame), only) in self.plans.iter().zip(frames).zip(choices) {

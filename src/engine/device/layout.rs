@@ -84,12 +84,11 @@ impl Layout {
 /// The largest among the items.
 fn length(extent: &Extent, plan: &Plan, arguments: &Arguments) -> u64 {
     let of_item = |item: usize| {
-        let size = |size| arguments.lengths(size).map_or(arguments.size(size), |all| all[item]);
+        let size = |size| arguments.length(size, item);
         extent.evaluate(&size, &|table| match plan.function[table].kind {
             TableKind::Port { index, .. } => arguments.scalar(index, item),
             _ => unreachable!("a scalar is an input"),
         })
     };
-    let distinct = if arguments.varies { arguments.items } else { arguments.items.min(1) };
-    (0..distinct).map(of_item).fold(0, i128::max).try_into().unwrap_or(u64::MAX)
+    (0..arguments.distinct_items()).map(of_item).fold(0, i128::max).try_into().unwrap_or(u64::MAX)
 }

@@ -8,10 +8,13 @@
 //! and to the tape, and runs items one after another.
 
 mod arguments;
+mod checks;
 mod frame;
 mod launch;
 mod layout;
 mod staged;
+#[cfg(test)]
+mod tests;
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
@@ -20,12 +23,13 @@ use ltlc_runtime::abi::{Args, Entry, Memory, Status};
 use ltlc_runtime::{Error, Signature};
 
 use self::arguments::Arguments;
+use self::checks::Checks;
 use self::launch::Launch;
 pub use self::staged::Staged;
 use super::host::{Description, Host};
 use crate::backend::cranelift::failed;
 use crate::backend::cuda::{Allocation, Device, Program, Stream, source};
-use crate::ir::{Float, Stmt, Table, TableKind, contains};
+use crate::ir::{Float, Table, TableKind};
 use crate::launcher::{Task, describe_kernel};
 use crate::lower::frame::Frame;
 use crate::lower::threads::lower;
@@ -59,7 +63,7 @@ struct Planned {
     block: BlockPlan,
     frame: Frame,
     /// For each stage.
-    has_check: Vec<bool>,
+    checks: Vec<Checks>,
     code: [Lazy<Box<dyn Program>>; 2],
     constants: Once<Vec<(Table, Allocation)>>,
 }
@@ -131,13 +135,11 @@ impl OnDevice {
         let planned = |mode: PrecisionMode| {
             force(&self.variants[order as usize][mode as usize], || {
                 let block = (self.plan)(Variant { mode, ..Variant::fast(order, Lanes::Loops, 1) })?;
-                let is_check = |stmt: &Stmt| matches!(stmt, Stmt::Check { .. });
-                let stages = block.plan.function.stages.iter();
-                let has_check =
-                    with_deep_stack(|| stages.map(|it| contains(it, is_check)).collect());
+                let stages = &block.plan.function.stages;
+                let checks = with_deep_stack(|| stages.iter().map(|it| Checks::of(it)).collect());
                 let frame = Frame::of(&block.plan);
                 let code = [const { Once::new() }; 2];
-                Ok(Planned { block, frame, has_check, code, constants: Once::new() })
+                Ok(Planned { block, frame, checks, code, constants: Once::new() })
             })
         };
         let fast = planned(PrecisionMode::Fast)?;
