@@ -42,8 +42,13 @@ impl Pipeline<'_> {
 
     /// The function with every loop marked that a block of threads might share.
     pub fn schedule_threads(&mut self, mut function: Function) -> Function {
-        if self.options.runs("wavefront") && loops::skew_for_threads(&mut function) {
-            self.passes(&mut function, opt::SIMPLIFY);
+        if self.options.runs("lanes") && loops::expose_resets(&mut function) {
+            self.passes(&mut function, [&opt::INDEPENDENCE]);
+        }
+        for restructure in [loops::block_scans, loops::skew_for_threads] {
+            if self.options.runs("lanes") && restructure(&mut function) {
+                self.passes(&mut function, opt::SIMPLIFY);
+            }
         }
         schedule::mark_all_lanes(&mut function);
         self.finish("lanes", Phase::Exact, &function);

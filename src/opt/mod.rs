@@ -36,7 +36,7 @@ const FLATTEN: Pass = Pass { name: "flatten", run: flatten::run };
 const FOLD: Pass = Pass { name: "fold", run: fold::run };
 const FUSE: Pass = Pass { name: "fuse", run: fuse::run };
 const HOIST: Pass = Pass { name: "hoist", run: hoist::run };
-const INDEPENDENCE: Pass = Pass { name: "independence", run: independence::run };
+pub const INDEPENDENCE: Pass = Pass { name: "independence", run: independence::run };
 const INTERCHANGE: Pass = Pass { name: "interchange", run: interchange::run };
 /// For a function as it was lowered.
 const PROVE: Pass = Pass { name: "prove", run: prove::run };

@@ -8,10 +8,11 @@
 //! Independence was proved before differentiation and expansion, which add three hazards. A loop
 //! may now read a variable that it updates, as a hard maximum does, and then stays in order. Its
 //! iterations may reuse a buffer, of which each subteam gets a copy. And its additions may collide,
-//! which `gather` avoids where it can, and which are atomic elsewhere.
+//! which `interchange` and `gather` avoid where they can, and which are atomic elsewhere.
 
 mod collisions;
 mod gather;
+mod interchange;
 mod outline;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -57,6 +58,7 @@ pub struct BlockPlan {
 impl BlockPlan {
     pub fn new(plan: Plan) -> BlockPlan {
         let Plan { variant, machine, mut function, mut folds, .. } = plan;
+        interchange::run(&mut function);
         let mappings = Mapper::run(&function);
         gather::run(&mut function, &mut folds, &mappings);
         let collisions = collisions::find(&function, &mappings);

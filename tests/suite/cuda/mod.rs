@@ -80,11 +80,42 @@ fn mined_rules_are_shared_out_among_the_threads() {
 }
 
 #[test]
-fn a_backward_pass_at_constant_distances_needs_no_atomics() {
-    for name in ["dtw", "cky", "mas"] {
+fn a_backward_pass_that_no_data_steer_needs_no_atomics() {
+    for name in ["dtw", "cky", "mas", "crf"] {
         let text = example(name, Smoothing::Soft).emit::<f32>(name, "barriers").unwrap();
         assert!(text.contains("call barrier") && !text.contains("  add "), "{name}");
     }
     let text = example("ctc", Smoothing::Soft).emit::<f32>("ctc", "threads").unwrap();
     assert!(text.contains("adds atomically to logp_adjoint\n"), "{text}");
+}
+
+/// Whole numbers make ties, which a hard maximum must break as the interpreter does.
+#[test]
+fn a_scan_runs_in_blocks() {
+    let source = "dp f(x: [N], y: [N]) {
+      table v[2, N + 1] = 1
+      for i in rev(0..N) {
+        v[0, i] = max(x[i], y[i], v[0, i + 1])
+        v[1, i] = max(v[1, i + 1], y[i])
+      }
+      return sum(v[0, i] - 2 * v[1, i] for i in 0..=N)
+    }";
+    for smoothing in [Smoothing::Soft, Smoothing::Hard] {
+        let program = ltlc::Options::default().smoothing(smoothing).parse(source).unwrap();
+        let text = program.emit::<f32>("f", "threads").unwrap();
+        assert!(
+            text.contains("across threads; writes v_within") && !text.contains("atomic"),
+            "{text}"
+        );
+        let Some(kernel) = has_cuda_host().then(|| program.cuda_host::<f64>("f").unwrap()) else {
+            return;
+        };
+        for length in [0, 1, 32, 33, 100] {
+            let inputs = inputs(&program.signatures()[0], &[length], &mut Rng::with_seed(1));
+            let inputs = Vec::from_iter(inputs.into_iter().map(|it| it.map(|x| (2.4 * x).round())));
+            let exact = call(&program.interpret::<f64>("f").unwrap(), &inputs, 0.5).unwrap();
+            let got = call(&kernel, &inputs, 0.5).unwrap();
+            got.assert_near::<f64>(&exact, smoothing, &format!("{length} steps"));
+        }
+    }
 }

@@ -195,6 +195,7 @@ template <typename Launch> static int launch(void (*kernel)(Launch), const void 
 #define threadIdx host::thread_index
 #define blockIdx host::block_index
 #define blockDim (host::Index{host::threads})
+#define THREADS host::threads
 
 static void __syncthreads() { host::meet(host::barriers[0], host::threads, true); }
 static void __syncwarp(unsigned lanes) { host::meet_lanes(lanes, true); }
