@@ -14,7 +14,12 @@ pub use crate::logic::refuse_distributions;
 use crate::stack::with_deep_stack;
 pub use crate::tools::subformulas::{RuleTree, Subformula, rule_trees};
 pub use crate::tools::verify::refuse_sigmoids;
-use crate::{MinedRule, MinedRules, Program, syntax};
+use crate::{MinedRule, MinedRules, Options, Program, syntax};
+
+/// The options, under which a file of definitions alone is a program with no kernel.
+pub fn allowing_library(options: Options) -> Options {
+    Options { allows_library: true, ..options }
+}
 
 /// Fails if an override serves none of these kernels.
 pub fn check_options(program: &Program, kernels: &[Signature]) -> Result<(), Error> {

@@ -29,6 +29,8 @@ pub struct Options {
     pub(crate) smoothing: Option<Smoothing>,
     pub(crate) temperature: Option<f64>,
     pub(crate) skipped: Skipped,
+    /// Whether a file of definitions alone, which has no kernel, passes.
+    pub(crate) allows_library: bool,
 }
 
 /// The optimisation passes that do not run.

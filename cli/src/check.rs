@@ -18,10 +18,12 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Result<(), Error> {
-    let program = args.source.load()?;
+    let program = args.source.load_even_library()?;
     let kernels = args.source.chosen(program.signatures())?;
     if args.json {
         print_json(&json!({ "kernels": kernels }))
+    } else if kernels.is_empty() {
+        print("no kernel: the file has only definitions, for others to import\n")
     } else {
         print(String::from_iter(kernels.iter().map(described)))
     }

@@ -60,7 +60,16 @@ pub enum Dtype {
 impl SourceArgs {
     /// Checks the file, and prints its warnings.
     pub fn load(&self) -> Result<Program, Error> {
-        let program = self.options()?.load(&self.file)?;
+        self.load_with(self.options()?)
+    }
+
+    /// `load`, which also takes a file of definitions alone.
+    pub fn load_even_library(&self) -> Result<Program, Error> {
+        self.load_with(internals::allowing_library(self.options()?))
+    }
+
+    fn load_with(&self, options: Options) -> Result<Program, Error> {
+        let program = options.load(&self.file)?;
         program.warnings().iter().for_each(report);
         internals::check_options(&program, &self.chosen(program.signatures())?)?;
         Ok(program)

@@ -217,7 +217,8 @@ def test_results_outlive_later_calls_and_their_module() -> None:
 
 def test_pickle_and_deepcopy_need_no_file(tmp_path: Path) -> None:
     files = {
-        "both.ltl": 'atoms from "atoms.txt"\nrule G(a -> F b)\ngraph g from "edges.txt"',
+        "both.ltl": 'import "lib.ltl"\natoms from "atoms.txt"\nreply\ngraph g from "edges.txt"',
+        "lib.ltl": "def reply = G(a -> F b)",
         "atoms.txt": "1 a\n0 b\n",
         "edges.txt": "s m\nm t\ns t\n",
     }
@@ -234,6 +235,13 @@ def test_pickle_and_deepcopy_need_no_file(tmp_path: Path) -> None:
         assert_close(rules(logits).loss, model[0](logits).loss)
         assert_close(graph(theta).value, model[1](theta).value)
         assert rules.state_dict() == graph.state_dict() == {}
+
+
+def test_a_sum_of_sizes_follows_the_lengths_of_its_terms() -> None:
+    layer = Layer.from_source("dp f(x: [N], y: [M], z: [N + M]) { return z[N + M - 1] }")
+    z = torch.arange(10.0).reshape(2, 5)
+    result = layer(torch.zeros(2, 3), torch.zeros(2, 2), z, lengths={"N": [1, 3]})
+    assert result.value.tolist() == [2, 9]
 
 
 def test_a_pickle_has_the_options_as_they_were_given() -> None:

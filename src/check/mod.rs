@@ -88,7 +88,9 @@ pub fn kernels(
             lowered.map(|(signature, function)| (signature, CheckedKernel::Core(function))),
         );
     }
-    if diagnostics.error_count() == 0 {
+    let defines = |item: &Item| matches!(item, Item::Def(_) | Item::Import(_));
+    let is_library = options.allows_library && kernels.is_empty() && items.iter().any(defines);
+    if diagnostics.error_count() == 0 && !is_library {
         misplaced_settings(items, &kernels, diagnostics);
     }
     kernels

@@ -17,7 +17,7 @@ const MAX_SHOWN: usize = 50;
 #[derive(Clone, Debug)]
 pub struct Diagnostic(Box<Report>);
 
-/// The contents of a [`Diagnostic`].
+/// What a diagnostic says, for an editor to show in its own way.
 #[doc(hidden)]
 #[derive(Clone, Debug)]
 pub struct Report {

@@ -38,7 +38,7 @@ impl Document {
         &self.0
     }
 
-    /// Its errors and warnings. A file with no kernel has none for that, since it may be a library.
+    /// Its errors and warnings. That a file has no kernel yet is no error at any place, and is left out.
     pub fn problems(&self) -> Vec<Report> {
         let mut diagnostics = Diagnostics::default();
         with_deep_stack(|| {

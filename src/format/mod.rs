@@ -16,6 +16,7 @@ use self::layout::Layout;
 use self::printer::Printer;
 use self::trivia::Placement;
 use crate::diag::{Diagnostic, Diagnostics, Source, Span};
+use crate::limits;
 use crate::stack::with_deep_stack;
 use crate::syntax::{self, Node, Rule, Tree};
 
@@ -24,11 +25,17 @@ pub fn format(source: Source) -> Result<String, Error> {
     with_deep_stack(|| {
         let tree = parse(source)?;
         let text = format_tree(&tree);
+        let name = tree.source().name();
+        if text.len() > limits::SOURCE_MIB << 20 {
+            let error = Diagnostic::unplaced(format!(
+                "formatted, {name} would be over the limit of 64 MiB"
+            ));
+            return Err(error.hint("it is left as it is").into());
+        }
         // A line break can end an item, so this makes sure that none of the new ones does.
         match parse(Source::new("", text.as_str())) {
             Ok(again) if has_same_items(&tree, &again) => Ok(text),
             _ => {
-                let name = tree.source().name();
                 let error =
                     Diagnostic::unplaced(format!("formatting would change what {name} means"));
                 Err(error

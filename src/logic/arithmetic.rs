@@ -133,7 +133,7 @@ impl Function {
         self.in_core().on_real(x, Float::F64)
     }
 
-    pub(super) fn in_core(self) -> Unary {
+    pub fn in_core(self) -> Unary {
         match self {
             Function::Exp => Unary::Exp,
             Function::Log => Unary::Log,

@@ -60,14 +60,16 @@ impl<'s> Builder<'s> {
 
     /// The nodes of a match's parts, and the room inside the loops that they declare.
     pub fn children(&mut self, pair: Pair<'s>, mut room: Room) -> Parsed<(Siblings, Room)> {
+        let declares =
+            matches!(pair.as_rule(), Rule::candidate | Rule::for_head | Rule::quantifier);
         let parts = pair.into_inner().filter(|part| !is_punctuation(part.as_rule()));
-        let mut children = Siblings::default();
         // A candidate's value comes before the loops that it is inside.
-        for part in parts.clone() {
+        for part in declares.then(|| parts.clone()).into_iter().flatten() {
             if matches!(part.as_rule(), Rule::counter | Rule::binder) {
                 room = room.inside(self.first_token(&part))?;
             }
         }
+        let mut children = Siblings::default();
         for part in parts {
             let child = self.node(part, room)?;
             self.tree.append(&mut children, child);
@@ -80,6 +82,9 @@ impl<'s> Builder<'s> {
     }
 
     fn without_gaps(&self, pair: &Pair<'s>) -> Span {
+        if !pair.as_str().contains('#') {
+            return self.source.span_of(pair.as_str().trim());
+        }
         let last = scan::words(pair.as_str()).last().unwrap_or(pair.as_str());
         self.first_token(pair).to(self.source.span_of(last))
     }

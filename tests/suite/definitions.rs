@@ -136,6 +136,14 @@ fn an_import_brings_in_definitions_and_a_snapshot_holds_them() {
 }
 
 #[test]
+fn a_file_of_definitions_can_be_checked_but_not_run() {
+    let folder = with_library();
+    assert!(folder.ltlc("check lib/soon.ltl").ok().starts_with("no kernel"));
+    assert!(folder.ltlc("run lib/soon.ltl").error().contains("the file has no rule"));
+    assert!(folder.ltlc("check lib/soon.ltl --kernel f").error().contains("no kernel is named"));
+}
+
+#[test]
 fn a_check_in_an_imported_def_points_at_its_call() {
     let folder = with_library();
     let source = "import \"lib/base.ltl\"\ndp f(x: [N]) { return at(x, n) }";

@@ -60,6 +60,7 @@ cases! {
     open_block: "dp f(x: [N]) {\n  for i in 0..N {\n    let y = 1\n  return 1\n}\nrule a &";
     bad_graph: "graph g {\n  a -> b -> c\n  a b\n  a ->\n}\ngraph h from edges.txt\ngraph { a -> }\ngraph k {\n  new-york -> b\n}";
     unknown_atom: "atoms pour_milk, a, SIL, Sil\nrule F pour_mlik\nrule Fa | GFa\nrule zebra\nrule sil\nrule BD\ndef f(first) = frist";
+    unfinished_def: "def f(p) = G\ndef g(p) = F[0, 5]\ndef h(S) = S + 1\nrule a";
     bad_call: "atoms a, b\nrule BD(a)\nrule Once(a, b)\nrule Bd(a, b)\nrule GF(a)\nrule never(a)";
     bad_def: "atoms a\ndef loop(p) = X loop(p)\ndef early(p) = late(p)\ndef late(p) = p\nrule loop(a) & early(a)";
     declared_twice: "atoms tea, tea, f\ndef f(p, p) = p\ndef f(p) = p\nrule r: tea\n\n\nrule r: !tea";

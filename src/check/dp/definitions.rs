@@ -117,7 +117,7 @@ impl<'t> Lowering<'_, 't> {
                 Some(constant) => Ok(constant),
                 None => {
                     let message = format!("{} has no constant value", code(name.text));
-                    let hint = "a `const` is arithmetic on numbers that neither overflows nor divides an integer by 0";
+                    let hint = "a `const` is arithmetic on numbers, with no `if`, overflow or division of an integer by 0";
                     self.fail(Diagnostic::error(name.span, message).hint(hint))
                 }
             });

@@ -7,22 +7,13 @@ use super::{Checked, Lowering};
 use crate::diag::{Diagnostic, Span, closest, code, list};
 use crate::ir::{Binary, Block, Comparison, If, Max, Stmt, Unary, Value};
 use crate::limits;
+use crate::logic::Function;
 use crate::syntax::{Candidate, List, Name};
 
-const FUNCTIONS: [(&str, Unary); 8] = [
-    ("exp", Unary::Exp),
-    ("log", Unary::Log),
-    ("sqrt", Unary::Sqrt),
-    ("abs", Unary::Abs),
-    ("tanh", Unary::Tanh),
-    ("sigmoid", Unary::Sigmoid),
-    ("sin", Unary::Sin),
-    ("cos", Unary::Cos),
-];
 pub const REDUCTIONS: [&str; 6] = ["max", "min", "hardmax", "hardmin", "logsumexp", "sum"];
 
 fn built_in() -> impl Iterator<Item = &'static str> {
-    FUNCTIONS.into_iter().map(|(name, _)| name).chain(REDUCTIONS)
+    Function::ALL.into_iter().map(Function::name).chain(REDUCTIONS)
 }
 
 pub fn is_built_in(name: &str) -> bool {
@@ -71,8 +62,8 @@ impl<'s> Lowering<'_, 's> {
         if let Some(id) = self.definition(name.text) {
             return self.expand(id, name, Some(candidates));
         }
-        if let Some(&(_, op)) = FUNCTIONS.iter().find(|(function, _)| *function == name.text) {
-            return self.function(op, span, name, candidates);
+        if let Some(function) = Function::named(name.text) {
+            return self.function(function.in_core(), span, name, candidates);
         }
         // `extreme` is how integers combine, if the reduction takes them as they are.
         let (extreme, max) = match name.text {

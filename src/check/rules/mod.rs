@@ -44,7 +44,8 @@ pub fn check<'t>(
     let (mut resolver, bodies) = Resolver::new(rows, definitions, diagnostics);
     check_names(items, &atoms, definitions, diagnostics);
     // A pickled module must open, and keeps the meaning that it was trained with.
-    if !context.folder.is_stored() {
+    let source = definitions.source(definitions.main());
+    if !context.folder.is_stored() && source.text().contains("WX") {
         diagnostics.ok(next::check(items));
     }
 

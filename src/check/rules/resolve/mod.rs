@@ -3,20 +3,22 @@
 //! A definition that rules cannot use is no error until a rule uses it: it may be meant for a `dp`,
 //! or be part of a library that names atoms which this file lacks.
 
+mod names;
+mod scope;
+
 use std::cell::Cell;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use self::scope::Scope;
 use super::scalar::Scalar;
 use super::term::{Binder, Link, Quantifier, Term, TermKind, Test};
-use crate::check::atoms::{Atoms, unglue};
+use crate::check::atoms::Atoms;
 use crate::check::declared_twice;
-use crate::check::definitions::{DefId, Definitions, FileId};
-use crate::check::dp::REDUCTIONS;
+use crate::check::definitions::{DefId, Definitions};
 use crate::diag::{Diagnostic, Diagnostics, Span, closest, code};
-use crate::logic::Function;
-use crate::syntax::{self, Candidate, Expr, ExprKind, List, Name, Operation, Operator, habits};
+use crate::syntax::{self, Expr, ExprKind, Name, Operation, Operator, Rule, habits, spell_atom};
 
 /// What is known of the atoms.
 pub enum AtomRows {
@@ -40,34 +42,6 @@ pub struct Resolver<'a, 't> {
     pub rows: AtomRows,
     definitions: &'a Definitions<'t>,
     statuses: Vec<Status>,
-}
-
-/// The rule or definition that is being resolved.
-struct Scope<'a, 't> {
-    file: FileId,
-    definition: Option<DefId>,
-    /// The places of the parameters and variables of each name; the innermost is last.
-    places: FxHashMap<&'t str, Vec<usize>>,
-    variables: Vec<&'t str>,
-    deferred: Option<Deferred>,
-    diagnostics: &'a mut Diagnostics,
-}
-
-impl<'t> Scope<'_, 't> {
-    fn bind(&mut self, name: &'t str) {
-        self.places.entry(name).or_default().push(self.variables.len());
-        self.variables.push(name);
-    }
-
-    fn truncate(&mut self, count: usize) {
-        for name in self.variables.drain(count..) {
-            self.places.entry(name).or_default().pop();
-        }
-    }
-
-    fn find(&self, name: &str) -> Option<usize> {
-        self.places.get(name)?.last().copied()
-    }
 }
 
 impl<'a, 't> Resolver<'a, 't> {
@@ -114,8 +88,7 @@ impl<'a, 't> Resolver<'a, 't> {
         diagnostics: &'d mut Diagnostics,
     ) -> Scope<'d, 't> {
         let file = definition.map_or(self.definitions.main(), |id| self.definitions[id].file);
-        let places = FxHashMap::default();
-        Scope { file, definition, places, variables: Vec::new(), deferred: None, diagnostics }
+        Scope::new(file, definition, diagnostics)
     }
 
     fn defer<T>(&self, error: Diagnostic, scope: &mut Scope) -> Option<T> {
@@ -148,6 +121,15 @@ impl<'a, 't> Resolver<'a, 't> {
                 TermKind::Number(n.try_into().map_or(Scalar::real(n as f64), Scalar::Whole))
             }
             ExprKind::Real(x) => TermKind::Number(Scalar::real(x)),
+            ExprKind::Name(name) | ExprKind::Index(name, _)
+                if self.is_lone_keyword(expr, name, scope) =>
+            {
+                let error =
+                    Diagnostic::error(name.span, format!("unknown name {}", code(name.text)));
+                let hint =
+                    "in a rule it is a keyword or an operator, which needs a formula after it";
+                return self.fail(error.hint(hint), scope);
+            }
             ExprKind::Name(name) => self.name(name, scope)?,
             ExprKind::Quoted(name) => TermKind::Atom(self.atom(name, true, scope)?),
             ExprKind::AllAtoms if matches!(self.rows, AtomRows::Unknown) => return None,
@@ -174,6 +156,14 @@ impl<'a, 't> Resolver<'a, 't> {
             ExprKind::If(_) => return self.only_in_dp("`if`", expr.span(), scope),
         };
         Some(Term { expr, kind })
+    }
+
+    /// Whether `expr` is like the body of `def f = F[0, 5]`, which only parses as a `dp`'s expression.
+    fn is_lone_keyword(&self, expr: Expr, name: Name, scope: &Scope) -> bool {
+        expr.0.rule() != Rule::atom
+            && scope.find(name.text).is_none()
+            && self.definitions.find(scope.file, name.text).is_none()
+            && spell_atom(name.text) != name.text
     }
 
     /// Whether arithmetic such as `clean-up` spells an atom, and can be nothing else.
@@ -272,124 +262,6 @@ impl<'a, 't> Resolver<'a, 't> {
             return self.fail(error.hint(hint), scope);
         }
         self.term(expr, scope)
-    }
-
-    fn name(&mut self, name: Name<'t>, scope: &mut Scope<'_, 't>) -> Option<TermKind<'t>> {
-        if let Some(index) = scope.find(name.text) {
-            return Some(TermKind::Variable(index));
-        }
-        let is_atom =
-            matches!(&self.rows, AtomRows::Declared(atoms) if atoms.find(name.text).is_some());
-        match self.definitions.find(scope.file, name.text) {
-            Some(id) if self.definitions[id].is_bare() || self.definitions[id].def.is_none() => {
-                self.check_use(id, name, 0, scope)?;
-                Some(TermKind::Call(id, Box::new([])))
-            }
-            _ if name.text == "inf" && !is_atom => {
-                Some(TermKind::Number(Scalar::real(f64::INFINITY)))
-            }
-            _ => self.atom(name, false, scope).map(TermKind::Atom),
-        }
-    }
-
-    fn atom(&mut self, name: Name, quoted: bool, scope: &mut Scope) -> Option<u32> {
-        let Name { text, span } = name;
-        let def = self.definitions.find(scope.file, text).filter(|_| !quoted);
-        let is_guessed = matches!(self.rows, AtomRows::Guessed(_));
-        let def =
-            def.map(|id| &self.definitions[id]).filter(|def| !(is_guessed && def.is_built_in()));
-        let error = match (&mut self.rows, def) {
-            (AtomRows::Unknown, _) => return None,
-            (AtomRows::Declared(atoms), _) if let Some(row) = atoms.find(text) => return Some(row),
-            (_, Some(def)) => {
-                Diagnostic::error(span, format!("{} is a `def`, and not an atom", code(text)))
-                    .hint(format!("call it as {}, with no space before the `(`", def.usage()))
-            }
-            (AtomRows::Declared(atoms), None) => {
-                let bare = self.definitions.visible(scope.file).filter(|it| it.is_bare());
-                let others = bare.map(|it| it.name.text).chain(scope.variables.iter().copied());
-                atoms.unknown(text, span, &Vec::from_iter(others))
-            }
-            (AtomRows::Guessed(atoms), None) => {
-                let row = atoms.add(text);
-                let is_operand = |rest: &str| rest.starts_with(|c: char| c.is_ascii_lowercase());
-                if let Some(guess) = unglue(text, is_operand).filter(|_| row.is_ok() && !quoted) {
-                    let message = format!("{} is read as one atom", code(text));
-                    let hint = format!("did you mean {}? If not, declare the atoms", code(&guess));
-                    let warning = Diagnostic::warning(span, message).hint(hint);
-                    scope.diagnostics.push(self.definitions.place(warning, scope.file));
-                }
-                return Some(row.unwrap_or_else(|row| row));
-            }
-        };
-        self.fail(error, scope)
-    }
-
-    fn call(
-        &mut self,
-        name: Name<'t>,
-        arguments: List<'t, Candidate<'t>>,
-        scope: &mut Scope<'_, 't>,
-    ) -> Option<TermKind<'t>> {
-        let id = self.definitions.find(scope.file, name.text);
-        let Some(arguments) = arguments.map(|it| it.plain()).collect::<Option<Vec<_>>>() else {
-            return self.only_in_dp("candidates with `for` or `if`", name.span, scope);
-        };
-        if id.is_none() && scope.definition.is_some() && name.text == "not" {
-            return self.defer(self.not_a_def(name, scope), scope);
-        }
-        if id.is_none() && REDUCTIONS.contains(&name.text) {
-            return self.only_in_dp(&code(name.text), name.span, scope);
-        }
-        let function = Function::named(name.text).filter(|_| id.is_none());
-        let is_sound = match id {
-            Some(id) => self.check_use(id, name, arguments.len(), scope),
-            None if function.is_none() => self.fail(self.not_a_def(name, scope), scope),
-            None if arguments.len() == 1 => Some(()),
-            None => {
-                let error =
-                    Diagnostic::error(name.span, format!("`{}` takes one number", name.text));
-                self.fail(
-                    error.hint(format!("write, for example, `{}(x - y) < 1`", name.text)),
-                    scope,
-                )
-            }
-        };
-        let arguments = all(arguments.into_iter().map(|it| self.term(it, scope)))?;
-        is_sound?;
-        Some(match function {
-            Some(function) => TermKind::Function(function, Box::new(arguments.into_iter().next()?)),
-            None => TermKind::Call(id?, arguments),
-        })
-    }
-
-    /// `None` if the use, or the definition itself, has an error.
-    fn check_use(&self, id: DefId, name: Name, given: usize, scope: &mut Scope) -> Option<()> {
-        if let Err(error) = self.definitions.check_use(id, name, given, scope.definition) {
-            return self.fail(error, scope);
-        }
-        match &self.statuses[id.0] {
-            Status::Usable => return Some(()),
-            Status::Reported => {}
-            Status::Unusable(error) => _ = scope.deferred.get_or_insert_with(|| Rc::clone(error)),
-        }
-        None
-    }
-
-    fn not_a_def(&self, name: Name, scope: &Scope) -> Diagnostic {
-        let error = Diagnostic::error(name.span, format!("{} is not a `def`", code(name.text)));
-        if let Some(ours) = habits::in_rules(name.text) {
-            return error.hint(habits::advice(name.text, ours));
-        }
-        let is_def = |rest: &str| self.definitions.find(scope.file, rest).is_some();
-        let guess = unglue(name.text, |rest| rest.is_empty() || is_def(rest));
-        let names = self.definitions.visible(scope.file).map(|it| it.name.text);
-        let names = names.chain(Function::ALL.map(Function::name));
-        error.hint(match guess.as_deref().or_else(|| closest(name.text, names)) {
-            Some(guess) => format!("did you mean {}?", code(guess.trim_end())),
-            None => "declare it with `def`, or use a built-in one such as `BD` or `OnlyAfter`"
-                .to_owned(),
-        })
     }
 }
 
