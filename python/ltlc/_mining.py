@@ -33,9 +33,11 @@ def mine(
     Args:
         atoms: The name of each label, or the path of a file of them.
         videos: For each video, an index into `atoms` for each frame.
-        kinds: Which kinds of rule to look for. "Once" is the only other.
+        kinds: Which kinds of rule to look for. The others are "Once", "OnlyAfter", "NotNext",
+            "MinDuration" and "MaxDuration".
         min_support: How many videos must have a rule's labels.
-        tolerance: The share of those that may go against it.
+        tolerance: The share of those that may go against it. A duration is the strictest that
+            this allows.
 
     >>> source = ltlc.mine(["cup", "pour"], [[0, 0, 1], [0, 1, 1]], kinds=["BD"])
     >>> ltlc.Rules.from_source(source).rules

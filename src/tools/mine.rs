@@ -1,11 +1,11 @@
 //! Mining: labelled videos go in, and the rules that they keep come out.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
+use std::cmp::Reverse;
 
 use ltlc_runtime::Error;
 
 use super::RuleKind::{self, *};
+use super::counts::{Counts, count};
 use super::{Labels, MinedRule, MinedRules, misuse};
 use crate::diag::code;
 use crate::limits;
@@ -39,7 +39,7 @@ impl Default for Mining {
 }
 
 impl Mining {
-    /// Only these kinds. The default is all but `Once`.
+    /// Only these kinds. The default is `BD`, `FC`, `Ip` and `Ex`.
     pub fn kinds(self, kinds: impl IntoIterator<Item = RuleKind>) -> Mining {
         Mining { kinds: kinds.into_iter().collect(), ..self }
     }
@@ -49,7 +49,8 @@ impl Mining {
         Mining { min_support: videos, ..self }
     }
 
-    /// The share of a rule's support that may go against it, from 0, the default, to 1.
+    /// The share of a rule's support that may go against it, from 0, the default, to 1. A
+    /// duration is the strictest that this allows.
     pub fn tolerance(self, share: f64) -> Mining {
         Mining { tolerance: share, ..self }
     }
@@ -92,29 +93,53 @@ impl Mining {
         of_a: &Counts,
         occurring: &[usize],
     ) -> Vec<MinedRule> {
-        let rule =
-            |second, support, against| MinedRule { kind, first: a, second, support, against };
+        let videos = of_a.videos;
+        let plain =
+            MinedRule { kind, first: a, second: None, frames: None, support: videos, against: 0 };
         let with = |&b: &usize| {
-            let Pair { shared, a_before_b } = of_a.partners.get(&b).copied().unwrap_or_default();
-            match kind {
-                Implication => rule(Some(b), of_a.videos, of_a.videos - shared),
-                Exclusivity => rule(Some(b), of_a.videos, shared),
-                _ => rule(Some(b), shared, a_before_b),
-            }
+            let pair = of_a.partners.get(&b).copied().unwrap_or_default();
+            let (support, against) = match kind {
+                Implication => (videos, videos - pair.shared),
+                Exclusivity => (videos, pair.shared),
+                OnlyAfter => (videos, videos - pair.b_leads),
+                NotNext => (videos, pair.b_is_next),
+                _ => (pair.shared, pair.a_before_b),
+            };
+            MinedRule { second: Some(b), support, against, ..plain }
         };
-        if kind == Once {
-            vec![rule(None, of_a.videos, of_a.repeats)]
-        } else if kind == Exclusivity || self.tolerance == 1.0 {
-            occurring.iter().filter(|&&b| b != a).map(with).collect()
-        } else {
-            of_a.partners.keys().map(with).collect()
+        let lasting = |(frames, against)| MinedRule { frames: Some(frames), against, ..plain };
+        match kind {
+            Once => vec![MinedRule { against: of_a.repeats, ..plain }],
+            MinDuration => {
+                let bound = self.tightest(&of_a.shortest, |frames| frames);
+                // No segment is shorter than one frame.
+                Vec::from_iter((bound.0 > 1).then(|| lasting(bound)))
+            }
+            MaxDuration => vec![lasting(self.tightest(&of_a.longest, Reverse))],
+            _ if matches!(kind, Exclusivity | NotNext) || self.tolerance == 1.0 => {
+                occurring.iter().filter(|&&b| b != a).map(with).collect()
+            }
+            _ => of_a.partners.keys().map(with).collect(),
         }
     }
 
+    /// The strictest of the videos' `durations` that few enough of them break, and how many do.
+    /// A video breaks a bound if its own duration has a lower `rank`.
+    fn tightest<R: Ord>(&self, durations: &[usize], rank: fn(usize) -> R) -> (usize, usize) {
+        let mut ranked = durations.to_vec();
+        ranked.sort_unstable_by_key(|&frames| rank(frames));
+        let spared = (1..ranked.len()).take_while(|&videos| self.tolerates(videos, ranked.len()));
+        let bound = ranked[spared.count()];
+        (bound, ranked.partition_point(|&frames| rank(frames) < rank(bound)))
+    }
+
     fn accepts(&self, rule: &MinedRule) -> bool {
+        rule.support >= self.min_support.max(1) && self.tolerates(rule.against, rule.support)
+    }
+
+    fn tolerates(&self, against: usize, support: usize) -> bool {
         // The quotient rounds as the user's decimal did: 29 of 100 is within 0.29.
-        rule.support >= self.min_support.max(1)
-            && rule.against as f64 / rule.support as f64 <= self.tolerance
+        against as f64 / support as f64 <= self.tolerance
     }
 }
 
@@ -132,41 +157,4 @@ fn spell_all(atoms: &[impl AsRef<str>]) -> Result<Vec<String>, Error> {
         }
     };
     atoms.iter().map(AsRef::as_ref).map(spell).collect()
-}
-
-/// Numbers of videos, for one label a.
-#[derive(Clone, Default)]
-struct Counts {
-    videos: usize,
-    /// Those where a forms several segments.
-    repeats: usize,
-    /// For each other label b that shares a video with a.
-    partners: BTreeMap<usize, Pair>,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Pair {
-    shared: usize,
-    /// Those with an a before or during a b.
-    a_before_b: usize,
-}
-
-/// Adds one video to the counts.
-fn count(segments: &[(usize, Range<usize>)], counts: &mut [Counts]) {
-    // From each label's first frame to its last, and whether it stops between them.
-    let mut extents = BTreeMap::new();
-    for (label, run) in segments {
-        let (extent, repeats) = extents.entry(*label).or_insert((run.clone(), false));
-        *repeats |= run.start > extent.end;
-        extent.end = run.end;
-    }
-    for (&a, (of_a, repeats)) in &extents {
-        counts[a].videos += 1;
-        counts[a].repeats += usize::from(*repeats);
-        for (&b, (of_b, _)) in extents.iter().filter(|&(&b, _)| b != a) {
-            let pair = counts[a].partners.entry(b).or_default();
-            pair.shared += 1;
-            pair.a_before_b += usize::from(of_a.start < of_b.end);
-        }
-    }
 }

@@ -22,13 +22,30 @@ pub enum RuleKind {
     Exclusivity,
     /// `Once(a)`, where a never forms more than one segment.
     Once,
+    /// `OnlyAfter(a, b)`, where every video with a has a b no later than its first a.
+    OnlyAfter,
+    /// `NotNext(a, b)`, where b never holds in the frame after an a.
+    NotNext,
+    /// `MinDuration(a, n)`, where a's shortest segment has n frames, and n is above 1.
+    MinDuration,
+    /// `MaxDuration(a, n)`, where a's longest segment has n frames.
+    MaxDuration,
 }
 
 use RuleKind::*;
 
 impl RuleKind {
-    pub(super) const ALL: [RuleKind; 5] =
-        [BackwardDependency, ForwardCancellation, Implication, Exclusivity, Once];
+    pub(super) const ALL: [RuleKind; 9] = [
+        BackwardDependency,
+        ForwardCancellation,
+        Implication,
+        Exclusivity,
+        Once,
+        OnlyAfter,
+        NotNext,
+        MinDuration,
+        MaxDuration,
+    ];
 
     /// The name of its built-in `def`, such as `BD`.
     pub fn name(self) -> &'static str {
@@ -38,6 +55,10 @@ impl RuleKind {
             Implication => "Ip",
             Exclusivity => "Ex",
             Once => "Once",
+            OnlyAfter => "OnlyAfter",
+            NotNext => "NotNext",
+            MinDuration => "MinDuration",
+            MaxDuration => "MaxDuration",
         }
     }
 }
@@ -61,8 +82,10 @@ pub struct MinedRule {
     pub kind: RuleKind,
     /// The index of the atom a.
     pub first: usize,
-    /// The index of the atom b, for every kind but `Once`.
+    /// The index of the atom b, for the kinds that have two.
     pub second: Option<usize>,
+    /// The number of frames n, for `MinDuration` and `MaxDuration`.
+    pub frames: Option<usize>,
     /// The number of videos that have both labels, for `BD` and `FC`, or else the first.
     pub support: usize,
     /// How many of those go against it.
@@ -90,9 +113,10 @@ impl MinedRules {
     pub(crate) fn formula(&self, rule: &MinedRule) -> String {
         let kind = rule.kind.name();
         let a = &self.atoms[rule.first];
-        match rule.second {
-            Some(b) => format!("{kind}({a}, {})", self.atoms[b]),
-            None => format!("{kind}({a})"),
+        match (rule.second, rule.frames) {
+            (Some(b), _) => format!("{kind}({a}, {})", self.atoms[b]),
+            (_, Some(frames)) => format!("{kind}({a}, {frames})"),
+            _ => format!("{kind}({a})"),
         }
     }
 
@@ -131,6 +155,10 @@ impl fmt::Display for MinedRules {
                 Implication => "Ip(a, b): a video with a has b",
                 Exclusivity => "Ex(a, b): a video with a has no b",
                 Once => "Once(a): a forms at most one segment",
+                OnlyAfter => "OnlyAfter(a, b): no a until there has been a b",
+                NotNext => "NotNext(a, b): no b in the frame after an a",
+                MinDuration => "MinDuration(a, n): every segment of a has at least n frames",
+                MaxDuration => "MaxDuration(a, n): every segment of a has at most n frames",
             };
             writeln!(f, "\n# {reading}")?;
             for rule in rules {

@@ -1,7 +1,8 @@
 //! Rules beside labels: mining them from annotations, verifying traces against them, and taking
 //! one apart to see where its score comes from.
 
-mod comparisons;
+pub(crate) mod comparisons;
+mod counts;
 mod labels;
 mod mine;
 mod mined;

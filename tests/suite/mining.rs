@@ -110,6 +110,27 @@ fn the_tolerance_is_a_share_of_the_support() {
 }
 
 #[test]
+fn order_and_succession_are_mined() {
+    let videos = ["abc", "aab", "cab"];
+    assert_eq!(mine(&videos, "--kinds OnlyAfter"), ["OnlyAfter(b, a)"]);
+    assert_eq!(
+        mine(&videos, "--kinds NotNext"),
+        ["NotNext(a, c)", "NotNext(b, a)", "NotNext(c, b)"]
+    );
+}
+
+#[test]
+fn a_duration_is_the_strictest_that_the_tolerance_allows() {
+    let videos = ["aab", "aaabaaaaa", "aaaab", "aaaaaab"];
+    let durations = |tolerance| {
+        mine(&videos, &format!("--kinds MinDuration,MaxDuration --tolerance {tolerance}"))
+    };
+    assert_eq!(durations(0.24), ["MinDuration(a, 2)", "MaxDuration(a, 6)", "MaxDuration(b, 1)"]);
+    assert_eq!(durations(0.25), ["MinDuration(a, 3)", "MaxDuration(a, 5)", "MaxDuration(b, 1)"]);
+    assert_eq!(durations(1.0), ["MinDuration(a, 6)", "MaxDuration(a, 2)", "MaxDuration(b, 1)"]);
+}
+
+#[test]
 fn a_bad_request_says_why_and_writes_nothing() {
     let folder = annotated(&["ab"]);
     folder.write("logits.csv", "0.5,1\n2,3\n");
@@ -154,7 +175,8 @@ fn the_functions_refuse_labels_and_atoms_that_make_no_sense() {
 #[test]
 fn the_videos_against_a_rule_are_those_that_break_it() {
     use RuleKind::*;
-    let mining = Mining::default().kinds([ForwardCancellation, Implication, Exclusivity, Once]);
+    let kinds = [ForwardCancellation, Implication, Exclusivity, Once, OnlyAfter, NotNext];
+    let mining = Mining::default().kinds(kinds.into_iter().chain([MinDuration, MaxDuration]));
     for seed in seeds(20) {
         let rng = &mut Rng::with_seed(seed);
         let video = |_| Labels::from_iter((0..rng.usize(2..7)).map(|_| rng.usize(..5)));
@@ -163,8 +185,11 @@ fn the_videos_against_a_rule_are_those_that_break_it() {
         videos.extend(
             (0..9).map(|_| Labels::from_segments((0..4).map(&mut segment).chain([(0, 7..8)]))),
         );
-        let mined =
-            mining.clone().tolerance(1.0).mine(&["a", "b", "c", "d", "e"], &videos).unwrap();
+        let mined = mining
+            .clone()
+            .tolerance([1.0, 0.5][seed as usize % 2])
+            .mine(&["a", "b", "c", "d", "e"], &videos)
+            .unwrap();
         let program = Program::from_source(&mined.to_string()).unwrap();
         let mut broken = vec![0; mined.rules().len()];
         for violation in videos.iter().flat_map(|video| program.verify_labels(video).unwrap()) {
