@@ -31,6 +31,11 @@ pub fn atoms(program: &Program) -> Result<&[String], Error> {
     Ok(&program.rule_set()?.atoms)
 }
 
+/// Whether some chosen rule has a comparison, so that its input is real signals and never labels.
+pub fn takes_signals(program: &Program) -> bool {
+    program.rule_set().is_ok_and(|set| crate::tools::comparisons::first_rule(set).is_some())
+}
+
 /// The files that the source imports or names after `from`, by their paths from its folder.
 pub fn named_files(program: &Program) -> impl Iterator<Item = &String> {
     program.named_files()

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use ltlc::{Error, KernelKind, Signature};
+use ltlc::{Error, KernelKind, Signature, internals};
 use ltlc_runtime::{Arrays, Call, Kernel, Real, View};
 use serde_json::Value;
 
@@ -132,6 +132,7 @@ impl<'a> Opened<'a> {
         let mut inputs = Vec::new();
         let mut directions = Vec::new();
         let mut layout = None;
+        let takes_signals = matches!(&code, Code::Program(it) if internals::takes_signals(it));
         for (given, port) in self.inputs.into_iter().zip(&signature.inputs) {
             inputs.push(if port.int {
                 Values::Int(given.read(port, &signature, args.time_major)?.0)
@@ -139,7 +140,7 @@ impl<'a> Opened<'a> {
                 let is_integer = matches!(&given, Given::File(_, file) if file.is_integer());
                 let array;
                 (array, layout) = given.read(port, &signature, args.time_major)?;
-                if is_integer && signature.kind == KernelKind::Rules {
+                if is_integer && signature.kind == KernelKind::Rules && !takes_signals {
                     logits::refuse_classes(&array)?;
                 }
                 Values::Real(array)

@@ -22,7 +22,7 @@ pub struct Args {
     output: Option<PathBuf>,
     #[command(flatten)]
     traces: TraceFlags,
-    /// Which of BD, FC, Ip, Ex and Once to look for
+    /// Which of BD, FC, Ip, Ex, Once, OnlyAfter, NotNext, MinDuration and MaxDuration to look for
     #[arg(long, value_delimiter = ',', default_value = "BD,FC,Ip,Ex", value_parser = kind)]
     kinds: Vec<RuleKind>,
     /// The fewest videos that a rule must apply to
@@ -43,7 +43,7 @@ fn kind(name: &str) -> Result<RuleKind, String> {
 
 pub fn main(mut args: Args) -> Result<(), Error> {
     let atoms = ltlc::read_atoms(&args.atoms)?;
-    let traces = args.traces.read(&args.labels, &atoms, None)?;
+    let traces = args.traces.read(&args.labels, Some(&atoms), None)?;
     traces::refuse_repeats(&traces)?;
     if let Some(path) = &args.output {
         let labels = traces.iter().map(|trace| &trace.path);

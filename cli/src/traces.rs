@@ -34,23 +34,24 @@ pub struct TraceFlags {
 
 impl TraceFlags {
     /// The traces in `paths`, in order, or those of them that the bundles list. `lengths` are those
-    /// of the items of each padded batch.
+    /// of the items of each padded batch. Without `atoms`, every file holds numbers.
     pub fn read(
         &self,
         paths: &[PathBuf],
-        atoms: &[String],
+        atoms: Option<&[String]>,
         lengths: Option<&[usize]>,
     ) -> Result<Vec<Trace>, Error> {
         let split = Split::read(&self.split)?;
-        let vocabulary = Vocabulary::new(atoms);
+        let vocabulary = Vocabulary::new(atoms.unwrap_or_default());
         let mut traces = Vec::new();
         for path in paths {
             let files = if path.is_dir() { files_in(path, &split)? } else { vec![path.clone()] };
             for path in files {
                 let name = stem(&path.to_string_lossy()).to_owned();
-                let file = match has_extension(&path, &["npy", "npz", "pt"]) {
-                    true => LabelFile::read_npy(&path, atoms.len())?,
-                    false => LabelFile::read_text(&path, &vocabulary, self.ends)?,
+                let file = match (atoms, has_extension(&path, &["npy", "npz", "pt"])) {
+                    (None, _) => LabelFile::Numbers,
+                    (Some(atoms), true) => LabelFile::read_npy(&path, atoms.len())?,
+                    (Some(_), false) => LabelFile::read_text(&path, &vocabulary, self.ends)?,
                 };
                 let found = match file {
                     LabelFile::Numbers => vec![(name, None)],

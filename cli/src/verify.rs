@@ -60,7 +60,8 @@ pub fn main(args: Args) -> Result<bool, Error> {
         }
         given => given.map(|(_, lengths)| lengths),
     };
-    let mut traces = args.flags.read(&args.traces, atoms, lengths.as_deref())?;
+    let labels = (!internals::takes_signals(&program)).then_some(atoms);
+    let mut traces = args.flags.read(&args.traces, labels, lengths.as_deref())?;
     traces::tell_apart(&mut traces);
     let mut verdicts = Vec::new();
     for trace in traces {

@@ -107,6 +107,17 @@ mod tests {
     }
 
     #[test]
+    fn a_comparison_is_a_leaf_with_its_margins() {
+        let expected = [
+            "prev (-(a + 1) * 2 < b ^ 2 - (a - 0.5)) since[0, 1] a [1.0, 1.0, 3.0]",
+            " prev (-(a + 1) * 2 < b ^ 2 - (a - 0.5)) [-inf, 19.5, 25.5]",
+            "  -(a + 1) * 2 < b ^ 2 - (a - 0.5) [19.5, 25.5, 41.5]",
+        ];
+        let lines = outline("b; prev -(a + 1) * 2 < b ^ 2 - (a - 0.5) since[0, 1] a");
+        assert_eq!(lines[..3], expected);
+    }
+
+    #[test]
     fn compat_dtl_defines_its_operators_at_frame_0_alone() {
         assert_eq!(outline("compat dtl; b; a W b")[..2], ["a W b [1.0]", " a [1.0, -2.0, 3.0]"]);
     }

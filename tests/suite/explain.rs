@@ -105,6 +105,19 @@ fn softmax_shows_each_logit_against_its_rival_and_a_nan_is_pointed_out() {
 }
 
 #[test]
+fn a_comparison_shows_its_margin_and_the_frame_where_it_fails() {
+    let folder = Folder::new();
+    folder.write("r.ltl", "atoms v\ngamma inf\nrule G abs(v) < 2");
+    folder.write("v.csv", "0.5,-1,-3,1");
+    folder.ltlc("explain r.ltl v.csv -o page.html").ok();
+    let question =
+        r#"[texts("h2")[0], texts(".node code"), texts(".node .score"), texts(".badge")]"#;
+    let Some(page) = ask(&folder, question, &[]) else { return };
+    let tree = ["G(abs(v) < 2)", "abs(v) < 2"];
+    assert_eq!(page, json!(["Signals", tree, ["-1.000", "1.500"], ["broken at frame 2"]]));
+}
+
+#[test]
 fn the_page_follows_the_theme() {
     let brightness = |flags| {
         let question = r"getComputedStyle(document.body).backgroundColor.match(/\d+/)[0] / 255";

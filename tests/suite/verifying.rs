@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use ltlc::{Labels, Program};
+use ltlc::{Labels, Program, View};
 use serde_json::json;
 
 use crate::support::{Folder, shared};
@@ -28,6 +28,19 @@ fn a_violation_names_a_frame_that_shows_it() {
         ("G(a -> X b)", "abac", 3),
         ("a U b", "aacb", 2),
         ("b", "ab", 0),
+        ("a xor !b", "ab", 0),
+        ("a U[1, 3] b", "aacb", 2),
+        ("G(a -> a U[0, 2] b)", "cabaaab", 3),
+        ("c R[1, 3] a", "baab", 3),
+        ("G(a -> prev b)", "baca", 2),
+        ("G(a -> historically[1, 2] b)", "bbacba", 3),
+        ("G(a -> !c since b)", "bacaa", 2),
+        ("G(a -> !c since[0, 2] b)", "cbaaa", 4),
+        ("OnlyAfter(a, b)", "ccaab", 2),
+        ("NotNext(a, b)", "bacab", 4),
+        ("MinDuration(a, 3)", "aaabaac", 6),
+        ("MinDuration(a, 3)", "aaabaa", 4),
+        ("MaxDuration(a, 2)", "aabaaaa", 5),
     ] {
         assert_eq!(fault(rule, trace), Some(Some(frame)), "{rule} on {trace}");
     }
@@ -35,7 +48,7 @@ fn a_violation_names_a_frame_that_shows_it() {
 
 #[test]
 fn no_frame_shows_that_something_never_happens() {
-    for rule in ["F b", "Ip(a, b)", "a U b", "F[1, 9] b", "false"] {
+    for rule in ["F b", "Ip(a, b)", "a U b", "F[1, 9] b", "a U[0, 1] b", "prev a", "false"] {
         assert_eq!(fault(rule, "aaa"), Some(None), "{rule}");
     }
     assert_eq!(fault("a W b", "aaa"), None);
@@ -49,6 +62,43 @@ fn a_trace_costs_its_segments_and_not_its_frames() {
     labels.push(1, 1);
     labels.push(0, 1_000_000_000);
     assert_eq!(program.verify_labels(&labels).unwrap()[0].frame, Some(1_000_000_000));
+}
+
+/// The frame of each violation of some rules over one signal.
+fn faults_of_signal(rules: &str, x: &[f64]) -> Result<Vec<Option<usize>>, ltlc::Error> {
+    let program = Program::from_source(&format!("atoms x; {rules}")).unwrap();
+    let violations = program.verify_logits(View::new(x, &[1, x.len()]).unwrap())?;
+    Ok(violations.iter().map(|violation| violation.frame).collect())
+}
+
+#[test]
+fn a_comparison_is_strict_only_where_it_is_written_so() {
+    let faults = |rules, x: &[f64]| faults_of_signal(rules, x).unwrap();
+    assert_eq!(faults("G x >= 1; G x <= 3; G !(x < 1)", &[2.0, 1.0, 3.0]), []);
+    assert_eq!(faults("G x > 1; G x < 3", &[2.0, 1.0, 3.0]), [Some(1), Some(2)]);
+    assert_eq!(faults("G x >= x; G x > x", &[f64::INFINITY]), [Some(0)]);
+}
+
+#[test]
+fn arithmetic_that_has_no_value_gives_no_verdict() {
+    let error = faults_of_signal("G 2 * sqrt(-(x - 1)) < 3", &[0.0, 5.0]).unwrap_err();
+    assert_eq!(error.message(), "a side of `2 * sqrt(-(x - 1)) < 3` is NaN at frame 1");
+}
+
+#[test]
+fn real_signals_are_taken_neither_for_probabilities_nor_for_labels() {
+    let folder = Folder::new();
+    folder.write("tank.ltl", "atoms full, free; rule spare: G free > 0.05");
+    folder.write_npy("shares.npy", &[2, 60], &[[0.25; 60], [0.75; 60]].concat());
+    folder.write_npy("logs.npy", &[2, 60], &[0.5f64.ln(); 120]);
+    folder.write_npy("counts.npy", &[2, 3], &[0i32, 1, 2, 3, 2, 0]);
+    for (file, status) in [("shares.npy", 0), ("logs.npy", 1), ("counts.npy", 1)] {
+        folder.ltlc(&format!("run tank.ltl {file}")).ok();
+        folder.ltlc(&format!("verify tank.ltl {file}")).exits(status);
+    }
+    let program = Program::from_file(folder.path("tank.ltl")).unwrap();
+    let error = program.verify_labels(&Labels::from_iter([0, 1])).unwrap_err();
+    assert!(error.message().starts_with("the rule `spare` compares numbers"), "{error}");
 }
 
 fn kitchen() -> Folder {

@@ -1,7 +1,7 @@
 //! The page of rules: the logits, the gradient, and the worst rules taken apart.
 
-use ltlc::internals::{RuleTree, Subformula, rule_trees};
-use ltlc::{Error, Program, Scores, Signature, View};
+use ltlc::internals::{RuleTree, Subformula, rule_trees, takes_signals};
+use ltlc::{Error, Program, Scores, View};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -23,6 +23,8 @@ const MAX_FORMULA_CHARS: usize = 300;
 pub struct Body {
     frames: usize,
     atoms: Vec<String>,
+    /// What the input is called.
+    input: &'static str,
     logits_note: String,
     logits: usize,
     gradient: usize,
@@ -115,7 +117,8 @@ pub fn body(program: &Program, item: &Item, page: &mut Page) -> Result<Body, Err
     };
     Ok(Body {
         frames,
-        logits_note: logits_note(signature, rows.len(), step),
+        input: if takes_signals(program) { "signals" } else { "logits" },
+        logits_note: logits_note(program, rows.len(), step),
         atoms,
         logits,
         gradient,
@@ -152,12 +155,16 @@ fn leads(logits: &Array<f64>) -> Array<f64> {
     by_frame.transposed()
 }
 
-fn logits_note(signature: &Signature, shown: usize, step: usize) -> String {
+fn logits_note(program: &Program, shown: usize, step: usize) -> String {
+    let signature = &program.signatures()[0];
     let mut note = match signature.scores {
         Scores::Softmax => "Each logit less the best other one of its frame. ".to_owned(),
         _ => String::new(),
     };
-    note += "An atom holds where it is above 0.";
+    note += match takes_signals(program) {
+        true => "A comparison reads these numbers, and its score is the margin by which it holds.",
+        false => "An atom holds where it is above 0.",
+    };
     if step > 1 {
         note += &format!(" A column shows the greatest of {}.", counted(step, "frame"));
     }
