@@ -1,18 +1,19 @@
 """What `Rules` and `Layer` are in every framework: how they are made, and verifying."""
 
-from collections.abc import Callable, Sequence
-from typing import Concatenate, Literal, ParamSpec, TypedDict, TypeVar, Unpack
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Concatenate, Literal, ParamSpec, TypedDict, TypeVar, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _native
+from . import _native, _signals
 from ._errors import ArgumentError
 from ._kernel import RULES, Kernel, Source, Text
 from ._mining import Atoms
-from ._results import Violation
+from ._results import ArrayT, RuleOutputs, Violation
 from ._values import Array, Lengths, convert, plain
 
+Input = ArrayLike | Mapping[str, ArrayLike]
 P = ParamSpec("P")
 CompiledT = TypeVar("CompiledT")
 
@@ -86,27 +87,53 @@ class RulesBase(Compiled):
     @property
     def atoms(self) -> list[str]:
         """The name of each row of the logits."""
-        return self._kernel.native.atoms()
+        return list(self._kernel.signature.atoms)
 
     @property
     def rules(self) -> list[str]:
         """The name of each rule, in the order of the output `rules`."""
-        return self._kernel.native.rules()
+        return list(self._kernel.signature.rules)
+
+    def by_name(self, outputs: RuleOutputs[ArrayT]) -> dict[str, ArrayT]:
+        """Each rule's score in the outputs of a call, under the rule's name.
+
+        >>> rules = ltlc.Rules.from_source("atoms v; rule slow: G v < 3", gamma=float("inf"))
+        >>> float(rules.by_name(rules(v=[1, 2.5]))["slow"])
+        0.5
+        """
+        names = self._kernel.signature.rules
+        scores: Any = outputs.rules
+        if scores.shape[-1] != len(names):
+            raise ArgumentError(
+                f"these are the outputs of {scores.shape[-1]} rules, not {len(names)}"
+            )
+        return {name: scores[..., index] for index, name in enumerate(names)}
 
     def verify_labels(self, labels: ArrayLike) -> list[Violation]:
         """The rules that one video breaks. It has an index into `atoms` for each frame."""
         return self._named(self._kernel.program.verify_labels(plain(labels)))
 
-    def verify_logits(self, logits: ArrayLike) -> list[Violation]:
-        """The rules that one item's `[N, L]` logits break.
+    def verify_logits(
+        self, /, logits: Input | None = None, **signals: ArrayLike
+    ) -> list[Violation]:
+        """The rules that one item's `[N, L]` logits break, or its `[L]` signals by name.
 
         An atom holds where its logit is above 0 or, under `scores softmax`, is the frame's largest.
         """
-        array = convert(self._as_array(logits), np.float64, "`logits`")
+        array = convert(self._as_logits(logits, signals), np.float64, "`logits`")
         return self._named(self._kernel.program.verify_logits(array))
 
-    def _as_array(self, logits: ArrayLike) -> Array:
+    def _as_logits(self, logits: Input | None, signals: Mapping[str, ArrayLike]) -> Array:
+        rows = _signals.rows(self._kernel.signature.atoms, logits, signals)
+        return self._as_array(logits) if rows is None else self._stacked(rows)
+
+    def _as_array(self, logits: object) -> Array:
         return np.asarray(logits)
+
+    def _stacked(self, rows: Sequence[object]) -> Array:
+        arrays = [self._as_array(row) for row in rows]
+        _signals.check_shapes(self._kernel.signature.atoms, [array.shape for array in arrays])
+        return np.stack(arrays, -2)
 
     def _named(self, violations: list[tuple[int, int | None]]) -> list[Violation]:
         names = self.rules

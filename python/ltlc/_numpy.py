@@ -1,25 +1,27 @@
 """`Rules` and `Layer` on NumPy arrays."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Generic, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _native
-from ._base import LayerBase, RulesBase, frame_counts
+from . import _native, _signals
+from ._base import Input, LayerBase, RulesBase, frame_counts
 from ._errors import ArgumentError
 from ._kernel import Kernel
 from ._results import FirstOrder, LayerOutputs, OutputsT, RuleOutputs, SecondOrder
 from ._values import Array, Lengths, convert, each_length
 
-Input = ArrayLike | Mapping[str, ArrayLike]
 RuleOutput = Literal["rules", "score", "loss", "mean_loss"]
 ResultT = TypeVar("ResultT")
 
 
 class Rules(RulesBase):
     """Temporal rules over logits of shape `[N, L]` or `[B, N, L]`: a row for each atom.
+
+    The rows may also come as signals by name, by keyword or in one dict. Derivatives then do too.
 
     >>> rules = ltlc.Rules.from_source("atoms pour; rule F pour", gamma=float("inf"))
     >>> result = rules.gradient([[-3, 2, 1]], of="score")
@@ -29,31 +31,39 @@ class Rules(RulesBase):
 
     def __call__(
         self,
-        logits: ArrayLike,
+        /,
+        logits: Input | None = None,
         lengths: ArrayLike | None = None,
         *,
         gamma: float | None = None,
         threads: int = 0,
+        **signals: ArrayLike,
     ) -> RuleOutputs[Array]:
         """The scores and losses. `lengths` has each item's frames; 0 `threads` is every core."""
-        return self._call(logits, lengths, gamma, threads).value()
+        return self._call(logits, signals, lengths, gamma, threads).value()
 
     def gradient(
         self,
-        logits: ArrayLike,
+        /,
+        logits: Input | None = None,
         lengths: ArrayLike | None = None,
         *,
         of: RuleOutput = "loss",
         cotangent: ArrayLike = 1.0,
         gamma: float | None = None,
         threads: int = 0,
+        **signals: ArrayLike,
     ) -> FirstOrder[RuleOutputs[Array]]:
         """The outputs, and the gradient of the sum of `cotangent` times the output `of`."""
-        return self._call(logits, lengths, gamma, threads).gradient(of, cotangent)
+        result = self._call(logits, signals, lengths, gamma, threads).gradient(of, cotangent)
+        if not is_named(logits):
+            return result
+        return replace(result, gradients=self._split(result.gradients))
 
     def second_order(
         self,
-        logits: ArrayLike,
+        /,
+        logits: Input | None = None,
         lengths: ArrayLike | None = None,
         *,
         direction: Input,
@@ -61,14 +71,41 @@ class Rules(RulesBase):
         cotangent: ArrayLike = 1.0,
         gamma: float | None = None,
         threads: int = 0,
+        **signals: ArrayLike,
     ) -> SecondOrder[RuleOutputs[Array]]:
-        """What `gradient` gives, and how it changes as the logits move along `direction`."""
-        return self._call(logits, lengths, gamma, threads).second_order(of, cotangent, direction)
+        """What `gradient` gives, and how it changes as the logits move along `direction`.
+
+        With signals by name that is a dict, and the signals that it leaves out stay still.
+        """
+        call = self._call(logits, signals, lengths, gamma, threads)
+        if not is_named(logits):
+            return call.second_order(of, cotangent, direction)
+        if isinstance(direction, Mapping):
+            _signals.check_names(self.atoms, direction)
+            still = np.zeros_like(call.inputs[0][..., 0, :])
+            direction = self._stacked([direction.get(atom, still) for atom in self.atoms])
+        result = call.second_order(of, cotangent, direction)
+        return replace(
+            result, gradients=self._split(result.gradients), hvps=self._split(result.hvps)
+        )
+
+    def _split(self, derivatives: dict[str, Array]) -> dict[str, Array]:
+        return dict(zip(self.atoms, np.moveaxis(derivatives["logits"], -2, 0), strict=True))
 
     def _call(
-        self, logits: ArrayLike, lengths: ArrayLike | None, gamma: float | None, threads: int
+        self,
+        logits: Input | None,
+        signals: Mapping[str, ArrayLike],
+        lengths: ArrayLike | None,
+        gamma: float | None,
+        threads: int,
     ) -> "Call[RuleOutputs[Array]]":
-        return Call(self._kernel, RuleOutputs, [logits], frame_counts(lengths), gamma, threads)
+        array = self._as_logits(logits, signals)
+        return Call(self._kernel, RuleOutputs, [array], frame_counts(lengths), gamma, threads)
+
+
+def is_named(logits: Input | None) -> bool:
+    return logits is None or isinstance(logits, Mapping)
 
 
 class Layer(LayerBase):

@@ -51,6 +51,8 @@ class Signature:
         self.inputs = {port[0]: Port(*port) for port in native.inputs()}
         self.outputs = {port[0]: Port(*port) for port in native.outputs()}
         self.sizes = tuple(native.sizes())
+        self.atoms = tuple(native.atoms())
+        self.rules = tuple(native.rules())
         self.reals = tuple(name for name, port in self.inputs.items() if not port.integers)
 
     def ordered(self, by_position: Sequence[Any], by_name: Mapping[str, Any]) -> Sequence[Any]:

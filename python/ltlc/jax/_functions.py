@@ -10,7 +10,7 @@ from jax import Array
 from jax.typing import DTypeLike
 from numpy.typing import ArrayLike
 
-from .. import _values
+from .. import _signals, _values
 from .._base import LayerBase, RulesBase, frame_counts
 from .._errors import ArgumentError
 from .._kernel import Kernel
@@ -26,15 +26,26 @@ Parameter = float | Array | None
 class Rules(RulesBase):
     """Temporal rules over logits of shape `[N, L]` or `[B, N, L]`: a row for each atom.
 
+    The rows may also come as signals by name, by keyword or in one dict.
+
     >>> rules = Rules.from_source("atoms pour; rule F pour")
     >>> jax.grad(lambda logits: rules(logits, lengths=2).score)(jax.numpy.zeros((1, 4))).tolist()
     [[0.5, 0.5, 0.0, 0.0]]
     """
 
     def __call__(
-        self, logits: ArrayLike, lengths: ArrayLike | None = None, *, gamma: Parameter = None
+        self,
+        /,
+        logits: _Input | None = None,
+        lengths: ArrayLike | None = None,
+        *,
+        gamma: Parameter = None,
+        **signals: ArrayLike,
     ) -> RuleOutputs[Array]:
         """The scores and losses. `lengths` has each item's number of frames."""
+        atoms = self._kernel.signature.atoms
+        if (rows := _signals.rows(atoms, logits, signals)) is not None:
+            logits = stacked(atoms, rows)
         given = operands(self._kernel, [logits], frame_counts(lengths), gamma)
         return RuleOutputs(*outputs(self._kernel, given))
 
@@ -112,6 +123,15 @@ def operands(
             raise ArgumentError(_values.not_one_parameter(array.shape))
         given[PARAMETER] = array.reshape(()).astype(float)
     return given
+
+
+def stacked(atoms: Sequence[str], rows: Sequence[Any]) -> Array:
+    """Signals as the rows of one array."""
+    arrays = [
+        as_array(row, False, f"input `{atom}`") for atom, row in zip(atoms, rows, strict=True)
+    ]
+    _signals.check_shapes(atoms, [array.shape for array in arrays])
+    return jnp.stack(arrays, -2)
 
 
 def as_array(value: Any, integers: bool, what: str) -> Array:  # noqa: ANN401

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.utils import _pytree
 
+from .. import _signals
 from .._base import LayerBase, RulesBase, frame_counts
 from .._results import LayerOutputs, RuleOutputs
 from .._values import Array, Lengths
@@ -24,6 +25,8 @@ for _kind in RuleOutputs, LayerOutputs:
 class Rules(RulesBase, nn.Module):
     """Temporal rules over logits of shape `[N, L]` or `[B, N, L]`: a row for each atom.
 
+    The rows may also come as signals by name, by keyword or in one dict.
+
     >>> rules = Rules.from_source("atoms pour; rule F pour")
     >>> logits = torch.zeros(1, 1, 4, requires_grad=True)
     >>> rules(logits, lengths=[2]).score.sum().backward()
@@ -32,15 +35,24 @@ class Rules(RulesBase, nn.Module):
     """
 
     def forward(
-        self, logits: Tensor, lengths: ArrayLike | None = None, *, gamma: Parameter = None
+        self,
+        /,
+        logits: Tensor | Mapping[str, Tensor] | None = None,
+        lengths: ArrayLike | None = None,
+        *,
+        gamma: Parameter = None,
+        **signals: Tensor,
     ) -> RuleOutputs[Tensor]:
         """The scores and losses. `lengths` has each item's number of frames."""
+        atoms = self._kernel.signature.atoms
+        if (rows := _signals.rows(atoms, logits, signals)) is not None:
+            logits = _tensors.stacked(atoms, rows)
         return RuleOutputs(*_tensors.outputs(self._kernel, [logits], frame_counts(lengths), gamma))
 
     if TYPE_CHECKING:
         __call__ = forward
 
-    def _as_array(self, logits: ArrayLike) -> Array:
+    def _as_array(self, logits: object) -> Array:
         return torch.as_tensor(logits, dtype=torch.float64, device="cpu").numpy(force=True)
 
 

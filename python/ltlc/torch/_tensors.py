@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .. import _values
+from .. import _signals, _values
 from .._errors import ArgumentError
 from .._kernel import Kernel
 from .._operator.derivatives import CONSTANT_PARAMETER
@@ -46,10 +46,7 @@ def operands(
     kernel: Kernel, inputs: Sequence[Any], lengths: Lengths | None, parameter: Parameter
 ) -> Values:
     signature = kernel.signature
-    real = torch.float32
-    for value in inputs:
-        if is_double(value):
-            real = torch.float64
+    real = real_type(inputs)
     given: Values = {}
     for index, port in enumerate(signature.inputs.values()):
         dtype = torch.int64 if port.integers else real
@@ -61,6 +58,21 @@ def operands(
     if parameter is not None:
         given[PARAMETER] = as_parameter(parameter)
     return given
+
+
+def stacked(atoms: Sequence[str], rows: Sequence[Any]) -> Tensor:
+    """Signals as the rows of one tensor."""
+    real = real_type(rows)
+    tensors = [as_input(rows[index], real, atom) for index, atom in enumerate(atoms)]
+    _signals.check_shapes(atoms, [tensor.shape for tensor in tensors])
+    return torch.stack(tensors, -2)
+
+
+def real_type(inputs: Sequence[Any]) -> torch.dtype:
+    for value in inputs:
+        if is_double(value):
+            return torch.float64
+    return torch.float32
 
 
 def is_double(value: object) -> bool:
