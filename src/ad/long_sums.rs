@@ -6,7 +6,8 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::ir::{Function, Op, Stmt, Table, TableKind, Value, walk};
+use crate::analysis::Bounds;
+use crate::ir::{Extent, Function, Op, SHORT_SUM, Stmt, Table, TableKind, Value, walk};
 
 pub fn find(function: &Function) -> FxHashSet<Table> {
     let mut found = FxHashSet::default();
@@ -22,6 +23,23 @@ pub fn find(function: &Function) -> FxHashSet<Table> {
         found.extend(survey.crowded);
     }
     found
+}
+
+/// The counters of the loops that are too short for a sum over them to need `f64`.
+pub fn short_loops(function: &Function) -> FxHashSet<Value> {
+    let mut short = FxHashSet::default();
+    if function.adjoint_facts.cancels {
+        return short;
+    }
+    let bounds = Bounds::of(function);
+    function.walk(|stmt| {
+        if let Stmt::For(range) = stmt
+            && matches!(bounds.trips(range.counter), Some(Extent::Const(..=SHORT_SUM)))
+        {
+            short.insert(range.counter);
+        }
+    });
+    short
 }
 
 /// A set of the loops around a statement, with a bit for each depth.

@@ -5,7 +5,7 @@
 //! reduction's from its kind. They differentiate everything, and leave it to dead-code elimination
 //! to find what matters. Number formats and schedules carry over.
 //!
-//! A variable that a loop updates may be read inside that loop only for checks and integers.
+//! A variable that a loop updates may be read inside that loop only where no derivative passes.
 
 mod adjoint_tables;
 mod linearise;

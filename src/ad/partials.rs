@@ -72,7 +72,7 @@ fn unary(b: &mut Builder, op: Unary, x: Value, y: Value) -> Option<Partial> {
     let ty = b.ty(y);
     Some(match op {
         Unary::Neg => Partial::MinusOne,
-        Unary::Exp => Partial::Times(y),
+        Unary::Exp | Unary::Share => Partial::Times(y),
         Unary::Log => Partial::Times(b.real_over(1.0, x)),
         Unary::Abs => {
             let [zero, one, minus_one] = [0.0, 1.0, -1.0].map(|n| b.real_as(ty, n));
@@ -93,6 +93,11 @@ fn unary(b: &mut Builder, op: Unary, x: Value, y: Value) -> Option<Partial> {
             let steps = [Unary::Neg, Unary::Softplus, Unary::Neg, Unary::Exp];
             Partial::Times(steps.into_iter().fold(x, |x, step| b.unary(step, x)))
         }
+        Unary::LogOfRest => {
+            let negated_rest = b.with_real(Binary::Sub, x, 1.0);
+            Partial::Times(b.real_over(1.0, negated_rest))
+        }
+        Unary::Narrow => Partial::One,
         Unary::Sigmoid => Partial::Times(sigmoid_derivative(b, x)),
         // tanh x = 2σ(2x) − 1.
         Unary::Tanh => {

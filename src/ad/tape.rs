@@ -98,6 +98,7 @@ type Anchor = (Table, Vec<Value>);
 
 impl Recorder<'_> {
     fn block(&mut self, block: Block) {
+        self.tape.loads.extend(stored_shares(self.b.function, &block));
         let anchors = anchors(&block);
         // A save at an anchor's index waits for the anchor, whose checks make that index safe.
         let mut waiting = Block::new();
@@ -255,6 +256,26 @@ impl Recorder<'_> {
         self.tape.loads.insert(value, Op::Load(table, index.clone()));
         Stmt::Store { table, index, value }
     }
+}
+
+/// A share is its own derivative. One that is stored as soon as it is made needs no save, and
+/// backward can still load it.
+fn stored_shares(function: &Function, block: &[Stmt]) -> Vec<(Value, Op)> {
+    let load = |stmts: &[Stmt]| match *stmts {
+        [
+            Stmt::Let(share, Op::Unary(Unary::Share, _)),
+            Stmt::Let(narrowed, Op::Unary(Unary::Narrow, x)),
+            Stmt::Store { table, ref index, value },
+        ] if x == share
+            && value == narrowed
+            && function[table].kind == TableKind::Assigned
+            && function[table].ty == function[share] =>
+        {
+            Some((share, Op::Load(table, index.clone())))
+        }
+        _ => None,
+    };
+    block.windows(3).filter_map(load).collect()
 }
 
 /// For each statement, the next store if it can be the anchor. No two executions of a store share

@@ -6,7 +6,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rustc_hash::FxHashSet;
+
 use super::adjoint_tables::AdjointTables;
+use super::long_sums;
 use super::partials::{Partial, add, partials};
 use super::rematerialise::rematerialise;
 use super::tape::Tape;
@@ -20,12 +23,14 @@ use crate::ir::{
 /// to be linearised, for the tangent of that adjoint need not be 0.
 pub fn run(function: &mut Function, tape: &Tape, skips_zeros: bool) {
     let tables = AdjointTables::new(function, tape);
+    let short_loops = long_sums::short_loops(function);
     let forward = function.stages.remove(0);
     let mut transposer = Transposer {
         b: Builder::new(function),
         tape,
         tables: &tables,
         skips_zeros,
+        short_loops,
         names: Renamer::default(),
         adjoints: Adjoints::new(),
         outer: Vec::new(),
@@ -60,6 +65,7 @@ struct Transposer<'a> {
     tape: &'a Tape,
     tables: &'a AdjointTables,
     skips_zeros: bool,
+    short_loops: FxHashSet<Value>,
     /// From forward values to their copies.
     names: Renamer,
     adjoints: Adjoints,
@@ -142,10 +148,13 @@ impl Transposer<'_> {
             }
             rematerialised => {
                 let operands = op.operands();
+                let facts = self.b.function.adjoint_facts;
+                let product =
+                    if facts.bounded && facts.are_finite { Binary::Mul } else { Binary::Scale };
                 for (position, partial) in
                     partials(&mut self.b, self.names.get(value), &rematerialised)
                 {
-                    self.pass_on(operands[position], partial, Binary::Scale, adjoint);
+                    self.pass_on(operands[position], partial, product, adjoint);
                 }
             }
         }
@@ -179,12 +188,14 @@ impl Transposer<'_> {
             );
         });
         // A long sum of `f32` would lose its later terms.
-        let zero = self.b.real(0.0);
+        let is_short = self.short_loops.contains(&range.counter);
         let mut sums = Vec::new();
         for (primal, term) in added {
+            let ty = if is_short { self.b.ty(term) } else { Type::REAL };
+            let zero = self.b.real_as(ty, 0.0);
             let sum = self.b.declare(Binary::Add, zero);
             let (update, ()) = self.b.block(|b| {
-                let term = b.convert(Type::REAL, term);
+                let term = b.convert(ty, term);
                 b.update(sum, term);
             });
             body.extend(update);

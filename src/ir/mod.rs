@@ -81,6 +81,9 @@ entity!(
     Var in vars: VarInfo
 );
 
+/// A sum of up to this many terms loses nothing that matters in `f32`.
+pub const SHORT_SUM: i64 = 128;
+
 /// A place in the source that can fail at run time: an index into `Signature::checks`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Site(pub u32);

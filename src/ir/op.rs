@@ -59,6 +59,13 @@ pub enum Unary {
     Log,
     /// ln(1 + eˣ), without overflow.
     Softplus,
+    /// eˣ for an x of at most 0, which spares it the care for overflow and NaN.
+    Share,
+    /// ln(1 − x) for an x from 0 to ½.
+    LogOfRest,
+    /// x itself. The lowering vouches that the operation or the running sum which gives x magnifies
+    /// no error, and needs no more digits than the kernel's inputs have.
+    Narrow,
     /// 1 / (1 + e⁻ˣ).
     Sigmoid,
     Tanh,
@@ -79,7 +86,7 @@ impl Unary {
     /// Whether a processor lacks it, so that it is expanded into a polynomial.
     pub fn is_transcendental(self) -> bool {
         use Unary::*;
-        matches!(self, Exp | Log | Softplus | Sigmoid | Tanh | Sin | Cos)
+        matches!(self, Exp | Log | Softplus | Share | LogOfRest | Sigmoid | Tanh | Sin | Cos)
     }
 }
 

@@ -25,7 +25,9 @@ fn lifetime(stmt: &Stmt) -> (Phase, Phase) {
         Stmt::Let(_, op) => match op {
             Op::Weight { .. } | Op::Binary(Binary::Scale, ..) => (Differentiated, Differentiated),
             Op::Unary(op, _) if op.is_transcendental() => (Exact, Differentiated),
-            Op::Unary(Unary::Output, _) | Op::Binary(Binary::Pow, ..) => (Exact, Differentiated),
+            Op::Unary(Unary::Narrow | Unary::Output, _) | Op::Binary(Binary::Pow, ..) => {
+                (Exact, Differentiated)
+            }
             Op::Unary(Unary::Pow2 | Unary::Exponent | Unary::Mantissa, _) => (Expanded, Expanded),
             _ => (Exact, Expanded),
         },

@@ -166,10 +166,12 @@ impl Expander {
         let precision = self.arithmetic.precision;
         let value = match *op {
             Op::Read(var) => b.read(self.vars[&var]),
-            Op::Unary(Unary::Output, x) => self.plain(x),
+            Op::Unary(Unary::Narrow | Unary::Output, x) => self.plain(x),
             Op::Unary(Unary::Exp, x) => maths::exp(b, self.plain(x)),
             Op::Unary(Unary::Log, x) => maths::log(b, self.plain(x)),
             Op::Unary(Unary::Softplus, x) => maths::softplus(b, self.plain(x), precision),
+            Op::Unary(Unary::Share, x) => maths::share(b, self.plain(x)),
+            Op::Unary(Unary::LogOfRest, x) => maths::log_of_rest(b, self.plain(x)),
             Op::Unary(Unary::Sigmoid, x) => elementary::sigmoid(b, self.plain(x)),
             Op::Unary(Unary::Tanh, x) => elementary::tanh(b, self.plain(x)),
             Op::Unary(Unary::Sin, x) => elementary::sin(b, self.plain(x)),

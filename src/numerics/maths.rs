@@ -30,6 +30,18 @@ const EXP2_F64: &[f64] = &[
     7.072585949269223e-09,
     4.4549605981865186e-10,
 ];
+/// ln(1 − x) / x on [0, ½], by Chebyshev interpolation, to 4e-8.
+const LOG_OF_REST_F32: &[f64] = &[
+    -1.0000000193555436,
+    -0.4999937467732567,
+    -0.33366199174681693,
+    -0.24343744024297032,
+    -0.2645475827432413,
+    0.18157164316274294,
+    -1.2050138856440524,
+    1.6302116771114763,
+    -1.4079566962016543,
+];
 
 pub fn float(b: &Builder, x: Value) -> Float {
     b.ty(x).float().expect("only a real has a format")
@@ -165,6 +177,22 @@ pub fn softplus(b: &mut Builder, x: Value, precision: Float) -> Value {
     let zero = b.real_as(ty, 0.0);
     let ramp = b.binary(Max, zero, x);
     b.binary(Add, ramp, bend)
+}
+
+/// eˣ for an x of at most 0, and 0 for NaN.
+pub fn share(b: &mut Builder, x: Value) -> Value {
+    let power = b.with_real(Mul, x, LOG2_E);
+    exp2(b, power)
+}
+
+/// ln(1 − x) for x from 0 to ½.
+pub fn log_of_rest(b: &mut Builder, x: Value) -> Value {
+    if float(b, x) == Float::F32 {
+        let quotient = polynomial(b, x, LOG_OF_REST_F32);
+        return b.binary(Mul, x, quotient);
+    }
+    let negated = b.unary(Unary::Neg, x);
+    log_of_one_plus(b, negated, 1.0)
 }
 
 /// x · y, or 0 if either is.

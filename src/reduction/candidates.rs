@@ -6,13 +6,10 @@
 use super::Expansion;
 use super::offers::{self, Loops, map_offers, offers_alone};
 use crate::ir::{
-    Binary, Block, Builder, Extent, Float, Op, Reduce, Stmt, TableKind, Type, Unary, Value,
-    contains,
+    Binary, Block, Builder, Extent, Float, Op, Reduce, SHORT_SUM, Stmt, TableKind, Type, Unary,
+    Value, contains,
 };
 use crate::numerics::Number;
-
-/// A sum of up to this many terms loses nothing that matters in `f32`.
-const SHORT_SUM: i64 = 128;
 
 pub enum Candidates {
     Flat(Vec<Number>),

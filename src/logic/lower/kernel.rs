@@ -2,11 +2,11 @@
 
 use ltlc_runtime::Scores;
 
-use super::atoms;
 use super::loops::each;
 use super::recurrences::Trace;
 use super::rows::Operand;
 use super::sheets::{Run, Sheets};
+use super::softmax;
 use crate::ir::{Builder, Extent, Function, Max, Role, Table, TableKind, Type, Value};
 use crate::logic::formula::Formula;
 use crate::logic::kind::Resolution;
@@ -33,7 +33,7 @@ pub fn lower(
     let trace = Trace::new(&mut b, Max::of_call(set.smoothing()));
     set.check_logits(&mut b, trace, logits);
     let atoms = match set.scores {
-        Scores::Softmax => atoms::log_odds(&mut b, trace, logits, classes),
+        Scores::Softmax => softmax::log_odds(&mut b, trace, logits, classes),
         _ => logits,
     };
     let sheets = Sheets::new(&mut b, &groups, atoms);

@@ -2,14 +2,15 @@
 //! the outputs.
 
 mod arithmetic;
-mod atoms;
 mod frames;
 mod input_checks;
 mod kernel;
 mod loops;
+mod nans;
 mod outputs;
 mod recurrences;
 mod rows;
 mod sheets;
+mod softmax;
 
 pub use input_checks::refuse_distributions;

@@ -1,7 +1,7 @@
 //! The kernel `rules`: from each rule's score to the losses.
 
-use super::atoms;
 use super::kernel::{Scored, lower, port};
+use super::nans;
 use crate::ir::{Binary, Builder, Comparison, Extent, Function, Role, Table, Unary, Value};
 use crate::logic::kind::Resolution;
 use crate::logic::rule_set::RuleSet;
@@ -23,7 +23,7 @@ fn write_outputs(b: &mut Builder, scored: &Scored, count: i64) {
     let worst = b.reduce(scored.trace.max, faults);
     let score = b.unary(Unary::Neg, worst);
     let shown = b.compare(Comparison::Ne, score, score);
-    let hidden = atoms::any_nan(b, scored.trace, scored.atoms, &scored.hiding_rows);
+    let hidden = nans::any_nan(b, scored.trace, scored.atoms, &scored.hiding_rows);
     let poisoned = b.binary(Binary::Or, shown, hidden);
     let output = |b: &mut Builder, table: Table, index: &[Value], value: Value| {
         let nan = b.real(f64::NAN);

@@ -32,6 +32,8 @@ pub enum Link {
     Sum { long: bool },
     /// An operation whose slope is at most 1.
     Gentle,
+    /// An operand of an operation that `Unary::Narrow` vouches for.
+    Narrow,
     /// A modest constant factor above 1, which is harmless unless another follows it.
     Scale,
     /// A factor.
@@ -83,6 +85,8 @@ pub struct Flow {
     constants: FxHashMap<Value, f64>,
     /// The sources whose numbers `f32` may not hold.
     inexact: Vec<Node>,
+    /// The operands of `Unary::Narrow`.
+    narrowed: Vec<Node>,
     /// A number for each node on a cycle, which it shares with the others on it.
     cycles: FxHashMap<Node, usize>,
     /// The products with a negative constant.
@@ -117,6 +121,7 @@ impl Flow {
             first_var,
             constants: FxHashMap::default(),
             inexact: Vec::new(),
+            narrowed: Vec::new(),
             cycles: FxHashMap::default(),
             negative_multiples: FxHashSet::default(),
             inputs: ports(Role::Input),
@@ -127,6 +132,7 @@ impl Flow {
             .stages
             .iter()
             .for_each(|stage| flow.block(function, stage, Surroundings::default()));
+        flow.narrow();
         flow.find_cycles();
         flow.excuse_conditions();
         flow
@@ -240,9 +246,10 @@ impl Flow {
 
     /// For each node, whether it can hold anything but copies of inputs and of `f32` constants.
     pub fn computed(&self) -> Vec<bool> {
-        let rounds = |link| !matches!(link, Link::Copy { .. } | Link::Pick | Link::Test);
+        let rounds =
+            |link| !matches!(link, Link::Copy { .. } | Link::Pick | Link::Test | Link::Narrow);
         let results = self.links().filter(|&(_, link, _)| rounds(link)).map(|(_, _, to)| to);
-        self.downstream(results.chain(self.inexact.iter().copied()), |_| true)
+        self.downstream(results.chain(self.inexact.iter().copied()), |link| link != Link::Narrow)
     }
 
     /// Whether the node's numbers feed its later ones.
@@ -257,6 +264,17 @@ impl Flow {
 
     pub fn on_one_cycle(&self, a: Node, b: Node) -> bool {
         self.recurs(a) && self.cycles.get(&a) == self.cycles.get(&b)
+    }
+
+    /// Marks the links into each narrowed value, and into the running sum that it reads.
+    fn narrow(&mut self) {
+        while let Some(node) = self.narrowed.pop() {
+            let mut links = self.graph.neighbors_directed(node, Incoming).detach();
+            while let Some((link, from)) = links.next(&self.graph) {
+                self.graph[link] = Link::Narrow;
+                self.narrowed.extend((from.index() >= self.first_var).then_some(from));
+            }
+        }
     }
 
     fn find_cycles(&mut self) {
@@ -365,6 +383,10 @@ impl Flow {
             Op::Unary(Unary::Abs | Unary::Output, _)
             | Op::Binary(Binary::Min | Binary::Max, ..) => Link::Pick,
             Op::Unary(Unary::Softplus, _) => Link::Gentle,
+            Op::Unary(Unary::Narrow, x) => {
+                self.narrowed.push(self.value(x));
+                Link::Narrow
+            }
             Op::Binary(Binary::Mul, a, b) => {
                 constant(a).or(constant(b)).map_or(Link::Product, |&factor| Link::of_factor(factor))
             }

@@ -22,6 +22,7 @@ impl Retyper<'_> {
             let info = &mut function[table];
             match info.kind {
                 _ if !info.ty.is_real() => {}
+                TableKind::Constant(_) => {}
                 TableKind::Port { .. } => info.ty = Type::Real(self.ports),
                 _ => info.ty = (self.chosen)(self.flow.table(table)),
             }
