@@ -9,7 +9,7 @@ use ltlc::{Signature, View};
 use ltlc_runtime::abi::{Entry, Role, Status};
 
 use crate::graphs::{graph, random_edges};
-use crate::rules::formula::{Formula, Untils, source};
+use crate::rules::formula::{Forms, Formula, Untils, source};
 use crate::support::fenced::{Extents, Memories};
 use crate::support::random_dp::{compare, integers};
 use crate::support::{has_native, seeds};
@@ -198,12 +198,13 @@ fn rules_stay_inside_their_memory() {
         let rng = &mut Rng::with_seed(seed);
         let untils = if seed % 5 == 4 { Untils::Outermost } else { Untils::Anywhere };
         let count = rng.choice([1, 2, 3, 24]).unwrap();
+        let scores = rng.choice(["logits", "logits", "softmax"]).unwrap();
+        let forms = Forms::new(untils).comparisons(scores == "logits" && rng.bool());
         let rules =
-            Vec::from_iter((0..count).map(|index| Formula::random(rng, 1 + index % 3, untils)));
+            Vec::from_iter((0..count).map(|index| Formula::random(rng, 1 + index % 3, forms)));
         let settings = format!(
-            "gamma {}\nscores {}\n{}",
+            "gamma {}\nscores {scores}\n{}",
             rng.choice(["1", "4", "inf"]).unwrap(),
-            rng.choice(["logits", "logits", "softmax"]).unwrap(),
             if untils == Untils::Outermost { "compat dtl" } else { "" },
         );
         let program = Program::from_source(&source(&settings, &rules)).unwrap();

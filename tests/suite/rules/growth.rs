@@ -4,7 +4,7 @@ use fastrand::Rng;
 use ltlc::{ErrorKind, Kernel, Program, View};
 
 use super::batch::Batch;
-use super::formula::{ATOMS, Formula, Untils, source};
+use super::formula::{ATOMS, Forms, Formula, Untils, source};
 use crate::support::error_of;
 
 /// Whether a value and its gradient can be had in so many bytes of tape and scratch.
@@ -28,6 +28,7 @@ fn ten_times_the_frames_take_at_most_fifteen_times_the_memory() {
         "BD(a, b); FC(c, d); Ip(a, c); Ex(b, d)",
         "G(a -> F(b & X(c U G(d | a W (b S c)))))",
         "G(a -> F[0, 15000] G[100, 9000] (b | F[1000, inf] c))",
+        "G(a > 2 * b -> (c since[100, 9000] historically[0, 15000] d) U[5, 12000] prev a)",
         "scores softmax; compat dtl; !a S a; b U c",
     ] {
         let program = Program::from_source(&format!("atoms a, b, c, d; {rules}")).unwrap();
@@ -60,9 +61,48 @@ fn ten_times_the_mined_rules_take_no_more_code() {
     assert!(many <= few + few / 4, "{few} statements, and then {many}");
 }
 
+#[test]
+fn comparisons_of_one_shape_share_a_loop() {
+    let bands = |count: usize| {
+        let rule = |index: usize| {
+            let atom = ATOMS[index * index % 3];
+            let relation = ["<", ">=", "<="][index % 3];
+            format!("rule G(sqrt(({atom} - {index}.5) ^ 2 + d ^ 2) {relation} {})\n", index + 1)
+        };
+        statements(&format!("atoms a, b, c, d\n{}", String::from_iter((0..count).map(rule))))
+    };
+    let few = bands(20);
+    let many = bands(2_000);
+    assert!(many <= few + few / 20, "{few} statements, and then {many}");
+}
+
+/// So it compiles and runs as fast.
+#[test]
+fn a_quantifier_gives_the_kernel_of_its_rules_written_out() {
+    let atoms = Vec::from_iter((0..48).map(|atom| format!("a{atom}")));
+    let kernel = |rules: &str| {
+        let program = Program::from_source(&format!("atoms {}\n{rules}", atoms.join(", ")));
+        program.unwrap().emit::<f32>("rules", "loops").unwrap()
+    };
+    let with_each = |x| atoms.iter().map(move |y| format!("rule BD({x}, {y})\n"));
+    let written = String::from_iter(atoms.iter().flat_map(with_each));
+    assert_eq!(kernel("rule forall x in atoms, y in atoms: BD(x, y)"), kernel(&written));
+}
+
+#[test]
+fn arithmetic_that_doubles_sixty_times_costs_sixty_steps() {
+    let half = |level: usize| format!("def h{}(x) = h{level}((x + x) / 2)\n", level + 1);
+    let defs = String::from_iter((0..60).map(half));
+    let source = format!("atoms a; gamma inf\ndef h0(x) = x > 1\n{defs}rule F h60(a)");
+    let program = Program::from_source(&source).unwrap();
+    let batch = Batch::new(1, &[3], |_, t| [0.5, 3.0, -2.0][t]);
+    assert_eq!(batch.value(&program.jit::<f32>("rules").unwrap())[0], [2.0]);
+}
+
 fn irregular(count: usize) -> String {
     let rng = &mut Rng::with_seed(0);
-    source("", &Vec::from_iter((0..count).map(|_| Formula::random(rng, 6, Untils::Anywhere))))
+    let forms = Forms::new(Untils::Anywhere).comparisons(true);
+    source("", &Vec::from_iter((0..count).map(|_| Formula::random(rng, 6, forms))))
 }
 
 #[test]

@@ -4,6 +4,8 @@ use fastrand::Rng;
 use ltlc::{Kernel, Program, Real};
 
 use super::batch::{Batch, Results};
+use super::reference::log_odds;
+use crate::support::error_of;
 
 const FRAMES: usize = 20_000;
 
@@ -12,6 +14,13 @@ const RULES: &str = "
 atoms a, b, c, d
 rule F a; rule G b; rule BD(a, b); rule FC(c, d); rule Once(c)
 rule G(a -> F b); rule G(c -> F[2, 700] d); rule a U b; rule F(c W d); rule G[5, 15000](a S c)
+rule G(a -> previously[2, 700] b); rule F(c since d); rule G(d -> historically prev a)
+";
+
+const SIGNAL_RULES: &str = "
+atoms a, b, c, d
+rule G(a > -0.3 -> F[0, 700] abs(b - c) < 0.1); rule F(sqrt((a - 1) ^ 2 + b ^ 2) < 1.5 since d)
+rule (c / 3 >= a - 9) U[5, 15000] 1000 * d > 5000
 ";
 
 struct Engines {
@@ -85,6 +94,12 @@ fn twenty_thousand_frames() {
 }
 
 #[test]
+fn twenty_thousand_frames_of_real_signals() {
+    let batch = Batch::random(4, &[FRAMES], &mut Rng::with_seed(5));
+    assert_eq!(Engines::new(SIGNAL_RULES).check(&batch, "rules", 1.0, "noise"), ARRAYS);
+}
+
+#[test]
 fn twenty_thousand_frames_in_a_ragged_batch() {
     let batch = Batch::random(4, &[3, FRAMES, 700, 64, 1], &mut Rng::with_seed(2));
     assert_eq!(Engines::new(RULES).check(&batch, "loss", 1.0, "noise"), ARRAYS);
@@ -109,6 +124,41 @@ fn extreme_gammas_and_logits() {
         }
         assert!(covered * 10 >= 9 * ARRAYS * cases.len(), "{covered} arrays");
     }
+}
+
+/// A class that is all but certain, tied, masked, or one of very many.
+#[test]
+fn a_softmax_keeps_its_digits() {
+    let masked = f64::from(f32::MIN);
+    let frames = [
+        [0.0, 200.0, -3.0, 1.0],
+        [2.5, 2.5, -1.0, 2.5],
+        [masked, masked, masked, masked],
+        [masked, 3.0, masked, masked],
+        [f64::NEG_INFINITY, f64::NEG_INFINITY, -7.0, f64::NEG_INFINITY],
+        [1.0, f64::NEG_INFINITY, f64::NEG_INFINITY, 1.5],
+        [0.0, 1.0, f64::INFINITY, -1.0],
+        [f64::NEG_INFINITY, f64::INFINITY, f64::NEG_INFINITY, f64::NEG_INFINITY],
+    ];
+    let engines = Engines::new("atoms a, b, c, d; scores softmax; a; b; c; d");
+    for frame in frames {
+        let batch = Batch::new(4, &[1], |atom, _| frame[atom]);
+        // Measured from the top, which the masks would otherwise make absorb their differences.
+        let top = frame.into_iter().filter(|x| x.is_finite()).reduce(f64::max).unwrap_or(0.0);
+        let expected = log_odds(&frame.map(|logit| vec![logit - top])).concat();
+        assert!(error_of(&batch.value(&engines.exact)[0], &expected, 1.0) <= 1e-12, "{frame:?}");
+        assert_eq!(engines.check(&batch, "mean_loss", 1.0, &format!("{frame:?}")), ARRAYS);
+    }
+
+    let crowded = Batch::new(4, &[1], |atom, _| [1.0, f64::INFINITY][atom % 2]);
+    let finite = Engines::new("atoms a, b, c, d; scores softmax; a; c");
+    assert_eq!(crowded.value(&finite.single)[0], [f64::NEG_INFINITY; 2]);
+
+    let classes = Vec::from_iter((0..5_000).map(|class| format!("x{class}")));
+    let engines =
+        Engines::new(&format!("atoms {}; scores softmax; F x0; G x2", classes.join(", ")));
+    let batch = Batch::new(classes.len(), &[9], |class, _| if class < 2 { 1.0 } else { -8.3 });
+    assert_eq!(engines.check(&batch, "rules", 1.0, "many classes"), ARRAYS);
 }
 
 #[test]

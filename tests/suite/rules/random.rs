@@ -5,7 +5,7 @@ use fastrand::Rng;
 use ltlc::{Kernel, Options, Program, Real};
 
 use super::batch::{Batch, OUTPUTS, Results};
-use super::formula::{ATOMS, Formula, Untils, source};
+use super::formula::{ATOMS, Forms, Formula, Untils, source};
 use super::reference::{Gamma, log_odds, truths};
 use crate::support::{error_of, has_cuda_host, seeds};
 
@@ -26,12 +26,14 @@ impl Case {
     fn new(seed: u64, gammas: &[f64], untils: Untils) -> Case {
         let rng = &mut Rng::with_seed(seed);
         let count = if seed % 4 == 3 { 24 } else { rng.usize(1..=3) };
+        let softmax = rng.u8(..5) == 0;
+        let forms = Forms::new(untils).comparisons(!softmax && rng.u8(..3) == 0);
         let rule = |_| {
             let depth = rng.usize(1..=4);
-            Formula::random(rng, depth, untils)
+            Formula::random(rng, depth, forms)
         };
         let rules = Vec::from_iter((0..count).map(rule));
-        let (gamma, softmax) = (gammas[rng.usize(..gammas.len())], rng.u8(..5) == 0);
+        let gamma = gammas[rng.usize(..gammas.len())];
         let settings = format!(
             "# seed {seed}\ngamma {gamma}\nscores {}\n{}",
             if softmax { "softmax" } else { "logits" },
@@ -111,8 +113,6 @@ fn at_gamma_inf_a_score_is_positive_where_its_rule_holds() {
         let case = Case::new(seed, &[f64::INFINITY], Untils::Anywhere);
         let mut expected = Vec::new();
         for atoms in case.items() {
-            let holds = |row: &Vec<f64>| row.iter().map(|&score| score > 0.0).collect();
-            let atoms = Vec::from_iter(atoms.iter().map(holds));
             expected.extend(case.rules.iter().map(|rule| truths(rule, &atoms)[0]));
         }
         let scores = case.batch.value(&case.program().jit::<f32>("rules").unwrap()).remove(0);
@@ -181,6 +181,35 @@ fn the_low_level_ir_agrees_with_the_interpreter_at_every_width() {
     }
 }
 
+/// Random rules seldom have two comparisons of one shape, whose numbers then lie in a table.
+#[test]
+fn comparisons_that_differ_in_their_numbers_score_as_each_does_alone() {
+    let rules =
+        ["F abs(a - 1) < 0.5", "G(abs(c - 0.3) > 2 -> b)", "a since abs(d - -2) <= 1.1 | F b"];
+    let source = |rules: &[&str]| format!("atoms a, b, c, d; {}", rules.join("; "));
+    let batch = Batch::random(ATOMS.len(), &[17, 1, 70, 9, 17], &mut Rng::with_seed(0));
+    let case =
+        Case { rules: Vec::new(), gamma: 1.0, softmax: false, source: source(&rules), batch };
+    let program = case.program();
+    let exact = |program: &Program, of: &[&str]| {
+        case.batch.run(&program.interpret::<f64>("rules").unwrap(), of, None)
+    };
+    let alone =
+        rules.map(|rule| exact(&Program::from_source(&source(&[rule])).unwrap(), &["rules"]));
+    let together = exact(&program, &["rules"]);
+    let total = |at: usize| alone.iter().map(|one| one.hvp[at]).sum::<f64>();
+    case.assert_near(
+        "the hvp",
+        &together.hvp,
+        &Vec::from_iter((0..together.hvp.len()).map(total)),
+        1e-9,
+    );
+
+    let exact = exact(&program, &OUTPUTS);
+    case.assert_jit_gives::<f32>(&program, &exact);
+    case.assert_gives(program.interpret_low::<f64>("rules", 8).unwrap(), &exact);
+}
+
 #[test]
 fn cuda_code_agrees_with_the_interpreter() {
     for seed in seeds(if has_cuda_host() { 2 } else { 0 }) {
@@ -202,8 +231,8 @@ fn a_nan_in_a_named_row_spoils_every_output_of_its_item_alone() {
         let mut expected = case.batch.value(&kernel);
         let ([items, _, padded], row) = (case.batch.shape, rng.usize(..ATOMS.len()));
         case.batch.logits[row * padded + rng.usize(..case.batch.lengths[0])] = f64::NAN;
-        let names = |atom: &str| case.rules.iter().any(|rule| rule.names(atom));
-        if names(ATOMS[row]) || case.softmax && ATOMS.into_iter().any(names) {
+        let names = |atom| case.rules.iter().any(|rule| rule.names(atom));
+        if names(row) || case.softmax && (0..ATOMS.len()).any(names) {
             for output in &mut expected {
                 let width = output.len() / items;
                 output[..width].fill(f64::NAN);

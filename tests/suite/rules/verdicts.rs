@@ -4,14 +4,14 @@ use fastrand::Rng;
 use ltlc::{Labels, Program, View, Violation};
 
 use super::batch::Batch;
-use super::formula::{ATOMS, Formula, Untils, source};
+use super::formula::{ATOMS, Forms, Formula, Untils, source};
 use super::reference::truths;
 use crate::support::{Folder, seeds};
 
 const RULES: usize = 12;
 
-fn random_rules(rng: &mut Rng, untils: Untils) -> Vec<Formula> {
-    (0..RULES).map(|index| Formula::random(rng, 1 + index % 4, untils)).collect()
+fn random_rules(rng: &mut Rng, forms: Forms) -> Vec<Formula> {
+    (0..RULES).map(|index| Formula::random(rng, 1 + index % 4, forms)).collect()
 }
 
 fn random_trace(rng: &mut Rng) -> Batch {
@@ -31,9 +31,9 @@ fn broken(violations: &[Violation]) -> Vec<usize> {
 fn a_verdict_is_that_of_the_boolean_evaluator() {
     for seed in seeds(200) {
         let rng = &mut Rng::with_seed(seed);
-        let (rules, trace) = (random_rules(rng, Untils::Anywhere), random_trace(rng));
-        let holds = |row: &Vec<f64>| row.iter().map(|&logit| logit > 0.0).collect();
-        let atoms = Vec::from_iter(trace.rows(0).iter().map(holds));
+        let rules = random_rules(rng, Forms::new(Untils::Anywhere).comparisons(seed % 2 == 0));
+        let trace = random_trace(rng);
+        let atoms = trace.rows(0);
         let expected = Vec::from_iter((0..RULES).filter(|&rule| !truths(&rules[rule], &atoms)[0]));
         let source = source("", &rules);
         let violations = verify(&Program::from_source(&source).unwrap(), &trace);
@@ -46,7 +46,8 @@ fn a_verdict_is_that_of_the_boolean_evaluator() {
 fn under_compat_dtl_a_verdict_is_the_sign_of_the_score() {
     for seed in seeds(60) {
         let rng = &mut Rng::with_seed(seed);
-        let source = source("gamma inf; compat dtl", &random_rules(rng, Untils::Outermost));
+        let source =
+            source("gamma inf; compat dtl", &random_rules(rng, Forms::new(Untils::Outermost)));
         let (program, mut trace) = (Program::from_source(&source).unwrap(), random_trace(rng));
         let violations = verify(&program, &trace);
         trace.logits.iter_mut().for_each(|logit| *logit = logit.signum());
@@ -60,7 +61,7 @@ fn under_compat_dtl_a_verdict_is_the_sign_of_the_score() {
 fn under_scores_softmax_the_likeliest_class_is_the_label() {
     for seed in seeds(40) {
         let rng = &mut Rng::with_seed(seed);
-        let source = source("scores softmax", &random_rules(rng, Untils::Anywhere));
+        let source = source("scores softmax", &random_rules(rng, Forms::new(Untils::Anywhere)));
         let (program, trace) = (Program::from_source(&source).unwrap(), random_trace(rng));
         let rows = trace.rows(0);
         let likeliest =
@@ -79,7 +80,8 @@ fn under_scores_softmax_the_likeliest_class_is_the_label() {
 fn the_command_agrees_with_the_sign_of_run_at_gamma_inf() {
     for seed in seeds(4) {
         let (rng, folder) = (&mut Rng::with_seed(seed), Folder::new());
-        folder.write("rules.ltl", source("", &random_rules(rng, Untils::Anywhere)));
+        let forms = Forms::new(Untils::Anywhere).comparisons(seed % 2 == 0);
+        folder.write("rules.ltl", source("", &random_rules(rng, forms)));
         let batch = Batch::random(ATOMS.len(), &[90, 1, 7], rng);
         folder.write_npy("x.npy", &batch.shape.map(|extent| extent as u64), &batch.logits);
         let arguments = "rules.ltl x.npy --len L=90,1,7 --json";
@@ -93,6 +95,6 @@ fn the_command_agrees_with_the_sign_of_run_at_gamma_inf() {
         let verdicts = folder.ltlc(&format!("verify {arguments}")).exits(1).json();
         let violations = verdicts["violations"].as_array().unwrap().iter();
         let found = violations.map(|one| format!("{} {}", one["trace"], one["rule"]));
-        assert_eq!(Vec::from_iter(found), expected, "seed {seed}");
+        assert_eq!(Vec::from_iter(found), expected, "seed {seed}:\n{}", folder.read("rules.ltl"));
     }
 }
