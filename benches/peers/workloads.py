@@ -52,6 +52,10 @@ def workloads() -> dict[str, Workload]:
         scores = {"emit": normal(batch, frames, states), "trans": normal(states, states)}
         return scores | {"first": normal(states), "last": normal(states)}
 
+    def trajectory(frames: int) -> dict[str, Array]:
+        velocity = 0.5 + normal(2, frames)
+        return {"logits": np.concatenate([1 + 0.02 * velocity.cumsum(1), velocity])}
+
     scores = normal(32, 400, 32)
     logp = scores - np.log(np.exp(scores).sum(-1, keepdims=True))
     speech = {"logp": logp, "target": rng.integers(1, 32, size=(32, 80))}
@@ -73,4 +77,5 @@ def workloads() -> dict[str, Workload]:
         "ctc_32": Workload(cookbook("ctc"), speech),
         "ctc_hard": Workload(cookbook("ctc"), speech, ("--smoothing", "hard")),
         "cky_16": Workload(cookbook("cky"), {"span": normal(16, 40, 40, 8)}),
+        "robot_1": Workload((COOKBOOK.parent / "robot.ltl").read_text(), trajectory(1000)),
     }

@@ -108,6 +108,16 @@ def test_translation(run: Run, tmp_path: Path) -> None:
     assert (tmp_path / "attention.png").read_bytes().startswith(b"\x89PNG")
 
 
+@lines_with("robot.py")
+def test_robot(run: Run, tmp_path: Path) -> None:
+    rows = table(run(f"--out {tmp_path} --steps 300"))
+    assert list(rows) == ["errand", "parked", "clear", "slow"]
+    assert all(float(margin) > 0 and verdict == "holds" for margin, verdict in rows.values())
+    assert (tmp_path / "path.png").read_bytes().startswith(b"\x89PNG")
+    verify = [sys.executable, "-m", "ltlc", "verify", "examples/robot.ltl", tmp_path / "path.csv"]
+    subprocess.run(verify, cwd=pages.ROOT, check=True)
+
+
 @lines_with("torchrun")
 def test_two_processes_give_the_gradients_of_one(run: Run, tmp_path: Path) -> None:
     loopback = "lo0" if sys.platform == "darwin" else "lo"
