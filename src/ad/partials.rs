@@ -49,7 +49,9 @@ pub fn partials(b: &mut Builder, y: Value, op: &Op) -> Vec<(usize, Partial)> {
         Op::Unary(op, x) => Vec::from_iter(unary(b, op, x, y).map(|partial| (0, partial))),
         Op::Binary(Binary::Add, ..) => vec![(0, One), (1, One)],
         Op::Binary(Binary::Sub, ..) => vec![(0, One), (1, MinusOne)],
-        Op::Binary(Binary::Mul | Binary::Scale, p, q) => vec![(0, Times(q)), (1, Times(p))],
+        Op::Binary(Binary::Mul | Binary::Scale | Binary::Times, p, q) => {
+            vec![(0, Times(q)), (1, Times(p))]
+        }
         Op::Binary(Binary::Div, _, q) => {
             let minus_y = b.unary(Unary::Neg, y);
             vec![(0, Times(b.real_over(1.0, q))), (1, Times(b.binary(Binary::Div, minus_y, q)))]
@@ -63,6 +65,11 @@ pub fn partials(b: &mut Builder, y: Value, op: &Op) -> Vec<(usize, Partial)> {
             vec![(0, Times(along_base)), (1, Times(b.binary(Binary::Scale, y, log)))]
         }
         Op::MulAdd(p, q, _) => vec![(0, Times(q)), (1, Times(p)), (2, One)],
+        // Both leave out τ, which cancels: every path through one goes through the other.
+        Op::Scaled(x, _) if let Type::Exp(domain) = b.ty(x) => {
+            vec![(0, Times(if domain.negated { b.unary(Unary::Neg, y) } else { y }))]
+        }
+        Op::Unscaled(x, _) => vec![(0, Times(b.real_over(1.0, x)))],
         Op::Select(condition, ..) => vec![(1, Where(condition)), (2, Unless(condition))],
         _ => Vec::new(),
     }

@@ -149,8 +149,13 @@ impl Transposer<'_> {
             rematerialised => {
                 let operands = op.operands();
                 let facts = self.b.function.adjoint_facts;
-                let product =
-                    if facts.bounded && facts.are_finite { Binary::Mul } else { Binary::Scale };
+                let product = match op {
+                    Op::Binary(Binary::Times, ..) | Op::Scaled(..) | Op::Unscaled(..) => {
+                        Binary::Times
+                    }
+                    _ if facts.bounded && facts.are_finite => Binary::Mul,
+                    _ => Binary::Scale,
+                };
                 for (position, partial) in
                     partials(&mut self.b, self.names.get(value), &rematerialised)
                 {

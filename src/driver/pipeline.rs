@@ -8,7 +8,7 @@ use crate::ir::{Float, Function, Phase, Stmt, verify, verify_phase, walk};
 use crate::loops;
 use crate::low::Machine;
 use crate::opt::{self, Pass};
-use crate::schedule::{self, Folds, Order, Plan, PrecisionMode, Variant};
+use crate::schedule::{self, Folds, Lanes, Order, Plan, PrecisionMode, Variant};
 use crate::{Error, Options, ad, limits};
 
 pub struct Pipeline<'a> {
@@ -62,6 +62,17 @@ impl Pipeline<'_> {
         self.finish("formats", Phase::Formatted, &function);
         self.passes(&mut function, opt::SIMPLIFY);
 
+        // Second derivatives need the differences of tangents, which only pairs keep.
+        let has_lanes = variant.lanes == Lanes::Loops && self.options.runs("lanes");
+        let has_products = self.options.runs("products")
+            && variant.order != Order::Second
+            && function.adjoint_facts.are_finite
+            && loops::factorise(&mut function, has_lanes);
+        if has_products {
+            self.passes(&mut function, opt::SIMPLIFY);
+        }
+        self.finish("products", Phase::Formatted, &function);
+
         let most = limits::derivative_statements(function.size());
         match variant.order {
             Order::Value => {}
@@ -72,12 +83,20 @@ impl Pipeline<'_> {
             return Err(limits::derivative_too_long().into());
         }
         self.passes(&mut function, opt::SIMPLIFY);
+        if has_products {
+            loops::reorder_sums(&mut function);
+            self.passes(&mut function, opt::SIMPLIFY);
+        }
         self.finish("ad", Phase::Differentiated, &function);
 
         check_length(&function)?;
         loops::expand(&mut function, arithmetic);
         check_length(&function)?;
         self.passes(&mut function, opt::SIMPLIFY);
+        let width = if has_lanes { self.machine.width } else { 1 };
+        if has_products && self.options.runs("jam") && loops::jam(&mut function, width) {
+            self.passes(&mut function, opt::SIMPLIFY);
+        }
         self.finish("loops", Phase::Expanded, &function);
         if function.stages.iter().flatten().any(|nest| totals(&function, nest) > limits::TOTALS) {
             return Err(limits::too_many_totals().into());

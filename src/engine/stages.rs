@@ -4,7 +4,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Mutex};
 use std::{iter, thread};
 
-use ltlc_runtime::Error;
+use ltlc_runtime::{Error, with_default_float_modes};
 
 use crate::backend::cranelift::failed;
 use crate::backend::{Executable, Loader};
@@ -40,7 +40,9 @@ impl Stages {
     pub fn code(&self) -> Result<&Code, Error> {
         // No panic may unwind into the generated code that calls this.
         let compile = || {
-            let compiled = panic::catch_unwind(AssertUnwindSafe(|| self.compile()));
+            // The launcher has set the modes of the stage, and constants must not fold under them.
+            let compile = || with_default_float_modes(|| self.compile());
+            let compiled = panic::catch_unwind(AssertUnwindSafe(compile));
             compiled.unwrap_or_else(|_| Err(failed("the code generator has a bug")))
         };
         self.code.get_or_init(compile).as_ref().map_err(Error::clone)

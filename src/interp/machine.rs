@@ -188,6 +188,9 @@ impl Evaluator<'_, '_> {
                 (Type::Int, _) => (self.int(a) as f64).to_bits(),
                 _ => from_real(ty, self.real(a)),
             },
+            Op::Octaves(_) | Op::Scaled(..) | Op::Unscaled(..) => {
+                unreachable!("only generated code has matrix products")
+            }
             Op::Weight { max, candidate, residuals } => {
                 let top = self.real(residuals.top);
                 let rest = self.real(residuals.rest);

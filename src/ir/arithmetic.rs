@@ -78,7 +78,7 @@ impl Binary {
             Binary::Add => a + b,
             Binary::Sub => a - b,
             Binary::Scale if a == 0.0 || b == 0.0 => 0.0,
-            Binary::Mul | Binary::Scale => a * b,
+            Binary::Mul | Binary::Scale | Binary::Times => a * b,
             Binary::Div => a / b,
             Binary::Pow if a.is_nan() || b.is_nan() => f64::NAN,
             Binary::Pow => (a + 0.0).powf(b),

@@ -25,6 +25,12 @@ pub enum Op {
     MulAdd(Value, Value, Value),
     /// The same number in the result's type: an integer as a real, or a real in another format.
     Convert(Value),
+    /// The exponent of a pair, whose mantissa is near 1. It is not differentiated.
+    Octaves(Value),
+    /// A pair over 2ⁿ, as a plain real, for an n of at least its exponent. It is 0 if n is infinite.
+    Scaled(Value, Value),
+    /// A positive real times 2ⁿ, as a pair.
+    Unscaled(Value, Value),
     /// A reduction's slope along one candidate; 0 if the reduction is infinite. For a hard
     /// maximum, `candidate` is its position as a real: how many offers came before it.
     Weight {
@@ -102,6 +108,8 @@ pub enum Binary {
     Pow,
     /// The product of derivatives, in which zero times anything is zero.
     Scale,
+    /// The product of two finite reals. A running sum may take it without rounding it first.
+    Times,
     /// `FloorDiv` and `Mod` take integers, round down, and give 0 for a divisor of 0.
     FloorDiv,
     Mod,
@@ -136,7 +144,12 @@ impl Binary {
             Binary::Mod => quotient().map(|q| a - q * b),
             Binary::Min => Some(a.min(b)),
             Binary::Max => Some(a.max(b)),
-            Binary::Div | Binary::Pow | Binary::Scale | Binary::And | Binary::Or => None,
+            Binary::Div
+            | Binary::Pow
+            | Binary::Scale
+            | Binary::Times
+            | Binary::And
+            | Binary::Or => None,
         }
     }
 }
@@ -207,7 +220,8 @@ macro_rules! operands {
         match $op {
             Op::Const(_) | Op::Size(_) | Op::Temperature | Op::Read(_) => vec![],
             Op::Load(_, index) => IntoIterator::into_iter(index).collect(),
-            Op::Unary(_, a) | Op::Convert(a) => vec![a],
+            Op::Unary(_, a) | Op::Convert(a) | Op::Octaves(a) => vec![a],
+            Op::Scaled(a, b) | Op::Unscaled(a, b) => vec![a, b],
             Op::Binary(_, a, b) | Op::Compare(_, a, b) | Op::Fits(_, a, b) => vec![a, b],
             Op::Select(a, b, c) | Op::MulAdd(a, b, c) => vec![a, b, c],
             Op::Weight { candidate, residuals: Residuals { top, rest }, .. } => {

@@ -23,6 +23,8 @@ fn lifetime(stmt: &Stmt) -> (Phase, Phase) {
         Stmt::Accumulate { .. } => (Differentiated, Expanded),
         Stmt::Reduce(_) | Stmt::Offer(_) | Stmt::WriteOnce { .. } => (Exact, Differentiated),
         Stmt::Let(_, op) => match op {
+            Op::Octaves(_) | Op::Scaled(..) | Op::Unscaled(..) => (Formatted, Differentiated),
+            Op::Binary(Binary::Times, ..) => (Formatted, Expanded),
             Op::Weight { .. } | Op::Binary(Binary::Scale, ..) => (Differentiated, Differentiated),
             Op::Unary(op, _) if op.is_transcendental() => (Exact, Differentiated),
             Op::Unary(Unary::Narrow | Unary::Output, _) | Op::Binary(Binary::Pow, ..) => {

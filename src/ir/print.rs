@@ -73,7 +73,9 @@ fn binary(op: Binary, a: &str, b: &str) -> String {
         Binary::Mod => "mod",
         Binary::And => "and",
         Binary::Or => "or",
-        Binary::Scale | Binary::Min | Binary::Max => return format!("{}({a}, {b})", lowercase(op)),
+        Binary::Scale | Binary::Times | Binary::Min | Binary::Max => {
+            return format!("{}({a}, {b})", lowercase(op));
+        }
     };
     format!("{a} {symbol} {b}")
 }
@@ -213,6 +215,9 @@ impl<'f> Printer<'f> {
             Op::Select(..) => format!("select({})", self.list(&operands)),
             Op::MulAdd(..) => format!("muladd({})", self.list(&operands)),
             Op::Convert(a) => format!("convert({})", self.value(a)),
+            Op::Octaves(a) => format!("octaves({})", self.value(a)),
+            Op::Scaled(..) => format!("scaled({})", self.list(&operands)),
+            Op::Unscaled(..) => format!("unscaled({})", self.list(&operands)),
             Op::Weight { max, .. } => format!("{max}.weight({})", self.list(&operands)),
         }
     }

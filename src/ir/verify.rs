@@ -276,6 +276,9 @@ impl Verifier<'_> {
                 return self.all_are(Type::Bool, &[condition]).and(self.all_are(ty, &[a, b]));
             }
             Op::Convert(a) => (self.function[a], is_numeric(ty) && is_numeric(self.function[a])),
+            Op::Octaves(pair) => return holds_pair(self.function[pair], &[ty]),
+            Op::Scaled(pair, n) => return holds_pair(self.function[pair], &[ty, self.function[n]]),
+            Op::Unscaled(x, n) => return holds_pair(ty, &[self.function[x], self.function[n]]),
             Op::Weight { .. } => {
                 return require(ty.is_real(), "a weight is a real").and(self.all_real(&operands));
             }
@@ -285,13 +288,18 @@ impl Verifier<'_> {
     }
 }
 
+fn holds_pair(pair: Type, parts: &[Type]) -> Verdict {
+    let fits = |float| parts.iter().all(|&part| part == Type::Real(float));
+    require(matches!(pair, Type::Exp(of) if fits(of.float)), "expected a pair and its parts")
+}
+
 fn takes(op: Binary, ty: Type) -> bool {
     match op {
         Binary::Add => ty != Type::Bool,
         Binary::Sub | Binary::Mul | Binary::Min | Binary::Max => {
             matches!(ty, Type::Int | Type::Real(_))
         }
-        Binary::Div | Binary::Pow | Binary::Scale => matches!(ty, Type::Real(_)),
+        Binary::Div | Binary::Pow | Binary::Scale | Binary::Times => matches!(ty, Type::Real(_)),
         Binary::FloorDiv | Binary::Mod => ty == Type::Int,
         Binary::And | Binary::Or => ty == Type::Bool,
     }

@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::image::{Image, bits, int};
 use super::{extents, records};
 use crate::ir::{Binary, Extent, Float, Table, TableKind};
-use crate::low::{Definition, Module, Symbol, Word};
+use crate::low::{Callee, Definition, Module, Symbol, Word};
 use crate::lower::frame::{self, Frame};
 use crate::schedule::{ItemGroups, Plan, Planner, StorageClass, Varying};
 
@@ -102,6 +102,7 @@ pub fn describe_plan(module: &mut Module, planner: &Planner, plan: &Plan, links:
             lanes: int(plan.variant.items),
             padding: int(frame::padding(plan.machine.width)),
             has_tape: int(function.stages.len() > 1),
+            float_modes: int(if plan.may_flush() { Callee::FLUSH_TO_ZERO } else { 0 }),
             stamp: bits(FxBuildHasher.hash_one(identity)),
             frame_bytes: int(frame.bytes),
             ports: image.list(ports),

@@ -93,6 +93,8 @@ records! {
         /// The free bytes around each table of the tape and the scratch.
         padding,
         has_tape,
+        /// The float modes of its stages, as `Callee::SwapFloatModes` takes them.
+        float_modes,
         /// Tells its tapes from those of other plans.
         stamp,
         frame_bytes,

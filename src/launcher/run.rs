@@ -214,7 +214,11 @@ pub fn run_group<'w>(
     plan.constants.each(|_, table: Constant<_>| (frame + table.base_slot).store(0, table.address));
 
     let stage = call.stage.select(plan.second_stage, plan.first_stage);
+    let swap =
+        |modes| w.when(plan.float_modes, || _ = w.call_any::<1>(Callee::SwapFloatModes, &[modes]));
+    swap(plan.float_modes);
     let status = w.call_pointer(stage, &[frame, plan.context]);
+    swap(w.int(0));
     w.when(status.eq(code(Status::CHECK_FAILED)), || report_check(call, frame, first, count));
     [status, tape_bytes]
 }

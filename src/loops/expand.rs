@@ -187,6 +187,8 @@ impl Expander {
                 };
                 max.kind().expand_weight(b, self.arithmetic, weighing)
             }
+            Op::Octaves(x) => self.number(x).pair().within(b, 1).exponent,
+            Op::Scaled(x, top) => self.number(x).pair().within(b, 1).share(b, self.plain(top)),
             Op::Convert(x) if let Type::Exp(domain) = b.ty(x) => {
                 self.number(x).pair().to_real(b, domain, precision)
             }
@@ -214,6 +216,7 @@ impl Expander {
                 let pair = self.number(x).pair().in_format(b, domain.float);
                 if from.negated == domain.negated { pair } else { pair.reciprocal(b) }
             }
+            Op::Unscaled(x, n) => Pair::of_parts(b, self.plain(x), self.plain(n)),
             Op::Convert(x) => Pair::of_real(b, self.plain(x), domain, precision),
             _ => unreachable!("the exp domain has no {op:?}"),
         })

@@ -1,4 +1,4 @@
-//! Core for a processor: wavefronts, number formats, and expansion.
+//! Core for a processor: wavefronts, number formats, matrix products, and expansion.
 //!
 //! Formats are chosen before differentiation, which carries them over. Expansion comes after it,
 //! and leaves only what a processor has.
@@ -7,6 +7,8 @@ mod expand;
 mod formats;
 mod resets;
 mod scans;
+mod jam;
+mod products;
 mod wavefront;
 
 pub use expand::run as expand;
@@ -14,3 +16,5 @@ pub use formats::choose as choose_formats;
 pub use resets::run as expose_resets;
 pub use scans::run as block_scans;
 pub use wavefront::{skew, skew_for_threads};
+pub use jam::run as jam;
+pub use products::{factorise, reorder_sums};

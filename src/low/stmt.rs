@@ -110,6 +110,11 @@ pub enum Callee {
     Team(Collective),
 }
 
+impl Callee {
+    /// The modes in which a subnormal result becomes 0, on x86-64, which is slow to make one.
+    pub const FLUSH_TO_ZERO: i64 = i64::MIN | 0x8000;
+}
+
 type Operands<'a> = SmallVec<[&'a mut Value; 6]>;
 
 impl Access {

@@ -32,6 +32,11 @@ impl Pair {
         Pair { mantissa, exponent, spread: 1 }
     }
 
+    /// x · 2ⁿ for any positive, normal x.
+    pub fn of_parts(b: &mut Builder, x: Value, n: Value) -> Pair {
+        Pair { mantissa: x, exponent: n, spread: u32::MAX }.within(b, 1)
+    }
+
     pub fn parts(self) -> [Value; 2] {
         [self.mantissa, self.exponent]
     }

@@ -67,6 +67,12 @@ impl Plan {
         Plan { variant, machine, width, function, divergence, storage, folds, is_guarded }
     }
 
+    /// Whether a subnormal result may become 0. Faint weights and adjoints often are, and are slow.
+    /// A guard keeps τ far above them, and no derivative may be large enough to make much of one.
+    pub fn may_flush(&self) -> bool {
+        self.is_guarded && self.function.adjoint_facts.bounded
+    }
+
     pub fn class(&self, table: Table) -> StorageClass {
         self.storage[table.index()]
     }

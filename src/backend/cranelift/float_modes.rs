@@ -13,8 +13,9 @@ const X86_64: &[&[u8]] = &[
     &[0xc3],                               // ret
 ];
 
-/// The default of FPCR is 0.
-const AARCH64: [u32; 4] = [
+/// The default of FPCR is 0. `FLUSH_TO_ZERO` becomes that, since here it would flush operands too.
+const AARCH64: [u32; 5] = [
+    0x8aa0_fc00, // bic x0, x0, x0, asr 63
     0xd53b_4401, // mrs x1, fpcr
     0xd51b_4400, // msr fpcr, x0
     0xaa01_03e0, // mov x0, x1

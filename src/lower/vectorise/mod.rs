@@ -16,7 +16,7 @@ mod memory;
 pub(super) mod ops;
 mod vars;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::buffers::{Buffers, element};
 use crate::ir::{self, Stmt};
@@ -33,6 +33,7 @@ pub fn run(name: String, plan: &Plan, stage: usize) -> low::Function {
         b: Builder::new(name, plan.width, 1, 1),
         values: vec![None; plan.function.values.len()],
         vars: FxHashMap::default(),
+        fusable: FxHashSet::default(),
         is_wide: plan.variant.lanes != Lanes::Loops,
         live: None,
     };
@@ -50,6 +51,8 @@ struct Vectoriser<'p> {
     /// What stands for each of Core's values.
     values: Vec<Option<Value>>,
     vars: FxHashMap<ir::Var, Running>,
+    /// The products that a running sum may take without rounding them.
+    fusable: FxHashSet<Value>,
     /// Whether the lanes do different work here.
     is_wide: bool,
     /// The lanes that reach this place, unless all do.

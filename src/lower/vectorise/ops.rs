@@ -9,7 +9,7 @@ impl Vectoriser<'_> {
     pub(super) fn op(&mut self, result: ir::Value, op: &ir::Op) -> Value {
         let ty = self.held_type(result);
         let mut held = |operand| self.held_for(result, operand);
-        let op = match *op {
+        let lowered = match *op {
             ir::Op::Load(table, ref index) => return self.load(ty, table, index),
             ir::Op::Read(var) => return self.read(var),
             ir::Op::Temperature => {
@@ -32,9 +32,15 @@ impl Vectoriser<'_> {
             ir::Op::Fits(op, a, b) => Op::Fits(binary(op), held(a), held(b)),
             ir::Op::Select(condition, a, b) => Op::Select(held(condition), held(a), held(b)),
             ir::Op::MulAdd(a, b, c) => Op::MulAdd(held(a), held(b), held(c)),
-            ir::Op::Weight { .. } => unreachable!("a weight was not expanded"),
+            ir::Op::Weight { .. }
+            | ir::Op::Octaves(_)
+            | ir::Op::Scaled(..)
+            | ir::Op::Unscaled(..) => unreachable!("{op:?} was not expanded"),
         };
-        let value = self.b.op(ty, op);
+        let value = self.b.op(ty, lowered);
+        if let ir::Op::Binary(ir::Binary::Times, ..) = op {
+            self.fusable.insert(value);
+        }
         self.spread(result, value)
     }
 
@@ -60,7 +66,7 @@ pub fn binary(op: ir::Binary) -> Binary {
     match op {
         ir::Binary::Add => Binary::Add,
         ir::Binary::Sub => Binary::Sub,
-        ir::Binary::Mul => Binary::Mul,
+        ir::Binary::Mul | ir::Binary::Times => Binary::Mul,
         ir::Binary::Div => Binary::Div,
         ir::Binary::FloorDiv => Binary::FloorDiv,
         ir::Binary::Mod => Binary::Mod,

@@ -3,7 +3,7 @@
 use super::Vectoriser;
 use super::ops::binary;
 use crate::ir::{self, Stmt, outer_vars};
-use crate::low::{Value, Var};
+use crate::low::{Binary, Op, Value, Var};
 
 #[derive(Clone, Copy)]
 pub struct Running {
@@ -33,8 +33,18 @@ impl Vectoriser<'_> {
         let running = self.vars[&var];
         let combine = self.core[var].combine;
         let before = self.b.read(running.var);
+        let mask = self.live.filter(|_| self.live != running.live);
+        if let Some(Op::Binary(Binary::Mul, x, y)) = self.b.function.op(term)
+            && combine == ir::Binary::Add
+            && self.fusable.contains(&term)
+        {
+            let [x, y, before] = self.b.alike([x, y, before]);
+            let sum = self.b.op(self.b.ty(before), Op::MulAdd(x, y, before));
+            let after = mask.map_or(sum, |live| self.b.select(live, sum, before));
+            return self.b.assign(running.var, after);
+        }
         // Masking the term, and not the result, keeps the mask out of the chain of updates.
-        if let Some(live) = self.live.filter(|_| self.live != running.live) {
+        if let Some(live) = mask {
             let neutral = self.b.number(self.b.ty(before), combine.neutral());
             term = self.b.select(live, term, neutral);
         }

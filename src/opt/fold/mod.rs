@@ -137,6 +137,7 @@ impl Folder<'_> {
             Op::MulAdd(a, b, c) => self.mul_add(a, b, c),
             Op::Convert(a) => self.convert(ty, a),
             Op::Load(..) | Op::Weight { .. } => None,
+            Op::Octaves(_) | Op::Scaled(..) | Op::Unscaled(..) => None,
         }
     }
 
