@@ -5,6 +5,7 @@
 //! result of its `if`.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::slice;
 
 use rustc_hash::FxHashSet;
 
@@ -16,7 +17,7 @@ use super::tape::Tape;
 use super::weights::{Balance, iteration};
 use crate::ir::{
     Binary, Block, Builder, Comparison, For, Function, If, Merge, Op, Reduce, Renamer, Residuals,
-    Stmt, Type, Value, Var,
+    Stmt, Type, Value, Var, contains,
 };
 
 /// `skips_zeros` lets the stage pass over work whose adjoint is 0. That suits a stage which is not
@@ -187,10 +188,16 @@ impl Transposer<'_> {
         let rematerialised = For { counter, start, end, body: Block::new(), ..*range };
         let (mut body, added) = self.nested(|this| {
             let position = iteration(&mut this.b, &rematerialised);
-            this.block(
-                &range.body,
-                reduction.map(|reduction| OuterReduction { position, ..reduction }),
-            );
+            match this.counts(&range.body) {
+                Some(counts) => {
+                    let body = this.nested(|this| this.block(&range.body, None));
+                    this.either(counts, body, Default::default());
+                }
+                None => this.block(
+                    &range.body,
+                    reduction.map(|reduction| OuterReduction { position, ..reduction }),
+                ),
+            }
         });
         // A long sum of `f32` would lose its later terms.
         let is_short = self.short_loops.contains(&range.counter);
@@ -212,6 +219,33 @@ impl Transposer<'_> {
             let sum = self.b.read(sum);
             self.add(primal, sum);
         }
+    }
+
+    /// Whether any cell that an iteration stores has an adjoint, if most are likely to have none.
+    fn counts(&mut self, body: &[Stmt]) -> Option<Value> {
+        let is_sparse =
+            |stmt: &Stmt| matches!(stmt, Stmt::Reduce(it) if it.max.properties().has_zero_weights);
+        let is_effect =
+            |stmt: &Stmt| matches!(stmt, Stmt::Store { .. } | Stmt::Update(..) | Stmt::For(_));
+        let is_simple = |stmt: &Stmt| {
+            matches!(stmt, Stmt::Store { .. })
+                || !contains(slice::from_ref(stmt), is_effect) && !stmt.offers()
+        };
+        (self.skips_zeros && contains(body, is_sparse) && body.iter().all(is_simple))
+            .then_some(())?;
+        rematerialise(&mut self.b, self.tape, &mut self.names, body);
+        let mut any = None;
+        for stmt in body {
+            if let Stmt::Store { table, index, .. } = stmt
+                && let Some(adjoints) = self.tables.of(*table)
+            {
+                let adjoint = self.b.load(adjoints, &self.names.all(index));
+                let zero = self.b.real_as(self.b.ty(adjoint), 0.0);
+                let counts = self.b.compare(Comparison::Ne, adjoint, zero);
+                any = Some(any.map_or(counts, |any| self.b.binary(Binary::Or, any, counts)));
+            }
+        }
+        any
     }
 
     fn branch(&mut self, branch: &If, reduction: Option<OuterReduction>) {

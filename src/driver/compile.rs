@@ -91,8 +91,9 @@ impl Program {
         let (batch, single, groups) = with_deep_stack(|| {
             let mut pipeline =
                 Pipeline { options: &options, ports, machine, observe: &mut |_, _| {} };
-            let batch = pipeline.optimise(lowered);
-            let single = pipeline.schedule(batch.clone());
+            let optimised = pipeline.optimise(lowered.clone());
+            let single = pipeline.schedule(optimised.clone());
+            let batch = pipeline.optimise_for_items(optimised, lowered);
             let groups = options.runs("lanes").then(|| schedule::groups(&batch, &single, machine));
             (batch, single, groups.flatten())
         });

@@ -40,12 +40,13 @@ impl Program {
             };
             let mut pipeline =
                 Pipeline { options: self.options(), ports: Float::of::<T>(), machine, observe };
-            let batch = pipeline.optimise(lowered);
+            let optimised = pipeline.optimise(lowered.clone());
+            let batch = pipeline.optimise_for_items(optimised.clone(), lowered);
             let items = Lanes::Items(Varying::NONE);
             let (function, order, lanes) = match step {
                 _ if is_wide || step == "batch" => (batch, Order::Gradient, items),
                 "second" => (batch, Order::Second, items),
-                _ => (pipeline.schedule(batch), Order::Gradient, Lanes::Loops),
+                _ => (pipeline.schedule(optimised), Order::Gradient, Lanes::Loops),
             };
             let plan = pipeline.plan(function, Variant::fast(order, lanes, machine.width))?;
             if lanes == items && !is_wide {

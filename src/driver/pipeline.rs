@@ -28,6 +28,16 @@ impl Pipeline<'_> {
         function
     }
 
+    /// `optimised`, or else what serves lanes along items better, made anew from `lowered`.
+    pub fn optimise_for_items(&mut self, optimised: Function, mut lowered: Function) -> Function {
+        if !self.options.runs("unroll") || !opt::can_unroll(&optimised) {
+            return optimised;
+        }
+        self.passes(&mut lowered, opt::optimisations_for_items());
+        self.finish("opt", Phase::Exact, &lowered);
+        lowered
+    }
+
     /// The function with lanes along its loops, for one item at a time.
     pub fn schedule(&mut self, mut function: Function) -> Function {
         if self.options.runs("lanes") {

@@ -92,8 +92,14 @@ impl Flattening {
     /// Lanes that each have their own elements cannot meet, and so add all at once.
     fn add(&mut self, access: Access, term: Value) {
         let ty = self.b.ty(term);
-        let is_own = matches!(access.place, Place::Element { buffer, .. }
-            if self.b.function[buffer].sharing != Sharing::Shared);
+        let is_own = match &access.place {
+            Place::Element { buffer, index, .. } => match self.b.function[*buffer].sharing {
+                Sharing::Shared => false,
+                Sharing::Interleaved => true,
+                Sharing::Separate => index.iter().all(|&at| !self.b.ty(at).is_vector),
+            },
+            _ => false,
+        };
         if !is_own {
             let place = self.address(&access.place, ty);
             return self.b.push(Stmt::Add(Access { place, ..access }, term));

@@ -6,6 +6,7 @@
 mod check_slice;
 mod cse;
 mod dce;
+mod fission;
 mod flatten;
 mod fold;
 mod fuse;
@@ -14,13 +15,16 @@ mod independence;
 mod interchange;
 mod pack;
 mod peel;
+mod preload;
 mod prove;
 mod tabulate;
 #[cfg(test)]
 mod tests;
+mod unroll;
 mod values;
 
 pub use prove::refuted;
+pub use unroll::applies as can_unroll;
 
 use crate::ir::{Function, verify};
 
@@ -32,6 +36,7 @@ pub struct Pass {
 
 const CSE: Pass = Pass { name: "cse", run: cse::run };
 pub const DCE: Pass = Pass { name: "dce", run: dce::run };
+const FISSION: Pass = Pass { name: "fission", run: fission::run };
 const FLATTEN: Pass = Pass { name: "flatten", run: flatten::run };
 const FOLD: Pass = Pass { name: "fold", run: fold::run };
 const FUSE: Pass = Pass { name: "fuse", run: fuse::run };
@@ -42,6 +47,8 @@ const INTERCHANGE: Pass = Pass { name: "interchange", run: interchange::run };
 const PROVE: Pass = Pass { name: "prove", run: prove::run };
 const PEEL: Pass = Pass { name: "peel", run: peel::run };
 const PACK: Pass = Pass { name: "pack", run: pack::run };
+const PRELOAD: Pass = Pass { name: "preload", run: preload::run };
+const UNROLL: Pass = Pass { name: "unroll", run: unroll::run };
 const TABULATE: Pass = Pass { name: "tabulate", run: tabulate::run };
 
 /// For a function that is yet to be differentiated. Fusion brings maxima together for `flatten`,
@@ -56,6 +63,20 @@ const LIGHTEN: &[Pass] = &[INTERCHANGE, TABULATE, PACK, DCE, PEEL, FOLD, HOIST, 
 /// All that a function goes through between its lowering and its schedule.
 pub fn optimisations() -> impl Iterator<Item = &'static Pass> {
     [&[PROVE], RESTRUCTURE, LIGHTEN, &[INDEPENDENCE]].into_iter().flatten()
+}
+
+/// The same with unrolling, for lanes along items.
+pub fn optimisations_for_items() -> impl Iterator<Item = &'static Pass> {
+    const UNROLLING: &[Pass] = &[UNROLL, FOLD, DCE, FLATTEN, FOLD, HOIST, CSE, DCE];
+    [
+        &[PROVE],
+        RESTRUCTURE,
+        UNROLLING,
+        LIGHTEN,
+        &[FISSION, PRELOAD, FOLD, HOIST, CSE, DCE, INDEPENDENCE],
+    ]
+    .into_iter()
+    .flatten()
 }
 
 /// For any function. Dead code goes first, since its uses would hold `fold` back.

@@ -15,6 +15,8 @@ use crate::ir::{
 
 /// The most iterations that come off one end.
 const MAX_PEELED: i64 = 2;
+/// The most that a guard may move by in an iteration, as it does in an unrolled loop.
+const MAX_SLOPE: i128 = 4;
 /// The most statements that peeling one loop may add.
 const MAX_ADDED: usize = 200;
 
@@ -152,13 +154,13 @@ impl Peeler {
 
 /// The least distance from which comparing `gap` with 0 has one outcome, and that outcome.
 fn settles(comparison: Comparison, gap: &Linear, distance: &Linear) -> Option<(i64, bool)> {
-    let (slope, at_end) = [1, -1]
-        .into_iter()
+    let (slope, at_end) = (1..=MAX_SLOPE)
+        .flat_map(|size| [size, -size])
         .find_map(|slope| Some((slope, (gap - &(distance * slope)).as_constant()?)))?;
-    // The gap moves by 1, so once it is past 0 it has the outcome of its slope.
+    // The gap moves steadily, so once it is past 0 it has the outcome of its slope.
     let outcome = comparison.holds(slope, 0);
-    let zero_at = -at_end * slope;
-    let from = zero_at + i128::from(comparison.holds(0, 0) != outcome);
+    let last = (-at_end * slope.signum()).div_euclid(slope.abs());
+    let from = last + i128::from(comparison.holds(at_end + slope * last, 0) != outcome);
     (from <= MAX_PEELED.into()).then(|| (from.max(0) as i64, outcome))
 }
 

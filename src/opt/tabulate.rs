@@ -1,7 +1,7 @@
 //! Works out once the integers, conditions and checks that ignore a nest's outermost loop.
 //!
 //! They move to a copy of that loop's first iteration, which leaves the values in tables: CTC's
-//! `label` and `skips` ignore `t`. A condition or the result of a branch gets a table if it reads
+//! `label` and `skips` ignore `t`. A load, a condition or the result of a branch gets a table if it reads
 //! the item's own inputs, which lanes do one by one, and if its loop stores a cell in each trip, so
 //! that the table is no larger than one that the nest already has.
 //!
@@ -148,7 +148,7 @@ impl Finder<'_> {
                         _ => (true, false),
                     };
                     let loops = loops.filter(|_| is_steady);
-                    let gains = may_tabulate && self.function[*value] == Type::Bool;
+                    let gains = may_tabulate && (is_costly || self.function[*value] == Type::Bool);
                     self.define(*value, &op.operands(), loops, is_costly, gains);
                 }
                 Stmt::If(branch) => {

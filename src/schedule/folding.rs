@@ -104,6 +104,7 @@ fn least(extent: &Extent) -> Option<i64> {
         Extent::Const(n @ 0..) => Some(*n),
         Extent::Size(_) => Some(0),
         Extent::Binary(op @ (Binary::Add | Binary::Mul), a, b) => op.checked(least(a)?, least(b)?),
+        Extent::Binary(Binary::Max, a, b) => least(a).max(least(b)),
         _ => None,
     }
 }

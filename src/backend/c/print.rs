@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use crate::low::{
-    Access, Callee, Collective, Element, For, Function, If, Op, Place, Share, Stmt, Type, Value,
+    Access, Binary, Callee, Collective, Element, For, Function, If, Op, Place, Share, Stmt, Type, Value,
     word,
 };
 
@@ -191,6 +191,12 @@ impl Printer<'_> {
                 };
             }
             Op::Ramp(_, step) => return format!("ramp({operands}, const_i64({step:#x}u))"),
+            Op::Binary(Binary::Mul, a, b)
+                if ty == "i64v"
+                    && let Some(Op::Splat(factor)) = self.function.op(b) =>
+            {
+                return format!("scale_i64v({}, {})", self.value(a), self.value(factor));
+            }
             Op::ShiftIn(.., count) => return format!("shift_in_{ty}({operands}, {count})"),
             Op::Unary(op, _) => format!("{}_{ty}", word(op)),
             Op::Binary(op, ..) => format!("{}_{ty}", word(op)),

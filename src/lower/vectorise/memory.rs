@@ -1,8 +1,8 @@
 //! Loads, stores, additions and fills, in which dead lanes do no harm.
 
 use super::Vectoriser;
-use crate::ir::{self, Table};
-use crate::low::{Access, Binary, Place, Stmt, Type, Value};
+use crate::ir::{self, Table, TableKind};
+use crate::low::{Access, Binary, Comparison, Place, Rewrite, Stmt, Type, Value};
 use crate::lower::frame;
 use crate::schedule::Lanes;
 
@@ -46,6 +46,10 @@ impl Vectoriser<'_> {
             return self.b.push(Stmt::Add(Access::new(place), self.get(value)));
         }
         let terms = self.b.splat(self.get(value));
+        let is_port = matches!(self.core[table].kind, TableKind::Port { .. });
+        if self.is_private(table) && is_port && !self.are_uniform(index) {
+            return self.scatter_add(place, terms);
+        }
         if self.is_private(table) {
             // A lane that repeats an item writes what the item's own lane does.
             return self.b.push(Stmt::Add(Access { place, mask: self.live }, terms));
@@ -58,6 +62,16 @@ impl Vectoriser<'_> {
         let terms = mask.map_or(terms, |mask| self.b.select(mask, terms, zero));
         let total = self.b.reduce(Binary::Add, terms);
         self.b.push(Stmt::Add(Access::new(place), total));
+    }
+
+    /// It goes lane by lane, and so is worth skipping where there is nothing to add.
+    fn scatter_add(&mut self, place: Place, terms: Value) {
+        let zero = self.b.number(self.b.ty(terms), 0.0);
+        let counts = self.b.compare(Comparison::Ne, terms, zero);
+        let counts = self.live_and(counts);
+        let any = self.b.any(counts);
+        let mask = self.adding_lanes();
+        self.when(any, |this| this.b.push(Stmt::Add(Access { place, mask }, terms)));
     }
 
     /// The live lanes, less those that only repeat the last item of a short group.

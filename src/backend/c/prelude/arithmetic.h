@@ -74,6 +74,11 @@ OF_INTEGERS(and, &) OF_INTEGERS(or, |) OF_INTEGERS(xor, ^)
 
 INLINE i64v min_i64v(i64v a, i64v b) { return select_i64v(lt_i64v(a, b), a, b); }
 INLINE i64v max_i64v(i64v a, i64v b) { return select_i64v(lt_i64v(b, a), a, b); }
+/* Most factors are the stride of a dense array, and a product of 64 bits takes many instructions. */
+INLINE i64v scale_i64v(i64v a, i64 n) {
+  if (__builtin_expect(n == 4, 1)) return (i64v){a.lo << 2, a.hi << 2};
+  return mul_i64v(a, splat_i64v(n));
+}
 INLINE i64 first_where(mask live, i64v a) { return LANE(a, __builtin_ctz(bits_of_mask(live))); }
 
 #define IS_POWER_OF_TWO(n) (__builtin_constant_p(n) && (n) > 0 && ((n) & ((n) - 1)) == 0)
