@@ -75,6 +75,7 @@ impl Pipeline<'_> {
         // Second derivatives need the differences of tangents, which only pairs keep.
         let has_lanes = variant.lanes == Lanes::Loops && self.options.runs("lanes");
         let has_products = self.options.runs("products")
+            && self.machine.width > 1
             && variant.order != Order::Second
             && function.adjoint_facts.are_finite
             && loops::factorise(&mut function, has_lanes);

@@ -38,6 +38,25 @@ fn inputs_that_are_added_in_a_candidate_are_exponentiated_once() {
 }
 
 #[test]
+fn a_row_plus_a_matrix_is_a_product_in_both_directions() {
+    for name in ["crf", "crf_likelihood", "semi_markov"] {
+        let program = Program::from_source(cookbook::find(name).unwrap().source()).unwrap();
+        let text = program.emit::<f32>(name, "ad").unwrap();
+        let lines = Vec::from_iter(text.lines());
+        let sums = lines.windows(2).filter(|it| it[0].contains("times(") && it[1].contains('$'));
+        assert_eq!(sums.count(), 3, "{text}");
+    }
+}
+
+#[test]
+fn a_group_takes_blanks_and_labels_in_turn() {
+    let program = Program::from_source(cookbook::find("ctc").unwrap().source()).unwrap();
+    let text = program.emit::<f32>("ctc", "batch").unwrap();
+    assert!(text.contains("gathered_mantissa: f32[min(T, 2),"), "{text}");
+    assert!(text.contains(", 0] +="), "the blank has no sum of its own in\n{text}");
+}
+
+#[test]
 fn a_nest_that_walks_down_columns_is_turned() {
     let source = "dp columns(x: [N, M]) {
       table v[N + 1, M + 1] = 0

@@ -59,14 +59,17 @@ impl Jit {
     fn plan(&self, variant: Variant) -> Result<Planned, Error> {
         let plan = (self.planner.plan)(variant)?;
         // It would be its own fallback, and wait for itself.
-        assert!(!plan.is_guarded || variant.mode == PrecisionMode::Fast, "a safe plan has a guard");
+        assert!(!plan.is_guarded || variant.mode != PrecisionMode::Safe, "a safe plan has a guard");
         let safe = plan.is_guarded.then(|| self.planned(variant.safe())).transpose()?;
+        let wide = plan.has_wider().then(|| self.planned(variant.wide())).transpose()?;
+        let address = |planned: &Planned| Word::Int(planned.description.address as i64);
         let name = self.planner.signature.name.clone();
         let stages = Arc::new(Stages::new(name, plan, self.loader.clone()));
         let links = Links {
             stages: &Stages::thunks(),
             context: Some(Word::Int(Arc::as_ptr(&stages).expose_provenance() as i64)),
-            safe: safe.map(|safe| Word::Int(safe.description.address as i64)),
+            wide: wide.map(address),
+            safe: safe.map(address),
         };
         let description =
             self.host.place(|module| describe_plan(module, &self.planner, &stages.plan, links))?;
@@ -130,6 +133,9 @@ impl Backend for Jit {
         };
         if status == NO_CODE {
             planned.stages.code()?;
+            if planned.stages.plan.has_wider() {
+                self.planned(variant.wide())?.stages.code()?;
+            }
             self.planned(variant.safe())?.stages.code()?;
         }
         Ok(Status(status as i32))

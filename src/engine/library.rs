@@ -62,7 +62,7 @@ fn lower_variants(planner: &Planner) -> Result<Vec<Lowered>, Error> {
     Ok(by_order.into_iter().flatten().collect())
 }
 
-/// The distinct plans that calls of one order can reach.
+/// The distinct plans that calls of one order can reach. Wide ones would nearly double the code.
 fn plans(planner: &Planner, order: Order) -> Result<Vec<Arc<Plan>>, Error> {
     let [single, alike, any] = fast_variants(planner, order);
     let mut plans = vec![(planner.plan)(single)?];
@@ -93,7 +93,7 @@ fn add_kernel(
         let stages = stages.into_iter().map(|stage| module.define(Definition::Function(stage)));
         let stages = Vec::from_iter(stages.map(|symbol| Word::Address(symbol, 0)));
         let safe = plan.is_guarded.then(|| Word::Address(plans[&plan.variant.safe()], 0));
-        let links = Links { stages: &stages, context: None, safe };
+        let links = Links { stages: &stages, context: None, wide: None, safe };
         plans.insert(plan.variant, launcher::describe_plan(module, planner, &plan, links));
     }
 

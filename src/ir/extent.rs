@@ -38,6 +38,15 @@ impl Extent {
         self.apply(Binary::Add, Extent::Const(offset))
     }
 
+    /// Whether that is plain to see, whatever the sizes are.
+    pub fn is_at_most(&self, most: i64) -> bool {
+        match self {
+            Extent::Const(n) => *n <= most,
+            Extent::Binary(Binary::Min, a, b) => a.is_at_most(most) || b.is_at_most(most),
+            _ => false,
+        }
+    }
+
     /// The value, given that of each size and scalar.
     pub fn evaluate(&self, size: &impl Fn(usize) -> i64, scalar: &impl Fn(Table) -> i64) -> i128 {
         let (op, a, b) = match self {

@@ -115,6 +115,8 @@ pub struct AdjointFacts {
     pub guarded: bool,
     /// A gradient may be far smaller than its terms, so that even a short sum of them needs `f64`.
     pub cancels: bool,
+    /// Rounding errors add up along a path, so that an ordinary call can be too much for `f32`.
+    pub drifts: bool,
 }
 
 impl Default for AdjointFacts {
@@ -125,6 +127,7 @@ impl Default for AdjointFacts {
             bounded: false,
             guarded: false,
             cancels: false,
+            drifts: false,
         }
     }
 }

@@ -59,6 +59,8 @@ pub fn describe_kernel(
 pub struct Links<'a> {
     pub stages: &'a [Word],
     pub context: Option<Word>,
+    /// The description of the wide plan, if that is worth trying.
+    pub wide: Option<Word>,
     /// The description of the safe plan, if this one is guarded.
     pub safe: Option<Word>,
 }
@@ -98,6 +100,7 @@ pub fn describe_plan(module: &mut Module, planner: &Planner, plan: &Plan, links:
             first_stage: link(links.stages.first().copied()),
             second_stage: link(links.stages.get(1).copied()),
             context: link(links.context),
+            wide: link(links.wide),
             safe: link(links.safe),
             lanes: int(plan.variant.items),
             padding: int(frame::padding(plan.machine.width)),

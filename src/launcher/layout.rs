@@ -1,8 +1,8 @@
 //! Where a group's tables lie in the tape and the scratch, and so how large those must be.
 //!
 //! The scratch holds the spare cells of absent buffers, the frame, and one stage's tables. The
-//! tape has a slot for each group: a header as long as the padding, then the group's tables or, after a guard has failed,
-//! those of each of its items in the safe plan. Byte counts are unsigned, and saturate.
+//! tape has a slot for each group: a header as long as the padding, then the group's tables in the
+//! fast or the wide plan, or else those of each of its items in the safe plan. Byte counts are unsigned, and saturate.
 
 use std::mem::offset_of;
 
@@ -20,7 +20,8 @@ pub const SPARE_WRITTEN: i64 = LINE;
 pub const FRAME: i64 = 2 * LINE;
 
 const PAGE: i64 = 4096;
-/// A row whose length follows a size gets one more cell if it has a multiple of this many.
+/// A row whose length follows a size is padded if it has a multiple of this many cells: by one, or
+/// by a line where vectors run along it and so should stay aligned.
 const CONFLICTING_CELLS: i64 = 64;
 
 pub fn align(address: Int) -> Int {
@@ -69,14 +70,20 @@ pub fn measure_group<'w>(
     let [tape, scratch] = measure(plan, first, distinct);
     let plan: Plan<_> = plan.read();
     let safe_tape = w.local(0);
+    let tape = w.local(tape);
     let scratch = w.local(scratch);
+    w.when(plan.wide, || {
+        let [wider, needed] = measure(plan.wide, first, distinct);
+        tape.set(tape.get().unsigned_max(wider));
+        scratch.set(scratch.get().unsigned_max(needed));
+    });
     w.count(0, plan.safe.select(distinct, 0), |lane| {
         let [tape, needed] = measure(plan.safe, first + lane, w.int(1));
         safe_tape
             .set(safe_tape.get().saturating_add(tape.saturating_mul(varying.select(1, count))));
         scratch.set(scratch.get().unsigned_max(needed));
     });
-    let slot = tape.unsigned_max(safe_tape.get()).saturating_add(plan.padding);
+    let slot = tape.get().unsigned_max(safe_tape.get()).saturating_add(plan.padding);
     [plan.has_tape.select(slot, 0), scratch.get()]
 }
 
@@ -108,7 +115,7 @@ pub fn lay_out<'w>(
                 & length.size.gt(-1)
                 & extent.gt(0)
                 & (extent & (CONFLICTING_CELLS - 1)).eq(0);
-            extent = extent + conflicts.select(1, 0);
+            extent = extent + conflicts.select(plan.lanes.eq(1).select(LINE / 4, 1), 0);
             cells.set(cells.get().saturating_mul(extent));
         });
         shape.tables.each(|_, alike: Alike<_>| {

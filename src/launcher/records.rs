@@ -86,7 +86,9 @@ records! {
         first_stage,
         second_stage,
         context,
-        /// The plan that runs an item again when a guard fails, or null.
+        /// The plan that runs the group again when a guard fails, or null.
+        wide,
+        /// The plan that runs an item again when a guard still fails, or null.
         safe,
         /// How many items a group has at most.
         lanes,

@@ -14,7 +14,8 @@ use crate::lower::frame;
 
 /// What a slot's header adds to its stamp, to say which precision mode wrote the slot.
 const FAST: i64 = 1;
-const SAFE: i64 = 2;
+const WIDE: i64 = 2;
+const SAFE: i64 = 3;
 
 /// [`run_range`] under IEEE's rounding, with subnormal numbers, whatever the thread's own modes are.
 pub fn run<'w>(w: &'w Writer, parameters: [Int<'w>; 6]) -> [Int<'w>; 1] {
@@ -110,8 +111,8 @@ fn clear_derivatives<'w>(
     });
 }
 
-/// Runs one group in the plan or, if a guard fails now or failed in the first stage, each of its
-/// items in the safe plan. It returns from the routine on a failure.
+/// Runs one group in the plan. If a guard fails now or failed in the first stage, it runs the group
+/// in the wide plan, or failing that each item in the safe one. It returns from the routine on a failure.
 fn run_in_some_mode<'w>(
     stored: Int<'w>,
     plan: Int<'w>,
@@ -130,19 +131,23 @@ fn run_in_some_mode<'w>(
     w.when(writes_tape, || slot.store(0, stamp.get()));
     w.when(call.stage, || {
         mode.set(slot.load(0) - stamp.get());
-        let known = mode.get().eq(FAST) | (mode.get().eq(SAFE) & record.safe.ne(0));
+        let has = |own, plan: Int<'w>| mode.get().eq(own) & plan.ne(0);
+        let known = has(FAST, plan) | has(WIDE, record.wide) | has(SAFE, record.safe);
         Args(call.args).refuse(known.select(0, 1), Status::BAD_TAPE, &[(ITEM, first)]);
     });
 
     let tape = w.local(slot + record.padding);
-    w.when(mode.get().eq(FAST), || {
-        let [status, _] = w.call(Routine::RunGroup, &[stored, plan, first, count, tape.get()]);
-        w.either(
-            status.eq(frame::GUARD_FAILED),
-            || mode.set(SAFE),
-            || w.when(status, || w.leave(&[status])),
-        );
-    });
+    let tiers = [(FAST, plan, record.wide.select(WIDE, SAFE)), (WIDE, record.wide, w.int(SAFE))];
+    for (own, plan, next) in tiers {
+        w.when(mode.get().eq(own), || {
+            let [status, _] = w.call(Routine::RunGroup, &[stored, plan, first, count, tape.get()]);
+            w.either(
+                status.eq(frame::GUARD_FAILED),
+                || mode.set(next),
+                || w.when(status, || w.leave(&[status])),
+            );
+        });
+    }
     w.count(first, first + mode.get().eq(SAFE).select(count, 0), |item| {
         let [status, bytes] =
             w.call(Routine::RunGroup, &[stored, record.safe, item, w.int(1), tape.get()]);

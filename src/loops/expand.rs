@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use crate::analysis::Bounds;
 use crate::ir::{
     Access, Binary, Block, Builder, Comparison, Constant, Domain, For, Function, If, Merge, Op,
-    Stmt, Table, TableInfo, TableKind, Type, Unary, Value, Var,
+    Stmt, Table, TableInfo, TableKind, Temperature, Type, Unary, Value, Var,
 };
 use crate::numerics::{Arithmetic, Number, Pair, elementary, exact_parts, maths};
 use crate::reduction::{Expanded, Expansion, Sink, Weighing};
@@ -25,6 +25,7 @@ pub fn run(function: &mut Function, arithmetic: Arithmetic) {
         arithmetic,
         bounds: Bounds::of(function),
         numbers: FxHashMap::default(),
+        sums: FxHashMap::default(),
         vars: FxHashMap::default(),
         halves: FxHashMap::default(),
         states: FxHashMap::default(),
@@ -41,6 +42,8 @@ struct Expander {
     arithmetic: Arithmetic,
     bounds: Bounds,
     numbers: FxHashMap<Value, Number>,
+    /// The top and the sum behind each plain soft maximum, from which its pair needs no logarithm.
+    sums: FxHashMap<Value, (Temperature, Value, Value)>,
     vars: FxHashMap<Var, Var>,
     /// The mantissas and the exponents of each table in the exp domain.
     halves: FxHashMap<Table, [Table; 2]>,
@@ -127,7 +130,10 @@ impl Expander {
             }
             Stmt::If(ref branch) => self.branch(b, branch, sink),
             Stmt::Reduce(ref reduce) => {
-                let Expanded { result, top, rest } = reduce.max.kind().expand(b, self, reduce);
+                let Expanded { result, top, rest, sum } = reduce.max.kind().expand(b, self, reduce);
+                if let (Some(sum), Number::Plain(top)) = (sum, top) {
+                    self.sums.insert(reduce.result, (reduce.max.temperature, top, sum));
+                }
                 let numbers = [result, top, Number::Plain(rest)];
                 self.numbers.extend(stmt.results().into_iter().zip(numbers));
             }
@@ -198,10 +204,9 @@ impl Expander {
     }
 
     fn exp_op(&mut self, b: &mut Builder, domain: Domain, op: &Op) -> Number {
-        let precision = self.arithmetic.precision;
         Number::Pair(match *op {
             Op::Const(Constant::Real(bits)) => {
-                Pair::constant(b, f64::from_bits(bits), domain, precision)
+                Pair::constant(b, f64::from_bits(bits), domain, self.arithmetic)
             }
             Op::Load(table, ref index) => {
                 Pair::stored(self.halves(b, table).map(|half| b.load(half, &self.index(index))))
@@ -217,7 +222,14 @@ impl Expander {
                 if from.negated == domain.negated { pair } else { pair.reciprocal(b) }
             }
             Op::Unscaled(x, n) => Pair::of_parts(b, self.plain(x), self.plain(n)),
-            Op::Convert(x) => Pair::of_real(b, self.plain(x), domain, precision),
+            Op::Convert(x)
+                if let Some(&(temperature, top, sum)) = self.sums.get(&x)
+                    && (temperature, false) == (domain.temperature, domain.negated) =>
+            {
+                let sum = b.convert(Type::Real(domain.float), sum);
+                Pair::of_real(b, top, domain, self.arithmetic).times_sum(b, sum)
+            }
+            Op::Convert(x) => Pair::of_real(b, self.plain(x), domain, self.arithmetic),
             _ => unreachable!("the exp domain has no {op:?}"),
         })
     }
@@ -243,7 +255,7 @@ impl Expander {
             let halves = self.halves(b, table);
             return halves.into_iter().zip(parts).for_each(|(half, x)| b.push(Stmt::Fill(half, x)));
         }
-        let pair = Pair::constant(b, x, domain, self.arithmetic.precision);
+        let pair = Pair::constant(b, x, domain, self.arithmetic);
         let shape = b.function[table].shape.clone();
         b.each_cell(&shape, false, &mut |b, index| self.store(b, table, index, pair));
     }

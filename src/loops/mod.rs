@@ -15,6 +15,6 @@ pub use expand::run as expand;
 pub use formats::choose as choose_formats;
 pub use resets::run as expose_resets;
 pub use scans::run as block_scans;
-pub use wavefront::{skew, skew_for_threads};
 pub use jam::run as jam;
 pub use products::{factorise, reorder_sums};
+pub use wavefront::{skew, skew_for_threads};

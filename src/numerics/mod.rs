@@ -19,6 +19,8 @@ pub struct Arithmetic {
     pub counted_sums: bool,
     /// Whether a soft maximum must keep what is too small to show beside its top's share of 1.
     pub keeps_small_gains: bool,
+    /// What stands for any lower, finite exponent of a new pair, if guards make that harmless.
+    pub least_exponent: Option<f64>,
 }
 
 /// What a value becomes in expansion.

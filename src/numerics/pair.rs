@@ -4,8 +4,9 @@
 
 use std::f64::consts::LOG2_E;
 
+use super::Arithmetic;
 use super::maths::{self, float};
-use crate::ir::Binary::{Add, Div, Max, Min, Mul, Sub};
+use crate::ir::Binary::{Add, Max, Min, Mul, Sub};
 use crate::ir::{Builder, Domain, Float, Type, Unary, Value};
 
 /// A mantissa that may lie further from 1 than this many octaves is normalised before it is used.
@@ -41,41 +42,53 @@ impl Pair {
         [self.mantissa, self.exponent]
     }
 
-    pub fn constant(b: &mut Builder, x: f64, domain: Domain, precision: Float) -> Pair {
+    pub fn constant(b: &mut Builder, x: f64, domain: Domain, arithmetic: Arithmetic) -> Pair {
         match exact_parts(x, domain) {
             Some(parts) => {
                 Pair::stored(parts.map(|part| b.real_as(Type::Real(domain.float), part)))
             }
             None => {
                 let x = b.real(x);
-                Pair::of_real(b, x, domain, precision)
+                Pair::of_real(b, x, domain, arithmetic)
             }
         }
     }
 
     /// The exponent is split off in x's own format or better, and only the fraction is rounded.
-    pub fn of_real(b: &mut Builder, x: Value, domain: Domain, precision: Float) -> Pair {
+    pub fn of_real(b: &mut Builder, x: Value, domain: Domain, arithmetic: Arithmetic) -> Pair {
+        let Arithmetic { precision, least_exponent, .. } = arithmetic;
         let ty = Type::Real(float(b, x).max(precision));
         let x = b.convert(ty, x);
         let tau = b.temperature(domain.temperature);
-        let rate = b.real(if domain.negated { -LOG2_E } else { LOG2_E });
-        let rate = b.binary(Div, rate, tau);
+        let sign = if domain.negated { -1.0 } else { 1.0 };
+        let rate = b.real_over(sign * LOG2_E, tau);
         let high = b.convert(ty, rate);
+        let held = least_exponent.map_or(x, |least| {
+            let floor = b.real_over(least, rate);
+            let floor = b.convert(ty, floor);
+            b.binary(if domain.negated { Min } else { Max }, x, floor)
+        });
 
-        let power = b.binary(Mul, x, high);
-        let exponent = maths::round(b, power);
+        let power = b.binary(Mul, held, high);
+        let mut exponent = maths::round(b, power);
         let negated = b.unary(Unary::Neg, exponent);
-        let mut fraction = b.mul_add(x, high, negated);
+        let mut fraction = b.mul_add(held, high, negated);
         if ty != Type::REAL {
             let rounded = b.convert(Type::REAL, high);
             let low = b.binary(Sub, rate, rounded);
             let low = b.convert(ty, low);
-            fraction = b.mul_add(x, low, fraction);
+            fraction = b.mul_add(held, low, fraction);
         }
-        // The fraction of an infinite or enormous x is noise, which must not reach the mantissa.
-        let fraction = b.convert(Type::Real(precision), fraction);
-        let fraction = b.with_real(Max, fraction, -0.75);
-        let fraction = b.with_real(Min, fraction, 0.75);
+        fraction = b.convert(Type::Real(precision), fraction);
+        if least_exponent.is_some() {
+            // This brings back an infinity. For any other x that counts, it is lost in rounding.
+            let tiny = b.real_as(ty, sign * (float(b, x).smallest_exponent() + 26.0).exp2());
+            exponent = b.mul_add(x, tiny, exponent);
+        } else {
+            // The fraction of an infinite or enormous x is noise, which must not reach the mantissa.
+            fraction = b.with_real(Max, fraction, -0.75);
+            fraction = b.with_real(Min, fraction, 0.75);
+        }
         Pair::stored([maths::exp2_of_fraction(b, fraction), exponent]).in_format(b, domain.float)
     }
 
@@ -116,6 +129,12 @@ impl Pair {
             exponent: b.binary(Add, x.exponent, y.exponent),
             spread: x.spread + y.spread,
         }
+    }
+
+    /// For a sum of shares, which is from 1 up to their number.
+    pub fn times_sum(self, b: &mut Builder, sum: Value) -> Pair {
+        let mantissa = b.binary(Mul, self.mantissa, sum);
+        Pair::of_parts(b, mantissa, self.exponent)
     }
 
     pub fn reciprocal(self, b: &mut Builder) -> Pair {

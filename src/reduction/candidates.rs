@@ -122,8 +122,8 @@ impl dyn Expansion + '_ {
     pub(super) fn sum_format(&self, candidates: &Candidates, float: Float) -> Float {
         let Candidates::Looped { next, .. } = candidates else { return float };
         let is_short = |shape: &Vec<Extent>| match shape[..] {
-            [] | [Extent::Const(..=SHORT_SUM)] => true,
-            [_] => self.arithmetic().counted_sums,
+            [] => true,
+            [ref length] => length.is_at_most(SHORT_SUM) || self.arithmetic().counted_sums,
             _ => false,
         };
         let shapes = self.shapes(&offers::nests(next));

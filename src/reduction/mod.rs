@@ -65,6 +65,8 @@ pub struct Expanded {
     pub result: Number,
     pub top: Number,
     pub rest: Value,
+    /// For a plain result of a kind that `sums_exponentials`: e^((result − top)/τ), from 1 up.
+    pub sum: Option<Value>,
 }
 
 /// The operands of a weight, in expanded code.

@@ -70,7 +70,8 @@ impl Top {
         let result = b.mul_add(gain, tau, base);
         Expanded {
             result: Number::Plain(unless_tainted(b, self.taints, result)),
-            top: Number::Plain(self.gaps.top),
+            top: Number::Plain(unless_tainted(b, self.taints, self.gaps.top)),
+            sum: None,
             rest: b.convert(b.ty(reduce.residuals.rest), rest),
         }
     }

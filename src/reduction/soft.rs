@@ -67,11 +67,12 @@ impl Reduction for Soft {
             return sum_of_pairs(b, expansion, candidates, domain.float);
         }
         let top = Top::find(b, expansion, reduce, &mut candidates);
-        let (gain, rest) = match expansion.arithmetic().keeps_small_gains {
+        let (gain, sum) = match expansion.arithmetic().keeps_small_gains {
             true => compensated_gain(b, expansion, candidates, top.gaps),
             false => gain(b, expansion, candidates, top.gaps),
         };
-        top.plus(b, reduce, gain, rest)
+        let rest = b.real_over(1.0, sum);
+        Expanded { sum: Some(sum), ..top.plus(b, reduce, gain, rest) }
     }
 
     fn expand_weight(&self, b: &mut Builder, arithmetic: Arithmetic, of: Weighing) -> Value {
@@ -97,7 +98,7 @@ fn log_of_sum(b: &mut Builder, precision: Float, sum: Value) -> Value {
     maths::join_log(b, b.ty(sum), log)
 }
 
-/// The logarithm and the reciprocal of Σ e^gap.
+/// The logarithm of Σ e^gap, and that sum.
 fn gain(
     b: &mut Builder,
     expansion: &mut dyn Expansion,
@@ -109,7 +110,7 @@ fn gain(
     let [sum] = expansion.totals(b, &mut candidates, [total], |b, x| [share(b, gaps, x.plain())]);
     let sum = b.convert(Type::Real(precision), sum);
     let sum = b.with_real(Max, sum, 1.0);
-    (log_of_sum(b, precision, sum), b.real_over(1.0, sum))
+    (log_of_sum(b, precision, sum), sum)
 }
 
 /// `gain`, which keeps the shares that are too small to show beside the top's 1.
@@ -135,7 +136,7 @@ fn compensated_gain(
     let lost = b.binary(Sub, others, kept);
     let reciprocal = b.real_over(1.0, sum);
     let log = log_of_sum(b, precision, sum);
-    (b.mul_add(lost, reciprocal, log), reciprocal)
+    (b.mul_add(lost, reciprocal, log), sum)
 }
 
 fn sum_of_pairs(
@@ -163,5 +164,6 @@ fn sum_of_pairs(
         result: Number::Pair(Pair { mantissa, exponent: top, spread }),
         top: Number::Pair(Pair::stored([b.real_as(ty, 1.0), top])),
         rest: b.real_over(1.0, mantissa),
+        sum: None,
     }
 }

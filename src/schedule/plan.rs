@@ -67,6 +67,12 @@ impl Plan {
         Plan { variant, machine, width, function, divergence, storage, folds, is_guarded }
     }
 
+    /// Whether a group that fails a guard should try the same formats in `f64`.
+    pub fn has_wider(&self) -> bool {
+        let facts = self.function.adjoint_facts;
+        self.is_guarded && facts.drifts && facts.float == Float::F32
+    }
+
     /// Whether a subnormal result may become 0. Faint weights and adjoints often are, and are slow.
     /// A guard keeps τ far above them, and no derivative may be large enough to make much of one.
     pub fn may_flush(&self) -> bool {

@@ -17,7 +17,12 @@ impl Variant {
         Variant { order, mode: PrecisionMode::Fast, lanes, items }
     }
 
-    /// The variant that runs an item again when a guard of this one fails.
+    /// The variant that runs a group again where `f32` was too narrow for it.
+    pub fn wide(self) -> Variant {
+        Variant { mode: PrecisionMode::Wide, ..self }
+    }
+
+    /// The variant that runs an item again when the guards of all the others fail.
     pub fn safe(self) -> Variant {
         Variant { mode: PrecisionMode::Safe, lanes: Lanes::Loops, items: 1, ..self }
     }
@@ -39,7 +44,9 @@ pub enum Order {
 pub enum PrecisionMode {
     /// The exp domain wherever it pays, behind guards.
     Fast,
-    /// Plain `f64`, for an item on which a guard failed. It runs items one at a time.
+    /// The same in `f64`, for a group on which a guard failed. It keeps the group's lanes.
+    Wide,
+    /// Plain `f64`, for an item on which a guard still fails. It runs items one at a time.
     Safe,
 }
 

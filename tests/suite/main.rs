@@ -14,6 +14,7 @@ mod editor;
 mod embedding;
 mod engines;
 mod explain;
+mod fast_paths;
 mod formatting;
 mod graphs;
 #[cfg(unix)]

@@ -3,8 +3,8 @@
 use std::fmt::Write;
 
 use crate::low::{
-    Access, Binary, Callee, Collective, Element, For, Function, If, Op, Place, Share, Stmt, Type, Value,
-    word,
+    Access, Binary, Callee, Collective, Element, For, Function, If, Op, Place, Share, Stmt, Type,
+    Value, word,
 };
 
 pub const SYMBOL: &str = "ltlc_stage";

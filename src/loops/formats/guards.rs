@@ -11,11 +11,25 @@ use crate::ir::{
     Temperature, Type, Unary, Value, contains,
 };
 
-/// The largest exponent of a pair that `f32` can still round to a whole number.
-const MAX_EXPONENT: f64 = 4e6;
-/// `f32` adds whole exponents exactly up to 2²⁴. A path that rises by no more than this on its way
-/// to a result within `MAX_EXPONENT` stays inside that, with room for what its maxima gain.
-const MAX_RISE: f64 = 1e7;
+/// How large the exponents of pairs may be. A path that rises and comes back to a result stays
+/// above `floor`, with room for what its maxima gain, and sums are exact that far.
+#[derive(Clone, Copy)]
+struct Exponents {
+    /// Of a real that becomes a pair.
+    entry: f64,
+    /// What a path's running total may rise by.
+    rise: f64,
+    /// Of a pair that becomes a real, where entries may underflow.
+    result: f64,
+    /// An entry below this counts as this. Its paths then fail the guard on the result.
+    floor: f64,
+}
+
+/// `f32` rounds to a whole number up to 2²², and adds whole numbers exactly up to 2²⁴.
+const IN_F32: Exponents = Exponents { entry: 4e6, rise: 7e6, result: 8e6, floor: -1.66e7 };
+/// An exponent times one rounding of `f64` must be inside the precision clause.
+const IN_F64: Exponents = Exponents { entry: 4e6, rise: 5e14, result: 8e6, floor: -1e15 };
+const IN_F64_FOR_F32: Exponents = Exponents { entry: 1e10, result: 1e10, ..IN_F64 };
 /// Between this and its reciprocal, τ times any constant in use is a normal `f32`.
 const MAX_TEMPERATURE: f64 = 1e20;
 /// A maximum errs in proportion to its own τ, and the weights of a colder one magnify that.
@@ -36,17 +50,28 @@ pub struct Guards {
 struct Inserter<'g> {
     guards: &'g Guards,
     /// Whether entries to the exp domain may underflow. That is cheapest, and serves masks such
-    /// as −1e9, but a result of −∞ is then no longer known to be exact.
+    /// as −1e9.
     underflows: bool,
     /// The least output, or 1, that the rounding errors are small beside.
     least_output: Value,
-    /// The largest exponent of a factor, if totals of them could outgrow `f32`.
+    /// The largest exponent of a factor, if totals of them could outgrow their format.
     max_factor: Option<Value>,
     constants: FxHashMap<Value, f64>,
+    /// The top candidate of each soft maximum. It is as good to guard, and needs no logarithm.
+    tops: FxHashMap<Value, Value>,
 }
 
 impl Guards {
-    pub fn insert(&self, function: &mut Function) {
+    fn exponents(&self) -> Exponents {
+        match (self.precision, self.ports) {
+            (Float::F32, _) => IN_F32,
+            (Float::F64, Float::F32) => IN_F64_FOR_F32,
+            (Float::F64, Float::F64) => IN_F64,
+        }
+    }
+
+    /// Gives the exponent at which entries underflow, if they may.
+    pub fn insert(&self, function: &mut Function) -> Option<f64> {
         let mut temperatures = Vec::new();
         function.walk(|stmt| match stmt {
             Stmt::Reduce(it) if !it.max.properties().selects => {
@@ -57,28 +82,30 @@ impl Guards {
         temperatures.sort_unstable();
         temperatures.dedup();
         if temperatures.is_empty() {
-            return;
+            return None;
         }
         let underflows = self.products > 0 && !leaves_in_a_loop(function);
         function.rewrite_stages(|b, stage| {
             let least_output = self.prologue(b, &temperatures);
-            let max_factor = self.max_factor(b);
-            let constants = FxHashMap::default();
-            Inserter { guards: self, underflows, least_output, max_factor, constants }
+            let max_factor = self.max_factor(b, underflows);
+            let (constants, tops) = Default::default();
+            Inserter { guards: self, underflows, least_output, max_factor, constants, tops }
                 .splice(b, stage);
         });
+        underflows.then_some(self.exponents().floor)
     }
 
     /// A running total can rise and come back, or fall and come back, so a guard on the result says
     /// nothing of it. Either way it must rise, and no path has more factors than each product gives
     /// it at each step. So a bound on the factors bounds every total that matters, at no cost.
-    fn max_factor(&self, b: &mut Builder) -> Option<Value> {
-        (self.products > 0 && self.precision == Float::F32).then(|| {
+    fn max_factor(&self, b: &mut Builder, underflows: bool) -> Option<Value> {
+        let Exponents { entry, rise, .. } = self.exponents();
+        (underflows || self.products > 0 && self.precision == Float::F32).then(|| {
             let steps = b.extent(&self.steps);
             let steps = b.convert(Type::REAL, steps);
             let steps = b.with_real(Binary::Add, steps, 2.0);
-            let share = b.real_over(MAX_RISE / self.products as f64, steps);
-            b.with_real(Binary::Min, share, MAX_EXPONENT)
+            let share = b.real_over(rise / self.products as f64, steps);
+            b.with_real(Binary::Min, share, entry)
         })
     }
 
@@ -134,6 +161,11 @@ impl Inserter<'_> {
     fn splice(&mut self, b: &mut Builder, block: Block) {
         for mut stmt in block {
             b.rewrite_blocks(&mut stmt, |b, inner| self.splice(b, inner));
+            if let Stmt::Reduce(reduce) = &stmt
+                && reduce.max.properties().sums_exponentials
+            {
+                self.tops.insert(reduce.result, reduce.residuals.top);
+            }
             if !matches!(stmt, Stmt::Let(..) | Stmt::Fill(..)) {
                 b.push(stmt);
                 continue;
@@ -144,7 +176,9 @@ impl Inserter<'_> {
                     self.constants.insert(value, f64::from_bits(bits));
                 }
                 Stmt::Let(to, Op::Convert(from)) => match (b.ty(from), b.ty(to)) {
-                    (Type::Real(_), Type::Exp(domain)) => self.entry(b, from, domain),
+                    (Type::Real(_), Type::Exp(domain)) => {
+                        self.entry(b, self.tops.get(&from).copied().unwrap_or(from), domain)
+                    }
                     (Type::Exp(domain), Type::Real(_)) => self.exit(b, to, domain),
                     _ => {}
                 },
@@ -170,11 +204,12 @@ impl Inserter<'_> {
             return;
         }
         if !self.underflows {
-            let bound = bound(b, b.ty(x), domain, None);
+            let most = b.real(self.guards.exponents().entry);
+            let bound = bound(b, b.ty(x), domain, most);
             within(b, x, bound, (self.guards.products > 0).then_some(zero));
         }
-        if self.underflows || self.max_factor.is_some() {
-            let bound = bound(b, b.ty(x), domain, self.max_factor);
+        if let Some(most) = self.max_factor {
+            let bound = bound(b, b.ty(x), domain, most);
             if domain.negated {
                 let least = b.unary(Unary::Neg, bound);
                 guard(b, Comparison::Lt, least, x);
@@ -185,19 +220,17 @@ impl Inserter<'_> {
     }
 
     fn exit(&self, b: &mut Builder, x: Value, domain: Domain) {
-        let bound = bound(b, b.ty(x), domain, None);
-        if self.underflows {
-            let size = b.unary(Unary::Abs, x);
-            guard(b, Comparison::Lt, size, bound);
-        } else if self.guards.products > 0 {
+        if self.guards.products > 0 {
+            let Exponents { entry, result, .. } = self.guards.exponents();
+            let most = b.real(if self.underflows { result } else { entry });
+            let bound = bound(b, b.ty(x), domain, most);
             within(b, x, bound, None);
         }
     }
 }
 
-/// The size of the real whose pair has this exponent, or else the largest.
-fn bound(b: &mut Builder, ty: Type, domain: Domain, exponent: Option<Value>) -> Value {
-    let exponent = exponent.unwrap_or_else(|| b.real(MAX_EXPONENT));
+/// The size of the real whose pair has this exponent.
+fn bound(b: &mut Builder, ty: Type, domain: Domain, exponent: Value) -> Value {
     let in_temperatures = b.with_real(Binary::Mul, exponent, LN_2);
     let tau = b.temperature(domain.temperature);
     let bound = b.binary(Binary::Mul, tau, in_temperatures);

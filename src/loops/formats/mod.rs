@@ -2,7 +2,8 @@
 //!
 //! A copy of an `f32` input stays `f32`, what flows between soft maxima is a pair in the exp
 //! domain, and every other real is `f64`. Only the small corrections inside a smooth maximum, its
-//! weights and the adjoints are rounded to `f32`, behind guards. The safe mode is all `f64`.
+//! weights and the adjoints are rounded to `f32`, behind guards. The wide mode has `f64` in their place,
+//! and the safe mode has no pairs either.
 
 mod domains;
 mod flow;
@@ -23,7 +24,7 @@ use crate::schedule::PrecisionMode;
 /// Types a function of one stage, whose ports hold `ports`.
 pub fn choose(function: &mut Function, ports: Float, mode: PrecisionMode) -> Arithmetic {
     let flow = Flow::of(function);
-    let is_fast = mode == PrecisionMode::Fast;
+    let is_fast = mode != PrecisionMode::Safe;
     let growth = Growth::of(function, &flow);
     // A pair cannot tell a tiny real from 0, and doubling makes much of the difference.
     let has_pairs = is_fast && !growth.compounds;
@@ -32,7 +33,8 @@ pub fn choose(function: &mut Function, ports: Float, mode: PrecisionMode) -> Ari
     let multiplies = products > 0;
     let rounding = Rounding::of(function, &flow, growth, multiplies);
 
-    let precision = if is_fast && rounding.allows_f32() { ports } else { Float::F64 };
+    let precision =
+        if mode == PrecisionMode::Fast && rounding.allows_f32() { ports } else { Float::F64 };
     // A scan that only adds pairs has a result that does not grow with its rounding errors.
     let pairs = |node| if !multiplies && flow.recurs(node) { Float::F64 } else { precision };
     let computed = flow.computed();
@@ -49,6 +51,7 @@ pub fn choose(function: &mut Function, ports: Float, mode: PrecisionMode) -> Ari
         bounded: is_fast && !growth.compounds && !flow.links().any(|(_, link, _)| link.magnifies()),
         guarded: is_fast,
         cancels: growth.cancels,
+        drifts: rounding.steps != Some(Extent::Const(0)),
     };
     let inverts = !multiplies;
     Retyper { flow: &flow, chosen: &chosen, plain: &plain, ports, precision, inverts }
@@ -56,9 +59,14 @@ pub fn choose(function: &mut Function, ports: Float, mode: PrecisionMode) -> Ari
 
     let steps = rounding.steps.unwrap_or(Extent::Const(0));
     let counted_sums = steps != Extent::Const(0);
-    if is_fast {
-        Guards { products, ports, precision, steps }.insert(function);
-    }
+    let guards = Guards { products, ports, precision, steps };
+    let least_exponent = if is_fast { guards.insert(function) } else { None };
     let keeps_small_gains = rounding.magnified;
-    Arithmetic { precision, moderate_temperature: is_fast, counted_sums, keeps_small_gains }
+    Arithmetic {
+        precision,
+        moderate_temperature: is_fast,
+        counted_sums,
+        keeps_small_gains,
+        least_exponent,
+    }
 }

@@ -180,7 +180,10 @@ impl Lowering<'_> {
             ir::Op::Fits(op, a, b) => Op::Fits(binary(op), get(a), get(b)),
             ir::Op::Select(condition, a, b) => Op::Select(get(condition), get(a), get(b)),
             ir::Op::MulAdd(a, b, c) => Op::MulAdd(get(a), get(b), get(c)),
-            ir::Op::Weight { .. } => unreachable!("a weight was not expanded"),
+            ir::Op::Weight { .. }
+            | ir::Op::Octaves(_)
+            | ir::Op::Scaled(..)
+            | ir::Op::Unscaled(..) => unreachable!("{op:?} was not expanded"),
         };
         match op {
             Op::Convert(a) if self.b.ty(a) == ty => a,

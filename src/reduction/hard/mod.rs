@@ -95,6 +95,7 @@ impl Reduction for Hard {
             result: Number::Plain(result),
             top: Number::Plain(b.select(is_finite, winner, none)),
             rest: b.real_as(b.ty(reduce.residuals.rest), 0.0),
+            sum: None,
         }
     }
 
