@@ -4,14 +4,14 @@ use fastrand::Rng;
 use ltlc::{Kernel, Options, Program, Real, Smoothing, View};
 
 use crate::support::dp::{SMOOTHINGS, Tensor, example};
-use crate::support::{error_bounds, error_of};
+use crate::support::numbers::{error_bounds, error_of};
 
 const INF: f64 = f64::INFINITY;
 
 struct Call<'a> {
     inputs: &'a [Tensor],
     /// Of the first size, for each item.
-    lengths: Option<&'a [i64]>,
+    lengths: Option<&'a [usize]>,
     temperature: f64,
 }
 
@@ -105,7 +105,7 @@ fn products_agree_at_every_width_and_where_their_sums_underflow() {
                     };
                 }
                 let inputs = &[emit, trans.map(|x| f64::from(x as f32))];
-                let lengths = Vec::from_iter((0..items).map(|item| 1 + (item * 2 % frames) as i64));
+                let lengths = Vec::from_iter((0..items).map(|item| 1 + item * 2 % frames));
                 let lengths = (items == 3).then_some(&lengths[..]);
                 let call = Call { inputs, lengths, temperature: 0.7 };
                 let context = format!("chain {number}, {items} × {frames} × {states}, mask {mask}");

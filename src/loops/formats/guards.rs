@@ -57,8 +57,8 @@ struct Inserter<'g> {
     /// The largest exponent of a factor, if totals of them could outgrow their format.
     max_factor: Option<Value>,
     constants: FxHashMap<Value, f64>,
-    /// The top candidate of each soft maximum. It is as good to guard, and needs no logarithm.
-    tops: FxHashMap<Value, Value>,
+    /// The top candidate of each soft maximum. At its own τ it is as good to guard, and needs no logarithm.
+    tops: FxHashMap<(Value, Temperature), Value>,
 }
 
 impl Guards {
@@ -164,7 +164,7 @@ impl Inserter<'_> {
             if let Stmt::Reduce(reduce) = &stmt
                 && reduce.max.properties().sums_exponentials
             {
-                self.tops.insert(reduce.result, reduce.residuals.top);
+                self.tops.insert((reduce.result, reduce.max.temperature), reduce.residuals.top);
             }
             if !matches!(stmt, Stmt::Let(..) | Stmt::Fill(..)) {
                 b.push(stmt);
@@ -177,7 +177,8 @@ impl Inserter<'_> {
                 }
                 Stmt::Let(to, Op::Convert(from)) => match (b.ty(from), b.ty(to)) {
                     (Type::Real(_), Type::Exp(domain)) => {
-                        self.entry(b, self.tops.get(&from).copied().unwrap_or(from), domain)
+                        let top = self.tops.get(&(from, domain.temperature));
+                        self.entry(b, top.copied().unwrap_or(from), domain)
                     }
                     (Type::Exp(domain), Type::Real(_)) => self.exit(b, to, domain),
                     _ => {}
