@@ -65,6 +65,7 @@ pub fn object(
     kernels: &[Signature],
     prefix: &str,
     target: &Target,
+    is_wide: bool,
 ) -> Result<(Vec<u8>, Manifest), Error> {
-    program.object(kernels, prefix, target)
+    program.object(kernels, prefix, target, is_wide)
 }

@@ -175,4 +175,6 @@ impl Status {
     pub const CHECK_FAILED: Status = Status(8);
     /// The tape is not one that `Forward` finished for the same sizes, range and parameter.
     pub const BAD_TAPE: Status = Status(9);
+    /// The library was built for the engine `native`, with instructions that this CPU lacks.
+    pub const BAD_CPU: Status = Status(10);
 }

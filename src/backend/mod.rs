@@ -11,6 +11,9 @@ pub use interpreter::LowInterpreter;
 
 use crate::low::{Function, Machine};
 
+/// A library runs on its caller's stack, which it can neither measure nor grow.
+const MAX_LIBRARY_STACK_KIB: usize = 1024;
+
 /// The machine code of a function that a [`Loader`] takes.
 type NativeFn = unsafe extern "C" fn(*mut u8) -> i64;
 

@@ -72,12 +72,8 @@ impl Pipeline<'_> {
         self.finish("formats", Phase::Formatted, &function);
         self.passes(&mut function, opt::SIMPLIFY);
 
-        // Second derivatives need the differences of tangents, which only pairs keep.
         let has_lanes = variant.lanes == Lanes::Loops && self.options.runs("lanes");
-        let has_products = self.options.runs("products")
-            && self.machine.width > 1
-            && variant.order != Order::Second
-            && function.adjoint_facts.are_finite
+        let has_products = self.allows_products(&function, variant.order)
             && loops::factorise(&mut function, has_lanes);
         if has_products {
             self.passes(&mut function, opt::SIMPLIFY);
@@ -119,6 +115,17 @@ impl Pipeline<'_> {
         };
         (self.observe)("folding", &function);
         Ok(Plan::new(variant, self.machine, function, folds))
+    }
+
+    /// Their tiles are for vectors. Second derivatives need the differences of tangents that only
+    /// pairs keep, and an `f64` gradient that cancels has no digits to spare for more roundings.
+    fn allows_products(&self, function: &Function, order: Order) -> bool {
+        let facts = function.adjoint_facts;
+        self.options.runs("products")
+            && self.machine.width > 1
+            && order != Order::Second
+            && facts.are_finite
+            && !(facts.cancels && self.ports == Float::F64)
     }
 
     fn passes(&mut self, function: &mut Function, passes: impl IntoIterator<Item = &'static Pass>) {

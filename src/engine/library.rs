@@ -7,20 +7,31 @@ use ltlc_runtime::{Error, Manifest, Real};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use crate::backend::c::Imports;
 use crate::ir::Float;
 use crate::launcher::{self, Dispatch, Links, Routines, Task};
-use crate::low::{Definition, Function, Module, Word};
+use crate::low::{Definition, Function, Module, Symbol, Word};
 use crate::lower::lower;
 use crate::schedule::{Lanes, Order, Plan, Planner, Variant, Varying};
 use crate::stack::with_deep_stack;
 
-/// The module that `manifest` describes.
-pub fn library(planners: &[Planner], manifest: &Manifest) -> Result<Module, Error> {
+/// The module that `manifest` describes. With `imports`, it takes its stages from those.
+pub fn library(
+    planners: &[Planner],
+    manifest: &Manifest,
+    mut imports: Option<&mut Imports>,
+) -> Result<Module, Error> {
     let variants: Vec<_> = planners.par_iter().map(lower_variants).collect();
     let mut module = Module::default();
     let routines = launcher::define(&mut module);
+    let cpu_test = imports.as_mut().and_then(|imports| imports.cpu_test(&mut module));
+    let mut define = |module: &mut Module, stage: Function| match &mut imports {
+        Some(imports) => imports.function(module, &stage),
+        None => module.define(Definition::Function(stage)),
+    };
     for (planner, variants) in planners.iter().zip(variants) {
-        add_kernel(&mut module, routines, planner, variants?, manifest);
+        let plans = add_plans(&mut module, planner, variants?, &mut define);
+        add_entries(&mut module, routines, cpu_test, planner, &plans, manifest);
     }
 
     let mut json = serde_json::json!(manifest).to_string().into_bytes();
@@ -81,22 +92,32 @@ fn plans(planner: &Planner, order: Order) -> Result<Vec<Arc<Plan>>, Error> {
     Ok(plans)
 }
 
-fn add_kernel(
+/// Gives the description of each.
+fn add_plans(
     module: &mut Module,
-    routines: Routines,
     planner: &Planner,
     variants: Vec<Lowered>,
-    manifest: &Manifest,
-) {
+    define: &mut dyn FnMut(&mut Module, Function) -> Symbol,
+) -> FxHashMap<Variant, Symbol> {
     let mut plans = FxHashMap::default();
     for Lowered { plan, stages } in variants {
-        let stages = stages.into_iter().map(|stage| module.define(Definition::Function(stage)));
+        let stages = stages.into_iter().map(|stage| define(module, stage));
         let stages = Vec::from_iter(stages.map(|symbol| Word::Address(symbol, 0)));
         let safe = plan.is_guarded.then(|| Word::Address(plans[&plan.variant.safe()], 0));
         let links = Links { stages: &stages, context: None, wide: None, safe };
         plans.insert(plan.variant, launcher::describe_plan(module, planner, &plan, links));
     }
+    plans
+}
 
+fn add_entries(
+    module: &mut Module,
+    routines: Routines,
+    cpu_test: Option<Symbol>,
+    planner: &Planner,
+    plans: &FxHashMap<Variant, Symbol>,
+    manifest: &Manifest,
+) {
     let kernel =
         launcher::describe_kernel(module, &planner.signature, planner.float, planner.groups);
     let name = &planner.signature.name;
@@ -104,7 +125,7 @@ fn add_kernel(
     for entry in Entry::ALL {
         let task = Task::of(entry);
         let plans = fast_variants(planner, task.order).map(|variant| plans[&variant]);
-        let dispatch = Dispatch { routines, kernel, plans };
+        let dispatch = Dispatch { routines, cpu_test, kernel, plans };
         let exports = [
             (manifest.query_symbol(name, precision, entry), launcher::size_query(name, dispatch)),
             (

@@ -7,6 +7,7 @@ use ltlc_runtime::abi::{self, Buffer, Fault, MAX_SIZE, Role, Status};
 use super::records::{Axis, Kernel, Port, Size};
 use super::writer::{Int, Operand, WORD, Writer};
 use crate::low::{Binary, Element, Op, Type};
+use crate::schedule::MANY_STATES;
 
 /// A larger `Args::size` is no later version's, but garbage.
 const MAX_ARGS_BYTES: i64 = 4096;
@@ -162,7 +163,9 @@ pub fn choose<'w>(w: &'w Writer, [kernel, args, choice]: [Int<'w>; 3]) -> [Int<'
             });
         });
     });
-    let few = (end - begin).lt(kernel.least_for_lanes);
+    let states = w.guarded(kernel.states.gt(-1), 0, || args.sizes().get(kernel.states));
+    let has_many_states = states.gt(MANY_STATES.start() - 1) & states.lt(MANY_STATES.end() + 1);
+    let few = (end - begin).lt(kernel.least_for_lanes) | has_many_states;
     let width = w.local(kernel.least_width);
     w.repeat(|| width.get().lt((end - begin).min(kernel.width)), || width.set(width.get() * 2));
     choice.store(offset_of!(Choice, items), few.select(0, width.get()));

@@ -31,7 +31,12 @@ pub fn describe_kernel(
     float: Float,
     groups: Option<ItemGroups>,
 ) -> Symbol {
-    let groups = groups.unwrap_or(ItemGroups { least_items: usize::MAX, least_width: 1, width: 1 });
+    let groups = groups.unwrap_or(ItemGroups {
+        least_items: usize::MAX,
+        least_width: 1,
+        width: 1,
+        states: None,
+    });
     Image::define(module, |image| {
         let sizes = (0..signature.sizes.len()).map(|size| records::Size {
             is_shared: int(signature.is_shared_size(size)),
@@ -48,6 +53,7 @@ pub fn describe_kernel(
             least_for_lanes: int(groups.least_items),
             least_width: int(groups.least_width),
             width: int(groups.width),
+            states: groups.states.map_or(int(-1), int),
             sizes: image.list(sizes),
             inputs: image.list(inputs),
             checks: image.list(checks),

@@ -2,16 +2,20 @@
 
 use std::mem::offset_of;
 
-use super::arguments::Choice;
+use ltlc_runtime::abi::Status;
+
+use super::arguments::{Choice, code};
 use super::routine::{Routine, Routines};
 use super::task::Task;
 use super::writer::{self, Int, Writer};
-use crate::low::{Function, Symbol};
+use crate::low::{Callee, Function, Symbol};
 
 /// The descriptions among which the calls of one order choose.
 #[derive(Clone, Copy)]
 pub struct Dispatch {
     pub routines: Routines,
+    /// A function that tells whether this CPU can run the stages, unless the caller has seen to that.
+    pub cpu_test: Option<Symbol>,
     pub kernel: Symbol,
     /// For one item at a time, for items that are alike, and for any items.
     pub plans: [Symbol; 3],
@@ -39,6 +43,10 @@ impl Dispatch {
     /// The plan that serves these arguments, and what varies among their items. It returns from the
     /// function if the arguments are bad.
     fn choose<'w>(self, w: &'w Writer, args: Int<'w>) -> [Int<'w>; 2] {
+        if let Some(test) = self.cpu_test {
+            let [can_run] = w.call_any(Callee::Direct(test), &[]);
+            w.when(can_run.eq(0), || w.leave(&[w.int(code(Status::BAD_CPU))]));
+        }
         let choice = w.stack(size_of::<Choice>());
         let [status] = w.call(Routine::Choose, &[w.address(self.kernel), args, choice]);
         w.when(status, || w.leave(&[status]));

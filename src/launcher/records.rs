@@ -46,6 +46,8 @@ records! {
         /// The narrowest and the widest group.
         least_width,
         width,
+        /// The size that keeps items apart while it is in `MANY_STATES`, or −1.
+        states,
         /// A list of [`Size`].
         sizes,
         /// A list of [`Port`].

@@ -5,16 +5,16 @@
 
 mod expand;
 mod formats;
-mod resets;
-mod scans;
 mod jam;
 mod products;
+mod resets;
+mod scans;
 mod wavefront;
 
 pub use expand::run as expand;
 pub use formats::choose as choose_formats;
-pub use resets::run as expose_resets;
-pub use scans::run as block_scans;
 pub use jam::run as jam;
 pub use products::{factorise, reorder_sums};
+pub use resets::run as expose_resets;
+pub use scans::run as block_scans;
 pub use wavefront::{skew, skew_for_threads};

@@ -19,6 +19,8 @@ pub struct Module {
 
 pub enum Definition {
     Function(Function),
+    /// A function of another object file.
+    Import(String),
     Words(Vec<Word>),
     Integers(Arc<[i64]>),
     Bytes(Vec<u8>),

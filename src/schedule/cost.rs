@@ -52,6 +52,11 @@ impl Estimator {
         Estimator { machine, bounds: Bounds::of(function), sizes }
     }
 
+    pub fn with_size(mut self, size: usize, length: i64) -> Estimator {
+        self.sizes[size] = length;
+        self
+    }
+
     pub fn trips(&self, range: &For) -> f64 {
         let typical = |trips: Extent| trips.evaluate(&|size| self.sizes[size], &|_| TYPICAL_COUNT);
         self.bounds.trips(range.counter).map_or(TYPICAL_COUNT.into(), typical).max(1) as f64

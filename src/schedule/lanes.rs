@@ -4,11 +4,13 @@
 //! each, and the best set of loops that do not nest is marked. A poor choice is slow and never
 //! wrong, since only independent loops are candidates, and items are always independent.
 
+use std::ops::RangeInclusive;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cost::{Estimator, Scheduled};
 use super::{Lanes, Varying};
-use crate::ir::{Function, Stmt, Value, contains, walk_mut};
+use crate::ir::{Extent, Function, Stmt, TableKind, Value, contains, walk_mut};
 use crate::low::Machine;
 
 /// How many loops of a nest are tried, from the outermost that may have lanes.
@@ -46,12 +48,18 @@ pub fn mark_all(function: &mut Function) {
     set_marks(function, |counter| ranks.contains_key(&counter));
 }
 
+/// With this many states one item fills the lanes, and a matrix of them stays in the cache from one
+/// item to the next. Items that run apart can then each have a thread.
+pub const MANY_STATES: RangeInclusive<i64> = 128..=384;
+
 /// Which ranges run with an item in each lane. Each takes the least width that holds it, if any does.
 #[derive(Clone, Copy, Debug)]
 pub struct ItemGroups {
     pub least_items: usize,
     pub least_width: usize,
     pub width: usize,
+    /// A size that keeps items apart while it is in [`MANY_STATES`].
+    pub states: Option<usize>,
 }
 
 /// The ranges that run faster so than one item after another, as `single` is marked.
@@ -67,7 +75,21 @@ pub fn groups(batch: &Function, single: &Function, machine: Machine) -> Option<I
     // A group is then over half full, or of the least width.
     let widths = (machine.least_width.ilog2()..machine.width.ilog2()).map(|power| 1 << power);
     let least_items = [2].into_iter().chain(widths.map(|width| width + 1)).find(pays)?;
-    Some(ItemGroups { least_items, least_width: machine.least_width, width: machine.width })
+    let is_as_fast_alone = |&size: &usize| {
+        let cost = |function, lanes| {
+            let estimator = Estimator::of(function, machine).with_size(size, *MANY_STATES.start());
+            estimator.under(function, lanes).total()
+        };
+        cost(single, Lanes::Loops) <= 1.25 * cost(batch, Lanes::Items(Varying::NONE))
+    };
+    let states = batch.tables.iter().find_map(|table| match (&table.kind, &table.shape[..]) {
+        (TableKind::Port { shared: true, .. }, [Extent::Size(a), Extent::Size(b)]) if a == b => {
+            Some(*a)
+        }
+        _ => None,
+    });
+    let states = states.filter(is_as_fast_alone);
+    Some(ItemGroups { least_items, least_width: machine.least_width, width: machine.width, states })
 }
 
 fn set_marks(function: &mut Function, is_marked: impl Fn(Value) -> bool) {

@@ -12,7 +12,7 @@ mod variant;
 
 pub use divergence::{Divergence, LaneStride};
 pub use folding::{Folds, run as fold_storage};
-pub use lanes::{ItemGroups, groups, mark as mark_lanes, mark_all as mark_all_lanes};
+pub use lanes::{ItemGroups, MANY_STATES, groups, mark as mark_lanes, mark_all as mark_all_lanes};
 pub use plan::{Plan, StorageClass};
 pub use planner::Planner;
 pub use variant::{Lanes, Order, PrecisionMode, Variant, Varying};

@@ -15,7 +15,7 @@ use minijinja::{Environment, UndefinedBehavior, Value, context};
 const TEMPLATE: &str = include_str!("header.h.jinja");
 const OPENING: &str = "/* Written by ltlc ";
 
-const STATUSES: [(&str, Status, &str); 10] = [
+const STATUSES: [(&str, Status, &str); 11] = [
     ("OK", Status::OK, "the call succeeded"),
     ("BAD_VERSION", Status::BAD_VERSION, "`size` is wrong, or a field of a later version is set"),
     ("NULL_POINTER", Status::NULL_POINTER, "the arguments, the sizes or an input is null"),
@@ -26,6 +26,7 @@ const STATUSES: [(&str, Status, &str); 10] = [
     ("SHORT_SCRATCH", Status::SHORT_SCRATCH, "the scratch is null or too short"),
     ("CHECK_FAILED", Status::CHECK_FAILED, "one of the program's checks failed"),
     ("BAD_TAPE", Status::BAD_TAPE, "the tape is not from a forward call with these arguments"),
+    ("BAD_CPU", Status::BAD_CPU, "this CPU lacks instructions that the library uses"),
 ];
 
 /// The keywords of C23 and C++23, and the lower-case or short macros of compilers and their headers.

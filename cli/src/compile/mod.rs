@@ -29,9 +29,20 @@ pub struct Args {
     /// The instructions to use [default: x86-64-v3 where this machine has it, else baseline]
     #[arg(long)]
     cpu: Option<CpuFlag>,
+    /// What generates the code
+    #[arg(long, default_value = "jit")]
+    engine: Generator,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Generator {
+    /// Cranelift, with 128-bit vectors
+    Jit,
+    /// The C compiler, at the full width of `--cpu`
+    Native,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -43,6 +54,9 @@ enum CpuFlag {
     /// AVX2, FMA and their contemporaries
     #[value(name = "x86-64-v3")]
     X86V3,
+    /// AVX-512 too
+    #[value(name = "x86-64-v4")]
+    X86V4,
 }
 
 impl From<CpuFlag> for Cpu {
@@ -51,6 +65,7 @@ impl From<CpuFlag> for Cpu {
             CpuFlag::Baseline => Cpu::Baseline,
             CpuFlag::Native => Cpu::Native,
             CpuFlag::X86V3 => Cpu::X86V3,
+            CpuFlag::X86V4 => Cpu::X86V4,
         }
     }
 }
@@ -84,7 +99,9 @@ pub fn main(args: Args) -> Result<(), Error> {
         ));
     }
     let kernels = args.source.chosen(program.signatures())?;
-    let (mut code, manifest) = internals::object(&program, &kernels, &prefix(library), &target)?;
+    let is_wide = args.engine == Generator::Native;
+    let (mut code, manifest) =
+        internals::object(&program, &kernels, &prefix(library), &target, is_wide)?;
     if links {
         code = link::link(&code, library.file_name().unwrap_or_default())?;
     }

@@ -75,16 +75,39 @@ impl Compiler {
         flags
     }
 
-    /// The bytes of a shared library.
+    /// The flags that refuse a function which takes more stack than this.
+    pub fn stack_limit(&self, bytes: usize) -> Vec<String> {
+        match self.identity.contains("clang") {
+            true => {
+                vec![format!("-Wframe-larger-than={bytes}"), "-Werror=frame-larger-than".into()]
+            }
+            false => vec![format!("-Werror=frame-larger-than={bytes}")],
+        }
+    }
+
+    /// The bytes of a shared library, or of an object file if the flags say so.
     pub fn build(&self, source: &str, flags: &[&str]) -> Result<Vec<u8>, Error> {
+        self.convert(&[(self.language.file.to_owned(), source.as_bytes())], flags)
+    }
+
+    /// Several object files as one.
+    pub fn join(&self, objects: &[Vec<u8>]) -> Result<Vec<u8>, Error> {
+        let named = objects.iter().enumerate().map(|(n, bytes)| (format!("{n}.o"), &bytes[..]));
+        self.convert(&Vec::from_iter(named), &["-r", "-nostdlib"])
+    }
+
+    /// What the compiler makes of files with these names and contents.
+    fn convert(&self, files: &[(String, &[u8])], flags: &[&str]) -> Result<Vec<u8>, Error> {
         let unavailable = self.unavailable;
         let in_folder =
             |why| unavailable(format!("cannot work in {}: {why}", env::temp_dir().display()));
         let folder = tempfile::tempdir().map_err(in_folder)?;
-        let [input, output] =
-            [self.language.file, "kernel.so"].map(|name| folder.path().join(name));
-        fs::write(&input, source).map_err(in_folder)?;
-        self.run(|command| command.args(flags).arg(&input).arg("-o").arg(&output))?;
+        let inputs = Vec::from_iter(files.iter().map(|file| folder.path().join(&file.0)));
+        let output = folder.path().join("kernel.so");
+        for (path, (_, contents)) in inputs.iter().zip(files) {
+            fs::write(path, contents).map_err(in_folder)?;
+        }
+        self.run(|command| command.args(flags).args(&inputs).arg("-o").arg(&output))?;
         fs::read(output).map_err(|why| {
             unavailable(format!("`{}` wrote no library: {why}", self.command.join(" ")))
         })

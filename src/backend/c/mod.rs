@@ -7,6 +7,7 @@
 pub(super) mod cache;
 pub(super) mod compiler;
 mod isa;
+mod object;
 pub(super) mod print;
 #[cfg(all(test, target_os = "linux"))]
 mod tests;
@@ -16,6 +17,7 @@ use ltlc_runtime::{Error, ErrorKind};
 use self::cache::Cache;
 use self::compiler::{Compiler, Language};
 pub use self::isa::Isa;
+pub use self::object::Imports;
 use super::{Executable, Loader, NativeFn, on_enough_stack};
 use crate::low::{Builder, Function, Machine, Stmt};
 

@@ -255,11 +255,15 @@ impl Printer<'_> {
                 let at = start(base, offset);
                 let stride = self.value(stride);
                 let bytes = self.function.ty(value).element.bytes();
-                format!(
-                    "{stride} == {bytes} ? {} : {}",
-                    side_by_side(&at),
-                    anywhere(format!("ramp({at}, {stride})"))
-                )
+                let is_plain = live.is_none() && self.function.ty(value).element.is_real();
+                let strided = match verb {
+                    Verb::Load if is_plain => format!("load_strided_{ty}({at}, {stride})"),
+                    Verb::Add if is_plain => {
+                        format!("add_strided_{ty}({at}, {stride}, {value_text})")
+                    }
+                    _ => anywhere(format!("ramp({at}, {stride})")),
+                };
+                format!("{stride} == {bytes} ? {} : {strided}", side_by_side(&at))
             }
             Place::Scattered { base, offset, lanes, .. } => anywhere(format!(
                 "add_i64v(splat_i64v({}), {})",

@@ -90,6 +90,7 @@ impl Loaded {
         for (symbol, definition) in module.definitions {
             self.addresses[symbol] = match definition {
                 Definition::Function(_) => continue,
+                Definition::Import(_) => unreachable!("only an object file imports"),
                 Definition::Integers(cells) => {
                     self.integers.push_mut(cells).as_ptr().expose_provenance()
                 }

@@ -13,10 +13,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::code::{Code, declare};
 use super::error::failed;
 use super::target::Target;
+use crate::backend::MAX_LIBRARY_STACK_KIB;
 use crate::low::{Definition, Function, Module, Symbol, Word};
-
-/// A library runs on its caller's stack, which it can neither measure nor grow.
-const MAX_STACK_KIB: usize = 1024;
 
 type Ids = PrimaryMap<Symbol, FuncOrDataId>;
 
@@ -41,6 +39,7 @@ pub fn object(module: &Module, target: &Target) -> Result<Vec<u8>, Error> {
     let mut defined = FxHashSet::default();
     for (symbol, &id) in ids.iter().filter(|(_, id)| defined.insert(**id)) {
         match id {
+            _ if matches!(module.definitions[symbol], Definition::Import(_)) => {}
             FuncOrDataId::Func(id) => {
                 codes[&symbol].define(&mut file, id, |other| ids[other].into())?
             }
@@ -73,12 +72,12 @@ pub fn object(module: &Module, target: &Target) -> Result<Vec<u8>, Error> {
 }
 
 fn checked(function: &Function, code: Code) -> Result<Code, Error> {
-    if code.stack_bytes <= MAX_STACK_KIB << 10 {
+    if code.stack_bytes <= MAX_LIBRARY_STACK_KIB << 10 {
         return Ok(code);
     }
     let message = format!(
         "`{}` would take {} KiB of its caller's stack, over a library's limit of \
-         {MAX_STACK_KIB} KiB\n  = hint: write its long expressions as loops over tables",
+         {MAX_LIBRARY_STACK_KIB} KiB\n  = hint: write its long expressions as loops over tables",
         function.name,
         code.stack_bytes.div_ceil(1 << 10)
     );
@@ -110,6 +109,10 @@ fn declare_all(
             continue;
         }
         let id = match (definition, names.get(&symbol)) {
+            (Definition::Import(name), _) => {
+                let id = file.declare_function(name, Linkage::Import, &file.make_signature());
+                FuncOrDataId::Func(id.map_err(failed)?)
+            }
             (Definition::Function(_), None) => FuncOrDataId::Func(declare(file)?),
             (Definition::Function(_), Some(name)) => {
                 let id = file.declare_function(name, Linkage::Export, &file.make_signature());
@@ -137,7 +140,7 @@ fn data(file: &ObjectModule, definition: &Definition, ids: &Ids) -> DataDescript
         Definition::Words(words) => words.iter().map(number).flat_map(i64::to_le_bytes).collect(),
         Definition::Integers(cells) => cells.iter().flat_map(|n| n.to_le_bytes()).collect(),
         Definition::Bytes(bytes) => bytes.as_slice().into(),
-        Definition::Function(_) => unreachable!("a function is no data"),
+        Definition::Function(_) | Definition::Import(_) => unreachable!("a function is no data"),
     });
     let Definition::Words(words) = definition else { return data };
     for (offset, &word) in (0..).step_by(size_of::<i64>()).zip(words) {

@@ -17,6 +17,8 @@ pub enum Cpu {
     Native,
     /// AVX2, FMA and their contemporaries.
     X86V3,
+    /// AVX-512 too.
+    X86V4,
 }
 
 /// An optional part of x86-64. On AArch64, kernels need nothing optional.
@@ -89,13 +91,15 @@ impl Target {
         let is_x86 = triple.architecture == Architecture::X86_64;
         let v3: Vec<_> = FEATURES.iter().filter(|feature| feature.level <= 3).collect();
         let features = match cpu {
-            Some(Cpu::X86V3) if !is_x86 => {
-                return refuse(format!("`--cpu x86-64-v3` does not fit the target {triple}"));
+            Some(cpu @ (Cpu::X86V3 | Cpu::X86V4)) if !is_x86 => {
+                let level = if cpu == Cpu::X86V3 { 3 } else { 4 };
+                return refuse(format!("`--cpu x86-64-v{level}` does not fit the target {triple}"));
             }
             Some(Cpu::Native) if triple.architecture != Triple::host().architecture => {
                 return refuse(format!("`--cpu native` is this machine, which is no {triple}"));
             }
             Some(Cpu::X86V3) => v3,
+            Some(Cpu::X86V4) => FEATURES.iter().collect(),
             Some(Cpu::Native) => host_features()?,
             None if is_x86 && host_features()?.starts_with(&v3) => v3,
             Some(Cpu::Baseline) | None => Vec::new(),

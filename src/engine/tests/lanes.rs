@@ -47,6 +47,7 @@ fn compiled(function: Function, takes_items: bool, loader: Arc<dyn Loader>) -> K
     let machine = loader.machine();
     let plan = Box::new(move |variant| Ok(Arc::new(plan(&function, machine, variant))));
     let groups = takes_items.then_some(ItemGroups {
+        states: None,
         least_items: 2,
         least_width: machine.least_width,
         width: machine.width,

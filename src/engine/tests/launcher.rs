@@ -71,7 +71,7 @@ fn planner(extent: Extent) -> Planner {
         signature,
         float: Float::F32,
         machine: MACHINE,
-        groups: Some(ItemGroups { least_items: 2, least_width: 4, width: 4 }),
+        groups: Some(ItemGroups { least_items: 2, least_width: 4, width: 4, states: None }),
         plan: Box::new(plan),
     }
 }

@@ -28,9 +28,10 @@ const BLOCK: i64 = 64;
 /// For a differentiated function. It leaves dead code.
 pub fn run(function: &mut Function) {
     let mut pass = Reorderer { products: FxHashSet::default() };
-    function.walk(|stmt| match *stmt {
-        Stmt::Let(value, Op::Binary(Binary::Times, ..)) => _ = pass.products.insert(value),
-        _ => {}
+    function.walk(|stmt| {
+        if let Stmt::Let(value, Op::Binary(Binary::Times, ..)) = *stmt {
+            pass.products.insert(value);
+        }
     });
     if !pass.products.is_empty() {
         function.rewrite_stages(|b, stage| pass.block(b, stage));

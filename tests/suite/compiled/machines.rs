@@ -3,7 +3,7 @@
 use ltlc::{Arrays, Kernel, KernelKind, Program, Signature, Smoothing, View};
 
 use super::{TINY, copy, run};
-use crate::support::{Folder, Run, tool};
+use crate::support::{Folder, Run, command, tool};
 
 const RULES: &str = "atoms a, b, c
     rule BD(a, b); rule FC(b, c); rule Ip(c, a); rule Ex(a, c); rule BD(c, b)
@@ -112,16 +112,23 @@ impl Case {
 
 /// Runs every kernel in both precisions through `driver.c`. `cc` and `runner` are programs, each
 /// with its flags.
-fn agrees_with_the_interpreter(flags: &str, cc: (&str, &str), runner: (&str, &str)) {
+fn agrees_with_the_interpreter(source: &str, flags: &str, cc: (&str, &str), runner: (&str, &str)) {
     let ((cc, cc_flags), (runner, runner_flags)) = (cc, runner);
     let [Some(cc), Some(runner)] = [cc, runner].map(tool) else { return };
     let folder = Folder::new();
     copy(&folder, "tests/suite/compiled/driver.c");
-    folder.write("kernels.ltl", source());
-    folder.ltlc(&format!("compile kernels.ltl {flags} -o kernels.o")).ok();
+    folder.write("kernels.ltl", source);
+    let mut compile = command();
+    compile.current_dir(folder.path("")).env("CC", &cc).args([
+        "compile",
+        "kernels.ltl",
+        "-o",
+        "kernels.o",
+    ]);
+    Run::of(compile.args(flags.split_whitespace())).ok();
     run(&folder, &cc, "-shared -nostdlib -Wl,--no-undefined,-z,text kernels.o -o alone.so").ok();
 
-    let program = Program::from_source(&source()).unwrap();
+    let program = Program::from_source(source).unwrap();
     for signature in program.signatures() {
         let (name, cases) = (&signature.name, Case::all(signature));
         folder.write("cases", String::from_iter(cases.iter().map(|case| case.text(signature))));
@@ -155,6 +162,7 @@ fn agrees_with_the_interpreter(flags: &str, cc: (&str, &str), runner: (&str, &st
 #[test]
 fn baseline_code_runs_on_the_plainest_x86_64() {
     agrees_with_the_interpreter(
+        &source(),
         "--target x86_64-unknown-linux-gnu --cpu baseline",
         ("x86_64-linux-gnu-gcc", "-static"),
         ("qemu-x86_64", "-cpu qemu64"),
@@ -164,15 +172,63 @@ fn baseline_code_runs_on_the_plainest_x86_64() {
 #[test]
 fn aarch64_code_runs_on_the_first_aarch64() {
     agrees_with_the_interpreter(
+        &source(),
         "--target aarch64-unknown-linux-gnu",
         ("aarch64-linux-gnu-gcc", "-static"),
         ("qemu-aarch64", "-cpu cortex-a53"),
     );
 }
 
+fn runs_at_the_width_of_neon(source: &str) {
+    agrees_with_the_interpreter(
+        source,
+        "--engine native --target aarch64-unknown-linux-gnu",
+        ("aarch64-linux-gnu-gcc", "-static"),
+        ("qemu-aarch64", "-cpu cortex-a53"),
+    );
+}
+
+#[test]
+fn c_for_neon_runs() {
+    runs_at_the_width_of_neon(ltlc::cookbook::find("dtw").unwrap().source());
+}
+
+#[test]
+#[ignore = "a C compiler takes minutes over it"]
+fn every_kind_of_kernel_runs_as_c_for_neon() {
+    runs_at_the_width_of_neon(&source());
+}
+
+#[test]
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+fn a_wide_library_tests_the_cpu_when_it_is_called() {
+    let [Some(cc), Some(qemu)] = ["cc", "qemu-x86_64"].map(tool) else { return };
+    let folder = Folder::new();
+    folder.write("f.ltl", "dp f(x: real) { return 2 * x }");
+    folder.write(
+        "main.c",
+        r#"#include <stdio.h>
+        #include "libf.h"
+        int main(void) { return !puts(ltlc_status_text(f_f_f32_value(NULL))); }"#,
+    );
+    folder.ltlc("compile f.ltl --engine native --cpu x86-64-v3 -o libf.so").ok();
+    run(&folder, cc, "main.c -L. -lf -o main").ok();
+    let lacks = "this CPU lacks instructions that the library uses\n";
+    let said = ["qemu64", "Haswell,-fma", "Haswell"]
+        .map(|cpu| run(&folder, &qemu, &format!("-cpu {cpu} ./main")).ok());
+    assert_eq!(said, [lacks, lacks, "the arguments, the sizes or an input is null\n"]);
+    let refusal = folder.ltlc("compile f.ltl --engine native --cpu baseline -o libf.so").error();
+    assert!(refusal.contains("needs AVX2 or NEON"), "{refusal}");
+}
+
 #[test]
 fn the_default_code_stays_inside_the_memory_that_it_asks_for() {
-    agrees_with_the_interpreter("", ("cc", ""), ("valgrind", "--quiet --error-exitcode=9"));
+    agrees_with_the_interpreter(
+        &source(),
+        "",
+        ("cc", ""),
+        ("valgrind", "--quiet --error-exitcode=9"),
+    );
 }
 
 #[test]

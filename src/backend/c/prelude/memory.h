@@ -56,6 +56,22 @@ SCATTER(scatter, f64, =)
 SCATTER(scatter_add, f32, +=)
 SCATTER(scatter_add, f64, +=)
 
+/* Lanes at equal distances, whose addresses need no vector. */
+
+#define STRIDED_32(l, first) AT(f32, at + (l + first) * stride)
+#define STRIDED_64(l, first) AT(f64, at + (l + first) * stride)
+INLINE f32v load_strided_f32v(i64 at, i64 stride) { return (f32v){LANES_32(STRIDED_32, 0)}; }
+INLINE f64v load_strided_f64v(i64 at, i64 stride) {
+  return (f64v){{LANES_64(STRIDED_64, 0)}, {LANES_64(STRIDED_64, H)}};
+}
+#define ADD_STRIDED(scalar) \
+  INLINE void add_strided_##scalar##v(i64 at, i64 stride, scalar##v a) { \
+    SPILL(scalar, lanes, a); \
+    _Pragma("GCC unroll 16") for (int l = 0; l < W; l++, at += stride) AT(scalar, at) += lanes[l]; \
+  }
+ADD_STRIDED(f32)
+ADD_STRIDED(f64)
+
 /* Lanes side by side, under a mask */
 
 #ifdef HAS_MASKED_MEMORY
