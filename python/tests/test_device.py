@@ -17,7 +17,6 @@ pytestmark = pytest.mark.skipif(
     DEVICE == "cpu" and not shutil.which("c++") and not os.environ.get("CI"),
     reason="there is no C++ compiler",
 )
-needs_gpu = pytest.mark.skipif(DEVICE == "cpu", reason="`.ci/gpu` runs it")
 
 SOURCE = """dp f(x: [T, S], shared w: [S, S], cost: real, tags: int[T], skip: int) {
   table v[T + 1, S] = 0
@@ -151,7 +150,7 @@ def test_an_item_that_fails_a_guard_runs_again_beside_the_others(rules):
     )
 
 
-@needs_gpu
+@pytest.mark.skipif(DEVICE == "cpu", reason="`.ci/gpu` runs it on a GPU")
 def test_a_call_with_no_checks_left_keeps_to_its_stream_and_never_waits(rules):
     logits = torch.randn(3, 3, 150)
     expected = losses_and_gradient(rules[1], logits)
@@ -169,7 +168,7 @@ def test_a_call_with_no_checks_left_keeps_to_its_stream_and_never_waits(rules):
     assert_agree(results, expected)
 
 
-@needs_gpu
+@pytest.mark.skipif("LTLC_TEST_DEVICE" not in os.environ, reason="`.ci/gpu` runs it")
 def test_a_compiled_model_keeps_its_tensors_on_the_device(rules, steps):
     logits = torch.randn(3, 3, 150)
     compiled = torch.compile(rules[0], backend="aot_eager", fullgraph=True)

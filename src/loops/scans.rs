@@ -12,6 +12,8 @@
 //! The earlier cell keeps its side among the candidates, so a hard maximum breaks ties as it did.
 //! This comes before differentiation, so the derivatives are in blocks too.
 
+use std::slice;
+
 use rustc_hash::FxHashMap;
 
 use crate::analysis::{AffineForms, Bounds, Linear};
@@ -24,6 +26,8 @@ use crate::ir::{
 const BLOCK: i64 = 32;
 /// This many scans side by side, or one that is no longer, are left as they are.
 const ENOUGH: i64 = 64;
+/// Of one loop. Each is held against all the others.
+const MAX_CHAINS: usize = 64;
 /// The most loops around a scan, each of which gives its tables an axis.
 const MAX_AROUND: usize = 2;
 
@@ -75,7 +79,7 @@ impl Blocker {
                     Some(room)
                         if !is_short && let Some(chains) = self.chains(b.function, range) =>
                     {
-                        write(b, range, &chains, around, room);
+                        Scan::new(b, range, chains, around, room).write(b);
                         self.changed = true;
                         continue;
                     }
@@ -124,7 +128,8 @@ impl Blocker {
                     let is_apart = |(other, its): &(Table, Vec<Linear>)| {
                         other != table || self.never_meet(range, its, &before)
                     };
-                    (is_chain && rows.iter().all(is_apart)).then_some(())?;
+                    (is_chain && rows.len() < MAX_CHAINS && rows.iter().all(is_apart))
+                        .then_some(())?;
                     rows.push((*table, before));
                     let is_earlier_first = position == 0;
                     chains.push(Chain {
@@ -167,32 +172,140 @@ impl Blocker {
     }
 }
 
-fn write(b: &mut Builder, range: &For, chains: &[Chain], around: &[Around], room: Extent) {
-    let blocks = room.plus(BLOCK - 1).apply(Binary::FloorDiv, Extent::Const(BLOCK));
-    let mut table = |chain: &Chain, suffix: &str, axes: &[Extent]| {
-        let name = format!("{}_{suffix}", b.function[chain.table].name);
-        let shape = around.iter().map(|it| &it.2).chain(axes).cloned().collect();
-        b.function.new_table(name, TableKind::Assigned, Type::REAL, shape)
-    };
-    let tables = Vec::from_iter(chains.iter().map(|chain| {
-        let within = table(chain, "within", &[blocks.clone(), Extent::Const(BLOCK + 1)]);
-        (chain, within, table(chain, "before", &[blocks.clone().plus(1)]))
-    }));
-    let offsets = Vec::from_iter(around.iter().map(|it| b.binary(Binary::Sub, it.0, it.1)));
-    let at = |axes: &[Value]| [&offsets[..], axes].concat();
+/// A chain, with its two new tables.
+struct Blocked {
+    chain: Chain,
+    within: Table,
+    before: Table,
+}
 
-    let zero = b.int(0);
-    let length = b.binary(Binary::Sub, range.end, range.start);
-    let padded = b.with_int(Binary::Add, length, BLOCK - 1);
-    let count = b.with_int(Binary::FloorDiv, padded, BLOCK);
-    let steps_of = |b: &mut Builder, block: Value| {
-        let done = b.with_int(Binary::Mul, block, BLOCK);
-        let left = b.binary(Binary::Sub, length, done);
-        b.with_int(Binary::Min, left, BLOCK)
-    };
-    // The old body at a step of a block. `change` writes what stands for a chain's load or store.
-    type Change<'c> = &'c mut dyn FnMut(&mut Builder, &mut Renamer, &Stmt, usize);
-    let paste = |b: &mut Builder, block: Value, step: Value, change: Change| {
+/// A loop that is being written in blocks.
+struct Scan<'a> {
+    range: &'a For,
+    chains: Vec<Blocked>,
+    /// The first axes of the new tables.
+    offsets: Vec<Value>,
+    zero: Value,
+    steps: Value,
+    blocks: Value,
+}
+
+impl<'a> Scan<'a> {
+    /// `room` is at least the number of steps.
+    fn new(
+        b: &mut Builder,
+        range: &'a For,
+        chains: Vec<Chain>,
+        around: &[Around],
+        room: Extent,
+    ) -> Self {
+        let blocks = room.plus(BLOCK - 1).apply(Binary::FloorDiv, Extent::Const(BLOCK));
+        let blocked = |chain: Chain| {
+            let mut table = |suffix: &str, axes: &[Extent]| {
+                let name = format!("{}_{suffix}", b.function[chain.table].name);
+                let shape = around.iter().map(|it| &it.2).chain(axes).cloned().collect();
+                b.function.new_table(name, TableKind::Assigned, Type::REAL, shape)
+            };
+            let within = table("within", &[blocks.clone(), Extent::Const(BLOCK + 1)]);
+            let before = table("before", &[blocks.clone().plus(1)]);
+            Blocked { chain, within, before }
+        };
+        let chains = chains.into_iter().map(blocked).collect();
+        let offsets = around.iter().map(|it| b.binary(Binary::Sub, it.0, it.1)).collect();
+        let steps = b.binary(Binary::Sub, range.end, range.start);
+        let padded = b.with_int(Binary::Add, steps, BLOCK - 1);
+        let blocks = b.with_int(Binary::FloorDiv, padded, BLOCK);
+        Scan { range, chains, offsets, zero: b.int(0), steps, blocks }
+    }
+
+    fn write(&self, b: &mut Builder) {
+        self.each_block(b, |b, block, steps| self.scan_within(b, block, steps));
+        // The cell before the first step may not exist if there is no step.
+        let runs = b.compare(Comparison::Lt, self.zero, self.steps);
+        b.when(runs, |b| self.start(b));
+        self.scan_totals(b);
+        self.each_block(b, |b, block, steps| self.finish(b, block, steps));
+    }
+
+    fn scan_within(&self, b: &mut Builder, block: Value, steps: For) {
+        let nothing = b.real(f64::NEG_INFINITY);
+        self.chains
+            .iter()
+            .for_each(|it| b.store(it.within, &self.at(&[block, self.zero]), nothing));
+        b.for_each(steps, |b, step| {
+            let next = b.with_int(Binary::Add, step, 1);
+            self.paste(b, block, step, |b, names, stmt, it| match stmt {
+                Stmt::Let(..) => {
+                    names.bind(it.chain.earlier, b.load(it.within, &self.at(&[block, step])))
+                }
+                _ => b.store(it.within, &self.at(&[block, next]), names.get(it.chain.result)),
+            });
+        });
+    }
+
+    fn start(&self, b: &mut Builder) {
+        self.paste(b, self.zero, self.zero, |b, names, stmt, it| {
+            if let Stmt::Let(..) = stmt {
+                names.paste(b, slice::from_ref(stmt));
+                b.store(it.before, &self.at(&[self.zero]), names.get(it.chain.earlier));
+            }
+        });
+    }
+
+    /// Every block but the last is full.
+    fn scan_totals(&self, b: &mut Builder) {
+        let last = b.int(BLOCK);
+        let full_blocks = b.with_int(Binary::Sub, self.blocks, 1);
+        let in_order = b.range(self.zero, full_blocks);
+        b.for_each(in_order, |b, block| {
+            let next = b.with_int(Binary::Add, block, 1);
+            for it in &self.chains {
+                let earlier = b.load(it.before, &self.at(&[block]));
+                let later = b.load(it.within, &self.at(&[block, last]));
+                let both = it.chain.join(b, earlier, later);
+                b.store(it.before, &self.at(&[next]), both);
+            }
+        });
+    }
+
+    /// What came before is loaded once, so that its adjoint is a sum and needs no atomics.
+    fn finish(&self, b: &mut Builder, block: Value, steps: For) {
+        let load = |it: &Blocked| (it.before, b.load(it.before, &self.at(&[block])));
+        let earlier = FxHashMap::from_iter(self.chains.iter().map(load));
+        b.for_each(For { independent: true, ..steps }, |b, step| {
+            let next = b.with_int(Binary::Add, step, 1);
+            self.paste(b, block, step, |b, names, stmt, it| match stmt {
+                Stmt::Store { table, index, .. } => {
+                    let later = b.load(it.within, &self.at(&[block, next]));
+                    let both = it.chain.join(b, earlier[&it.before], later);
+                    b.store(*table, &names.all(index), both);
+                }
+                _ => names.bind(it.chain.earlier, earlier[&it.before]),
+            });
+        });
+    }
+
+    /// `body` gets a block, and a loop over its steps that has no body yet.
+    fn each_block(&self, b: &mut Builder, body: impl FnOnce(&mut Builder, Value, For)) {
+        let blocks = For { independent: true, ..b.range(self.zero, self.blocks) };
+        b.for_each(blocks, |b, block| {
+            let done = b.with_int(Binary::Mul, block, BLOCK);
+            let left = b.binary(Binary::Sub, self.steps, done);
+            let count = b.with_int(Binary::Min, left, BLOCK);
+            let steps = b.range(self.zero, count);
+            body(b, block, steps);
+        });
+    }
+
+    /// The old body at a step of a block. `change` writes what stands for a chain's load or store.
+    fn paste(
+        &self,
+        b: &mut Builder,
+        block: Value,
+        step: Value,
+        change: impl Fn(&mut Builder, &mut Renamer, &Stmt, &Blocked),
+    ) {
+        let range = self.range;
         let done = b.with_int(Binary::Mul, block, BLOCK);
         let done = b.binary(Binary::Add, done, step);
         let last = b.with_int(Binary::Sub, range.end, 1);
@@ -202,77 +315,19 @@ fn write(b: &mut Builder, range: &For, chains: &[Chain], around: &[Around], room
         };
         let mut names = Renamer::binding(range.counter, counter);
         for stmt in &range.body {
-            let is_of = |chain: &Chain| match *stmt {
-                Stmt::Let(value, _) => value == chain.earlier,
-                Stmt::Store { value, .. } => value == chain.result,
+            let is_its = |it: &&Blocked| match *stmt {
+                Stmt::Let(value, _) => value == it.chain.earlier,
+                Stmt::Store { value, .. } => value == it.chain.result,
                 _ => false,
             };
-            match chains.iter().position(is_of) {
+            match self.chains.iter().find(is_its) {
                 Some(chain) => change(b, &mut names, stmt, chain),
-                None => names.paste(b, std::slice::from_ref(stmt)),
+                None => names.paste(b, slice::from_ref(stmt)),
             }
         }
-    };
+    }
 
-    let each_block = For { independent: true, ..b.range(zero, count) };
-    b.for_each(each_block, |b, block| {
-        let nothing = b.real(f64::NEG_INFINITY);
-        tables.iter().for_each(|&(_, within, _)| b.store(within, &at(&[block, zero]), nothing));
-        let steps = steps_of(b, block);
-        let in_order = b.range(zero, steps);
-        b.for_each(in_order, |b, step| {
-            let next = b.with_int(Binary::Add, step, 1);
-            paste(b, block, step, &mut |b, names, stmt, chain| {
-                let (chain, within, _) = tables[chain];
-                match stmt {
-                    Stmt::Let(..) => names.bind(chain.earlier, b.load(within, &at(&[block, step]))),
-                    _ => b.store(within, &at(&[block, next]), names.get(chain.result)),
-                }
-            });
-        });
-    });
-
-    // The cell before the first step may not exist if there is no step.
-    let runs = b.compare(Comparison::Lt, zero, length);
-    b.when(runs, |b| {
-        paste(b, zero, zero, &mut |b, names, stmt, chain| {
-            let (chain, _, before) = tables[chain];
-            if let Stmt::Let(..) = stmt {
-                names.paste(b, std::slice::from_ref(stmt));
-                b.store(before, &at(&[zero]), names.get(chain.earlier));
-            }
-        });
-    });
-    let full_blocks = b.with_int(Binary::Sub, count, 1);
-    let in_order = b.range(zero, full_blocks);
-    b.for_each(in_order, |b, block| {
-        let next = b.with_int(Binary::Add, block, 1);
-        let last = b.int(BLOCK);
-        for &(chain, within, before) in &tables {
-            let earlier = b.load(before, &at(&[block]));
-            let later = b.load(within, &at(&[block, last]));
-            let both = chain.join(b, earlier, later);
-            b.store(before, &at(&[next]), both);
-        }
-    });
-
-    let each_block = For { independent: true, ..b.range(zero, count) };
-    b.for_each(each_block, |b, block| {
-        let earlier = Vec::from_iter(tables.iter().map(|it| b.load(it.2, &at(&[block]))));
-        let steps = steps_of(b, block);
-        let each_step = For { independent: true, ..b.range(zero, steps) };
-        b.for_each(each_step, |b, step| {
-            let next = b.with_int(Binary::Add, step, 1);
-            paste(b, block, step, &mut |b, names, stmt, chain| {
-                let earlier = earlier[chain];
-                let (chain, within, _) = tables[chain];
-                names.bind(chain.earlier, earlier);
-                if let Stmt::Store { table, index, .. } = stmt {
-                    let later = b.load(within, &at(&[block, next]));
-                    let both = chain.join(b, earlier, later);
-                    b.store(*table, &names.all(index), both);
-                }
-            });
-        });
-    });
+    fn at(&self, axes: &[Value]) -> Vec<Value> {
+        [&self.offsets[..], axes].concat()
+    }
 }
