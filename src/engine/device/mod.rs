@@ -53,7 +53,7 @@ pub struct OnDevice {
     host: &'static Host,
     kernel: Description,
     plan: Box<MakeBlockPlan>,
-    /// By order and precision mode.
+    /// For each order, the fast plan and the safe one. An item that fails a guard skips the wide one.
     variants: [[Lazy<Planned>; 2]; 3],
     write: Lazy<Box<dyn Program>>,
     sum: Lazy<Box<dyn Program>>,
@@ -133,7 +133,7 @@ impl OnDevice {
     /// The plan that a call tries first, and the safe one if that is guarded.
     fn plans(&self, order: Order) -> Result<Vec<&Planned>, Error> {
         let planned = |mode: PrecisionMode| {
-            force(&self.variants[order as usize][mode as usize], || {
+            force(&self.variants[order as usize][usize::from(mode == PrecisionMode::Safe)], || {
                 let block = (self.plan)(Variant { mode, ..Variant::fast(order, Lanes::Loops, 1) })?;
                 let stages = &block.plan.function.stages;
                 let checks = with_deep_stack(|| stages.iter().map(|it| Checks::of(it)).collect());
