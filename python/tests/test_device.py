@@ -29,24 +29,27 @@ RULES = "atoms a, b, c; scores logits; rule G(a -> F[0, 3] b); rule BD(a, c)"
 LENGTHS = {"T": [5, 0, 3]}
 
 
-def both(make):
-    """The module on the engine under test, and on the JIT."""
+def both(kind, source, **options):
+    """The module on the engine under test, and on the JIT.
+
+    The dispatcher finds a kernel by its text, so each gets a comment of its own.
+    """
     modules = []
     for engine in ENGINE, "jit":
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("LTLC_ENGINE", engine)
-            modules.append(make())
+            modules.append(kind.from_source(f"{source} # {engine}", **options))
     return modules
 
 
 @pytest.fixture(scope="module")
 def layers():
-    return both(lambda: Layer.from_source(SOURCE))
+    return both(Layer, SOURCE)
 
 
 @pytest.fixture(scope="module")
 def rules():
-    return both(lambda: Rules.from_source(RULES))
+    return both(Rules, RULES)
 
 
 @pytest.fixture
@@ -124,7 +127,7 @@ def test_errors_name_the_item_and_the_source(layers):
         layers[0](x, w, cost, tags, skip, lengths={"T": [1, 6, 1]})
     with pytest.raises(ltlc.ArgumentError, match="`S` is 6 here"):
         layers[0](x, w[1:, 1:], cost, tags, skip)
-    small, _ = both(lambda: Layer.from_source(SOURCE, max_memory=100))
+    small, _ = both(Layer, SOURCE, max_memory=100)
     with pytest.raises(MemoryError, match="over the limit of 100"):
         small(x, w, cost, tags, skip)
 
