@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use ltlc_runtime::Error;
@@ -34,6 +34,20 @@ impl<'a> Folder<'a> {
         Folder { directory: None, only_regular_files: true, kept: RefCell::new(files) }
     }
 
+    /// What the file at `path` is kept as: `path` without the `.` and `..` that cancel, unless
+    /// that is another file, as it is where `..` follows a symbolic link.
+    pub fn name(&self, path: PathBuf) -> PathBuf {
+        let plain = normalise(&path);
+        let is_same = match self.directory {
+            Some(directory) => {
+                directory.join(&path).canonicalize().ok()
+                    == directory.join(&plain).canonicalize().ok()
+            }
+            None => !self.kept.borrow().contains_key(&*path.to_string_lossy()),
+        };
+        if is_same { plain } else { path }
+    }
+
     /// Reads a file of at most `limit_mib` MiB.
     pub fn read(&self, path: &str, limit_mib: usize) -> Result<Arc<Source>, Error> {
         let Some(directory) = self.directory else {
@@ -57,4 +71,16 @@ impl<'a> Folder<'a> {
     pub fn into_files(self) -> Files {
         self.kept.into_inner()
     }
+}
+
+fn normalise(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir if plain.file_name().is_some() => _ = plain.pop(),
+            _ => plain.push(component),
+        }
+    }
+    plain
 }

@@ -1,6 +1,6 @@
 //! Reads the files that a source imports, and those that they import.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
 
@@ -60,7 +60,7 @@ impl Reader<'_> {
         for item in tree.items() {
             match item {
                 Item::Import(written) if !diagnostics.is_full() => {
-                    let path = normalise(&directory.join(written.text));
+                    let path = self.folder.name(directory.join(written.text));
                     files.push(self.import(written, path, diagnostics));
                 }
                 Item::Import(_) | Item::Broken { keyword: "import", .. } => files.push(None),
@@ -90,10 +90,20 @@ impl Reader<'_> {
         self.open.push(path.clone());
         let file = self.read(written, &path, diagnostics);
         self.open.pop();
-        let index = file.is_some().then_some(self.files.len());
-        self.files.extend(file);
+        let index = file.map(|file| self.keep(file));
         self.finished.insert(path, index);
         index
+    }
+
+    /// The index of `file`. Two paths may lead to one file, which is known by its text and its
+    /// imports, since a pickle has no file system to ask.
+    fn keep(&mut self, file: Imported) -> usize {
+        let text = file.tree.source().text();
+        let is_same = |it: &Imported| it.direct == file.direct && it.tree.source().text() == text;
+        self.files.iter().position(is_same).unwrap_or_else(|| {
+            self.files.push(file);
+            self.files.len() - 1
+        })
     }
 
     fn read(
@@ -122,18 +132,4 @@ impl Reader<'_> {
         diagnostics.absorb(own, &source);
         file.filter(|_| is_sound)
     }
-}
-
-/// `path` without the `.` and `..` that cancel. A file then has one name, also in a pickle, where
-/// there is no file system to ask.
-fn normalise(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for component in path.components() {
-        match component {
-            Component::CurDir => {}
-            Component::ParentDir if plain.file_name().is_some() => _ = plain.pop(),
-            _ => plain.push(component),
-        }
-    }
-    plain
 }
