@@ -113,10 +113,14 @@ fn misplaced_settings(
     found: &mut Diagnostics,
 ) {
     match kernels.first() {
-        None => found.push(
-            Diagnostic::unplaced("the file has no rule, `dp` or `graph`")
-                .hint("a rule looks like `rule G(pour -> F stir)`"),
-        ),
+        None => {
+            let is_rule = |item: &Item| matches!(item, Item::Rule { .. } | Item::Bare(_));
+            let hint = match items.iter().any(is_rule) {
+                true => "a `forall` makes a rule for each instance, and none here has any",
+                false => "a rule looks like `rule G(pour -> F stir)`",
+            };
+            found.push(Diagnostic::unplaced("the file has no rule, `dp` or `graph`").hint(hint));
+        }
         Some((_, CheckedKernel::Rules(_))) => {}
         Some(_) => items.iter().for_each(|item| {
             if let Item::Setting(setting) = item {

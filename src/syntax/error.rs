@@ -37,7 +37,8 @@ impl<'s> SyntaxError<'s> {
     }
 
     pub fn explain(&self) -> Diagnostic {
-        if let Some(error) = self.bad_quotes().or_else(|| self.reserved_word()) {
+        let of_a_name = self.bad_quotes().or_else(|| self.reserved_rule_name());
+        if let Some(error) = of_a_name.or_else(|| self.reserved_word()) {
             return error;
         }
         let expected = self.expectation();
@@ -105,6 +106,16 @@ impl<'s> SyntaxError<'s> {
             }
             _ => None,
         }
+    }
+
+    /// In `rule prev: …` the grammar takes the word for a formula's start, and stops at the colon.
+    fn reserved_rule_name(&self) -> Option<Diagnostic> {
+        let word = self.previous.filter(|word| is(Rule::rules_keyword, word))?;
+        (self.found == ":" && scan::words(self.before).eq(["rule", word])).then(|| {
+            let message = format!("`{word}` is a keyword, and not a name");
+            Diagnostic::error(self.source.span_of(word), message)
+                .hint(format!("choose another name, or write `\"{word}\"`"))
+        })
     }
 
     fn reserved_word(&self) -> Option<Diagnostic> {

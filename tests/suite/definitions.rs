@@ -1,5 +1,7 @@
 //! Quantifiers, sets, `const`, `def` and `import`.
 
+use std::path::PathBuf;
+
 use ltlc::{Options, Program};
 
 use crate::language::{assert_same, signature};
@@ -44,6 +46,20 @@ fn the_name_of_a_forall_chooses_all_its_instances() {
     let source = "atoms a, b; rule one: forall x in atoms: F x; rule two: forall x in atoms, y in atoms: x U y";
     let program = Options::default().rule("two[b,a]").rule("one").parse(source).unwrap();
     assert_eq!(program.signatures()[0].rules, ["one[a]", "one[b]", "two[b, a]"]);
+}
+
+#[test]
+fn a_quoted_name_cannot_be_that_of_an_instance() {
+    let source = |name| format!("atoms a, b; rule \"{name}\": b; rule r: forall x in {{a}}: x");
+    let error = Program::from_source(&source("r[a]")).unwrap_err().to_string();
+    assert!(error.contains("two rules are named `r[a]`"), "{error}");
+    assert_eq!(signature(&source("r[b]")).rules, ["r[b]", "r[a]"]);
+}
+
+#[test]
+fn a_file_whose_quantifiers_make_no_rule_is_told_so() {
+    let error = Program::from_source("atoms a; forall x in {}: x").unwrap_err().to_string();
+    assert!(error.contains("none here has any"), "{error}");
 }
 
 #[test]
@@ -133,6 +149,34 @@ fn an_import_brings_in_definitions_and_a_snapshot_holds_them() {
         assert_eq!(program.signatures()[0].rules.len(), 3);
         assert!(program.warnings()[0].contains("`F[0, 4] (F a -> F b)` is repeated"));
     }
+}
+
+/// The rules' names in the file at `path`, which must be those of its snapshot.
+fn rules_of(path: PathBuf) -> Vec<String> {
+    let program = Program::from_file(path).unwrap();
+    let restored = Options::default().restore(program.snapshot()).unwrap();
+    assert_eq!(program.signatures(), restored.signatures());
+    program.signatures()[0].rules.clone()
+}
+
+#[test]
+fn a_file_that_two_paths_lead_to_is_imported_once() {
+    let folder = Folder::new();
+    folder.write("app/sets.ltl", "const s = {b, a}");
+    folder.write("lib/each.ltl", "import \"../app/sets.ltl\"; def each = forall x in s: F x");
+    let source = "import \"sets.ltl\"; import \"../lib/each.ltl\"; atoms a, b; each";
+    assert_eq!(rules_of(folder.write("app/main.ltl", source)), ["F b", "F a"]);
+}
+
+#[test]
+fn an_import_follows_a_symbolic_link_before_it_goes_up() {
+    let folder = Folder::new();
+    folder.write("sets.ltl", "const s = {a}");
+    folder.write("vendor/sets.ltl", "const s = {b}");
+    folder.write("vendor/lib/all.ltl", "import \"../sets.ltl\"");
+    std::os::unix::fs::symlink("vendor/lib", folder.path("lib")).unwrap();
+    let source = "import \"lib/all.ltl\"; atoms a, b; forall x in s: x";
+    assert_eq!(rules_of(folder.write("main.ltl", source)), ["b"]);
 }
 
 #[test]

@@ -40,6 +40,7 @@ cases! {
     both_spellings_of_next: "def soon(p) = F(WX p)\ndp f(x: [X]) { return x[0] }\nG(a -> BD(b, X c))";
     bad_window: "F[3, 1] a\nF[-1, 2] a\nG[0.5, 2] a\nF[1] a\nF[inf, inf] a\nF[0, 99999999999999999999] a\nX[2] a";
     other_notations: "a => b\na <=> b\na and b\na or b\nnot a\n<> a\n[] a\n¬a\nGF a\nBD (a, b)\n// note";
+    a_keyword_as_the_name_of_a_rule: "rule prev: a\nrule true: a";
     words_of_other_logics: "atoms a, b\nalways a\nrule always(a -> b)\neventually a\nrule G(a -> eventually(b))\na until b\nonce a\nrule once(a)\nrule not(a)\nrule G(a and not b)\nF[0:5] a\nalways[0, 5] a\nG [] a\nG(<>a)\na == b\nrule a ** 2 > b";
     habits_of_python: "dp f(x: [N]) {\n  table v[N, N] = 0\n  for i in range(N) { v[i, 0] = 1 }\n  v[0][1] = 2\n  v[0, 2] += 1\n  v[0, 3] *= 2\n  let y = if N > 1 then 1 elif N > 0 then 2 else 3\n  elif N > 0: y = 2\n  const k = 2\n  return sum(x[i] for i in range(1, N))\n}";
     wrong_type: "atoms a, b, \"c-d\"\nconst n = 3\nconst s = {a}\nrule F n\nrule G s\nrule a + b\nrule a ^ b\nrule F c-d\nrule (a & b) > 1\nrule F[0, a] b\nrule MinDuration(a, 0)\nrule forall x in n: x\nrule forall x in {n}: x\nrule a > 0 / 0\nrule a W[1, 2] b\nrule a < b < 1";

@@ -65,6 +65,7 @@ pub fn check<'t>(
     let mut splitter = Splitter::new(&atoms);
     add_rules(items, &mut resolver, &mut expander, &mut splitter, diagnostics);
     let conjuncts = splitter.rules;
+    check_instance_names(items, &conjuncts, diagnostics);
     if conjuncts.is_empty() || diagnostics.error_count() > 0 {
         return None;
     }
@@ -151,6 +152,25 @@ fn check_names(
     }
 }
 
+/// A quoted name such as `"r[a]"` is not also that of an instance of the `forall` called `r`.
+fn check_instance_names(items: &[Item], rules: &[Conjunct], diagnostics: &mut Diagnostics) {
+    let has_bracket = |item: &Item| matches!(item, Item::Rule { name: Some(name), .. } if name.text.contains('['));
+    // A name that is written twice has its error already.
+    if diagnostics.error_count() > 0 || !items.iter().any(has_bracket) {
+        return;
+    }
+    let mut seen = FxHashMap::default();
+    for rule in rules.iter().filter(|rule| rule.name.is_some()) {
+        let name = rule.full_name();
+        if let Some(earlier) = seen.insert(name.clone(), rule.span) {
+            let error =
+                Diagnostic::error(rule.span, format!("two rules are named {}", code(&name)));
+            let hint = "rename one; a `forall` names each instance by its atoms, in brackets";
+            diagnostics.push(error.also(earlier, "the other rule").hint(hint));
+        }
+    }
+}
+
 fn warn(rules: &[Conjunct], compat: Compat, diagnostics: &mut Diagnostics) {
     let mut seen = FxHashMap::default();
     for &Conjunct { value, span, ref text, .. } in rules {
@@ -175,11 +195,9 @@ fn warn(rules: &[Conjunct], compat: Compat, diagnostics: &mut Diagnostics) {
 /// The `chosen` rules in source order, or all of them where none is chosen. The name of a `forall`
 /// chooses all its instances.
 fn choose(conjuncts: Vec<Conjunct>, chosen: &[String], diagnostics: &mut Diagnostics) -> Vec<Rule> {
-    let rules = conjuncts.into_iter().map(|Conjunct { value, text, name, .. }| {
-        let family = name.as_ref().map(|&(name, _)| name);
-        let name =
-            name.map_or_else(|| text.clone(), |(name, instance)| format!("{name}{instance}"));
-        (Rule { name, text, formula: value.formula }, family)
+    let rules = conjuncts.into_iter().map(|rule| {
+        let family = rule.name.as_ref().map(|&(name, _)| name);
+        (Rule { name: rule.full_name(), text: rule.text, formula: rule.value.formula }, family)
     });
     if chosen.is_empty() {
         return rules.map(|(rule, _)| rule).collect();

@@ -23,6 +23,16 @@ pub struct Conjunct<'t> {
     pub name: Option<(&'t str, String)>,
 }
 
+impl Conjunct<'_> {
+    /// What the rule is called: its name and its instance, or else its formula.
+    pub fn full_name(&self) -> String {
+        match &self.name {
+            Some((name, instance)) => format!("{name}{instance}"),
+            None => self.text.clone(),
+        }
+    }
+}
+
 /// The variables that are in reach: those of a call that is being split, and of a `forall`.
 #[derive(Clone, Default)]
 struct Frame<'a, 't> {
