@@ -5,7 +5,7 @@ use super::symbol::locals;
 use crate::check::dp;
 use crate::diag::Span;
 use crate::logic::Function;
-use crate::syntax::spell_atom;
+use crate::syntax::{Node, Rule, names_bound_in, spell_atom};
 
 #[doc(hidden)]
 pub struct Completion {
@@ -28,7 +28,15 @@ pub enum CompletionKind {
 const RULES_WORDS: [&str; 7] =
     ["forall", "exists", "prev", "previously", "historically", "since", "xor"];
 
-impl Outline<'_, '_> {
+impl<'t> Outline<'_, 't> {
+    /// The item or statement that is being typed at `offset`, if it does not parse yet.
+    fn unfinished_line(&self, offset: u32) -> Option<&'t str> {
+        let inner =
+            |node: &Node<'t>| node.children().take_while(|it| it.span().start <= offset).last();
+        let innermost = std::iter::successors(Some(self.tree.root()), inner).last()?;
+        (innermost.rule() == Rule::broken).then(|| innermost.text())
+    }
+
     /// `None` in a comment.
     pub(super) fn completions(&self, offset: u32) -> Option<(Span, Vec<Completion>)> {
         let source = self.tree.source();
@@ -56,6 +64,9 @@ impl Outline<'_, '_> {
         let in_dp = keyword == Some("dp");
         for local in locals(&path, offset) {
             offer(local.name.text, CompletionKind::Local, local.noun());
+        }
+        for name in self.unfinished_line(offset).map_or(Vec::new(), names_bound_in) {
+            offer(name, CompletionKind::Local, "a name of this line");
         }
         if in_dp {
             dp::REDUCTIONS

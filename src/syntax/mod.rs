@@ -16,7 +16,7 @@ mod view;
 pub use operator::Operator;
 pub use parser::parse;
 use pest::Parser;
-pub use scan::one_line;
+pub use scan::{names_bound_in, one_line};
 pub use tree::{Node, Piece, Tree};
 pub use view::*;
 

@@ -76,6 +76,19 @@ pub fn one_line(text: &str) -> String {
     line
 }
 
+/// The names that the start of an item or statement binds: those before an `in`, and a `def`'s
+/// parameters.
+pub fn names_bound_in(text: &str) -> Vec<&str> {
+    let words = Vec::from_iter(words(text));
+    let parameters = match words[..] {
+        ["def", _, "(", ref rest @ ..] => rest,
+        _ => &[],
+    };
+    let parameters = parameters.iter().copied().take_while(|&word| word != ")");
+    let variables = words.windows(2).filter(|pair| pair[1] == "in").map(|pair| pair[0]);
+    parameters.chain(variables).filter(|word| is_word(word)).collect()
+}
+
 /// The brackets that are open after `tokens`, outermost first.
 pub fn open_brackets<'s>(tokens: impl Iterator<Item = &'s str>) -> Vec<&'s str> {
     let mut open = Vec::new();

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{Folder, checkout, tool};
+use crate::support::{Folder, Run, checkout, tool};
 
 const SOURCE: &str = r#"import "lib é/soon.ltl"
 atoms from "atoms.txt"
@@ -67,30 +67,76 @@ fn neovim_gets_diagnostics_hovers_definitions_completions_and_formatting() {
     assert_eq!(seen["formatted"], json!(Vec::from_iter(tidy.lines())));
 }
 
-#[test]
-fn a_bad_request_gets_an_error_and_the_server_goes_on() {
-    let uri = json!({ "uri": "untitled:1" });
-    let opened = json!({ "uri": "untitled:1", "languageId": "ltl", "version": 1, "text": "atoms from \"/dev/stdin\"\r\nBD" });
-    let far = json!({ "textDocument": uri, "position": { "line": 99, "character": 99 } });
-    let messages = [
+/// Runs the server on a document with this text and then these messages, after which its input ends.
+fn serve(text: &str, messages: impl IntoIterator<Item = Value>) -> Run {
+    let opened = json!({ "uri": "untitled:1", "languageId": "ltl", "version": 0, "text": text });
+    let start = [
         json!({ "id": 1, "method": "initialize", "params": { "capabilities": {} } }),
         json!({ "method": "initialized", "params": {} }),
-        json!({ "method": "textDocument/didOpen", "params": 0 }),
         json!({ "method": "textDocument/didOpen", "params": { "textDocument": opened } }),
+    ];
+    let frame = |it: Value| format!("Content-Length: {}\r\n\r\n{it}", it.to_string().len());
+    let folder = Folder::new();
+    folder.write("messages", String::from_iter(start.into_iter().chain(messages).map(frame)));
+    folder.in_shell("cat messages | ltlc lsp")
+}
+
+fn shutdown() -> [Value; 2] {
+    [json!({ "id": 99, "method": "shutdown" }), json!({ "method": "exit" })]
+}
+
+fn completion(line: usize, character: usize) -> Value {
+    let position = json!({ "line": line, "character": character });
+    let params = json!({ "textDocument": { "uri": "untitled:1" }, "position": position });
+    json!({ "id": 4, "method": "textDocument/completion", "params": params })
+}
+
+#[test]
+fn a_bad_request_gets_an_error_and_the_server_goes_on() {
+    let messages = [
+        json!({ "method": "textDocument/didOpen", "params": 0 }),
         json!({ "id": 2, "method": "textDocument/rename", "params": {} }),
         json!({ "id": 3, "method": "textDocument/hover", "params": {} }),
-        json!({ "id": 4, "method": "textDocument/completion", "params": far }),
-        json!({ "id": 5, "method": "shutdown" }),
-        json!({ "method": "exit" }),
+        completion(99, 99),
     ];
-    let framed = messages.map(|it| format!("Content-Length: {}\r\n\r\n{it}", it.to_string().len()));
-    let folder = Folder::new();
-    folder.write("messages", framed.concat());
-    let answers = folder.in_shell("cat messages | ltlc lsp").ok();
+    let answers =
+        serve("atoms from \"/dev/stdin\"\r\nBD", messages.into_iter().chain(shutdown())).ok();
     for part in
         [r#""id":2,"error":{"code":-32601"#, r#""id":3,"error":{"code":-32602"#, r#""label":"BD""#]
     {
         assert!(answers.contains(part), "{part} in {answers}");
+    }
+}
+
+#[test]
+fn a_message_that_breaks_the_protocol_is_named_as_the_cause() {
+    let error = serve("a", [json!([])]).exits(2).stderr;
+    assert!(error.contains("malformed"), "{error}");
+}
+
+#[test]
+fn edits_that_queue_up_are_not_each_checked() {
+    let edits = (1..=200).map(|version| {
+        let document = json!({ "uri": "untitled:1", "version": version });
+        let params = json!({ "textDocument": document, "contentChanges": [{ "text": "a &" }] });
+        json!({ "method": "textDocument/didChange", "params": params })
+    });
+    let run = serve("a", edits).exits(2);
+    assert!(run.stderr.contains("it left without a shutdown"), "{}", run.stderr);
+    assert!(run.stdout.matches("publishDiagnostics").count() < 200);
+    assert!(run.stdout.contains(r#""version":200"#), "{}", run.stdout);
+}
+
+#[test]
+fn an_unfinished_line_completes_its_own_variables() {
+    let lines = [
+        "rule forall door in atoms: G(a -> ",
+        "def f(a, door) = G(a -> )",
+        "dp f(x: [N]) { return max(x[0] for door in 0..N if ",
+    ];
+    for line in lines {
+        let messages = [completion(0, line.len())].into_iter().chain(shutdown());
+        assert!(serve(line, messages).ok().contains(r#""label":"door""#), "{line}");
     }
 }
 

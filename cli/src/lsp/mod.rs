@@ -5,6 +5,7 @@ mod places;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
+use std::time::Duration;
 
 use lsp_server::{Connection, ErrorCode, Message, Notification, Request, Response};
 use lsp_types::notification::{self as note, Notification as _};
@@ -17,6 +18,10 @@ use ltlc::internals::{Document, TextFile};
 use ltlc::{Error, ErrorKind};
 use serde_json::{Value, from_value, json};
 
+/// A check waits for this much silence, so that of the edits that queued up during the last one,
+/// only the newest is checked.
+const PAUSE: Duration = Duration::from_millis(20);
+
 #[derive(clap::Args)]
 pub struct Args {
     /// Some clients pass this; there is no other transport
@@ -27,8 +32,10 @@ pub struct Args {
 pub fn main(_: Args) -> Result<(), Error> {
     let (connection, threads) = Connection::stdio();
     connection.initialize(json!(capabilities())).map_err(failure)?;
-    Server { connection, documents: BTreeMap::new(), unchecked: BTreeSet::new() }.serve()?;
-    threads.join().map_err(failure)
+    let server = Server { connection, documents: BTreeMap::new(), unchecked: BTreeSet::new() };
+    let was_shut_down = server.serve()?;
+    threads.join().map_err(failure)?;
+    if was_shut_down { Ok(()) } else { Err(failure("it left without a shutdown")) }
 }
 
 fn failure(why: impl Display) -> Error {
@@ -61,12 +68,13 @@ struct Server {
 }
 
 impl Server {
-    fn serve(mut self) -> Result<(), Error> {
-        while let Ok(message) = self.connection.receiver.recv() {
+    /// Says whether the editor asked for a shutdown before its messages ended.
+    fn serve(mut self) -> Result<bool, Error> {
+        while let Some(message) = self.next_message()? {
             match message {
                 Message::Request(request) => {
                     if self.connection.handle_shutdown(&request).map_err(failure)? {
-                        return Ok(());
+                        return Ok(true);
                     }
                     self.send(self.answer(request))?;
                 }
@@ -74,14 +82,20 @@ impl Server {
                 Message::Notification(notification) => _ = self.note(notification),
                 Message::Response(_) => {}
             }
-            // While the user types faster than a check takes, only the last text is checked.
-            while self.connection.receiver.is_empty()
-                && let Some(uri) = self.unchecked.pop_first()
-            {
-                self.publish(uri)?;
-            }
         }
-        Err(failure("it left without a shutdown"))
+        Ok(false)
+    }
+
+    /// Checks documents while it waits.
+    fn next_message(&mut self) -> Result<Option<Message>, Error> {
+        while let Some(uri) = self.unchecked.first().cloned() {
+            if let Ok(message) = self.connection.receiver.recv_timeout(PAUSE) {
+                return Ok(Some(message));
+            }
+            self.unchecked.remove(&uri);
+            self.publish(uri)?;
+        }
+        Ok(self.connection.receiver.recv().ok())
     }
 
     fn send(&self, message: impl Into<Message>) -> Result<(), Error> {
