@@ -37,7 +37,8 @@ fn format(path: &Path, only_check: bool) -> Result<u8, Error> {
     let before = read(path, is_piped).map_err(|why| unreadable(path, why))?;
     let mut after = internals::format(TextFile::read_from(&before[..], path, SOURCE_MIB)?)?;
     let first_line = before.split_inclusive(|&byte| byte == b'\n').next();
-    if first_line.is_some_and(|line| line.ends_with(b"\r\n")) {
+    // In UTF-16 a zero byte stands between the two.
+    if first_line.is_some_and(|line| line.ends_with(b"\r\n") || line.ends_with(b"\r\0\n")) {
         after = after.replace('\n', "\r\n");
     }
     let differs = before != after.as_bytes();

@@ -108,3 +108,15 @@ fn the_command_rewrites_checks_and_leaves_a_broken_file() {
     folder.ltlc("fmt --check untidy.ltl").ok();
     assert_eq!(folder.in_shell("echo 'a&b' | ltlc fmt -").ok(), "a & b\n");
 }
+
+#[test]
+fn other_encodings_become_utf_8_and_keep_their_line_ends() {
+    let folder = Folder::new();
+    let text = "\u{feff}a&b # é\r\n";
+    let utf_16 = |bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect();
+    for bytes in [text.as_bytes().to_vec(), utf_16(u16::to_le_bytes), utf_16(u16::to_be_bytes)] {
+        folder.write("a.ltl", bytes);
+        folder.ltlc("fmt a.ltl").ok();
+        assert_eq!(folder.read("a.ltl"), "a & b  # é\r\n");
+    }
+}
