@@ -109,6 +109,9 @@ impl Pipeline<'_> {
             return Err(limits::too_many_totals().into());
         }
         let folds = if self.options.runs("folding") {
+            if self.machine.width > 1 {
+                schedule::contract_storage(&mut function);
+            }
             schedule::fold_storage(&mut function)
         } else {
             Folds::new()

@@ -3,7 +3,8 @@
 //! With wide vectors a tape outgrows the caches, and each iteration takes several lines of it,
 //! often backwards. The processor's own prefetcher then falls behind. An access streams if its
 //! index moves with every loop around it, so that no element comes twice, and by a few lines at
-//! most in the innermost. A prefetch is a hint, which cannot fault or change a result.
+//! most in the innermost. A wavefront's tile takes one line of each row, which no processor
+//! foresees either. A prefetch is a hint, which cannot fault or change a result.
 
 use super::affine::{IndexForms, symbol, terms};
 use super::frame::LINE;
@@ -52,6 +53,9 @@ impl Rewrite for Prefetching {
                 ));
             }
         }
+        if let Some((access, _)) = stmt.access().filter(|it| self.fills_a_tile(&it.0.place)) {
+            self.b.push(Stmt::Prefetch(access.place.clone(), 3 * LINE as i32 / 2));
+        }
         let outer = self.loops.len();
         if let Stmt::For(range) = &stmt {
             self.loops.push((range.counter, range.step));
@@ -62,6 +66,16 @@ impl Rewrite for Prefetching {
 }
 
 impl Prefetching {
+    /// Whether a vector loop takes a piece of one row of a caller's array after another, each
+    /// further back. The next tile will take what follows those.
+    fn fills_a_tile(&self, place: &Place) -> bool {
+        let Place::Element { index, is_dense: true, .. } = place else { return false };
+        let [.., (rows, _), (_, 2..)] = self.loops[..] else { return false };
+        let steps =
+            Vec::from_iter(self.affine.all(index).iter().map(|at| at.coefficient(symbol(rows))));
+        matches!(&steps[..], [others @ .., ..0] if others.iter().any(|&step| step != 0))
+    }
+
     /// 1 if the place streams upwards, and −1 if downwards.
     fn direction(&self, place: &Place) -> Option<i64> {
         let Place::Element { buffer, index, .. } = place else { return None };

@@ -152,18 +152,24 @@ fn refill(function: &mut Function, range: &mut For, table: Table, ahead: i64, x:
     let bounds = [[b.int(-1), row], [row, b.extent(&info.shape[0])]];
     let [is_natural, is_below_end] = bounds.map(|[low, high]| b.compare(Comparison::Lt, low, high));
     let exists = b.binary(Binary::And, is_natural, is_below_end);
+    b.when(exists, |b| fill_cells(b, table, &[row], x));
+    range.body.extend(b.finish());
+    range.independent = false;
+}
+
+/// Stores x in every cell whose index starts so, with lanes along the last axis.
+pub(super) fn fill_cells(b: &mut Builder, table: Table, first: &[Value], x: f64) {
+    let info = b.function[table].clone();
     let value = if info.ty.is_real() { b.real_as(info.ty, x) } else { b.int(x as i64) };
-    b.when(exists, |b| {
-        b.each_cell(&info.shape[1..], true, &mut |b, rest| {
-            b.store(table, &[&[row], rest].concat(), value)
-        });
+    let (mut nest, ()) = b.block(|b| {
+        b.each_cell(&info.shape[first.len()..], true, &mut |b, rest| {
+            b.store(table, &[first, rest].concat(), value)
+        })
     });
-    let mut stmts = b.finish();
-    walk_mut(&mut stmts, &mut |stmt| {
+    walk_mut(&mut nest, &mut |stmt| {
         if let Stmt::For(inner) = stmt {
             inner.lanes = !inner.body.iter().any(|stmt| matches!(stmt, Stmt::For(_)));
         }
     });
-    range.body.extend(stmts);
-    range.independent = false;
+    b.extend(nest);
 }

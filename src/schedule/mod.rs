@@ -1,6 +1,7 @@
 //! Every choice of how a kernel runs on a [`Machine`](crate::low::Machine): what the lanes run along, and where each
 //! table is stored. The choices are data, a [`Plan`], and what follows only carries them out.
 
+mod contraction;
 mod cost;
 mod divergence;
 mod folding;
@@ -10,6 +11,7 @@ mod planner;
 pub mod threads;
 mod variant;
 
+pub use contraction::run as contract_storage;
 pub use divergence::{Divergence, LaneStride};
 pub use folding::{Folds, run as fold_storage};
 pub use lanes::{ItemGroups, MANY_STATES, groups, mark as mark_lanes, mark_all as mark_all_lanes};

@@ -62,9 +62,10 @@ fn steps(function: &Function) -> Option<Extent> {
     function.walk(|stmt| {
         let Stmt::For(range) = stmt else { return };
         let sums = stmt.offers() || range.body.iter().any(|it| matches!(it, Stmt::Update(..)));
+        // A value can cross more of a loop that moves, as the rows and diagonals of a wavefront do.
+        drifts.extend(bounds.drift(range.counter).filter(|_| !sums));
         match bounds.trips(range.counter) {
-            // A value can still cross such a loop if it moves, as the rows of a wavefront do.
-            _ if range.independent && !sums => drifts.extend(bounds.drift(range.counter)),
+            _ if range.independent && !sums => {}
             Some(trips) if !lengths.contains(&trips) => lengths.push(trips),
             Some(_) => {}
             // Such a sum is kept in `f64`.

@@ -13,12 +13,13 @@ mod nest;
 mod sweep;
 #[cfg(test)]
 mod tests;
+mod tiles;
 mod transpose;
 mod write;
 
 use std::collections::BTreeMap;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use self::layout::{Layout, Layouts};
 use self::nest::{Nest, Part};
@@ -63,13 +64,21 @@ fn sweep(function: &mut Function, needs_layout: bool) -> bool {
         return false;
     }
 
-    let mut writer =
-        Writer { forms: &forms, layouts: &layouts, sweeps: &sweeps, rows: FxHashSet::default() };
-    function.rewrite_stages(|b, body| writer.block(b, body, None));
-    for (&table, layout) in &layouts {
-        function[table].shape = layout.arranged(&function[table].shape);
-    }
-    transpose::transpose_tables(function, &writer.rows);
+    let write = |function: &Function, has_tiles| {
+        let mut swept = function.clone();
+        let (rows, tiles) = Default::default();
+        let mut writer =
+            Writer { forms: &forms, layouts: &layouts, sweeps: &sweeps, has_tiles, rows, tiles };
+        swept.rewrite_stages(|b, body| writer.block(b, body, None));
+        for (&table, layout) in &layouts {
+            swept[table].shape = layout.arranged(&swept[table].shape);
+        }
+        tiles::shape(&mut swept, &writer.tiles)?;
+        transpose::transpose_tables(&mut swept, &writer.rows);
+        Some(swept)
+    };
+    let swept = write(function, needs_layout).or_else(|| write(function, false));
+    *function = swept.expect("only a tile can lack a shape");
     true
 }
 

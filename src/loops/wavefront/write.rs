@@ -9,8 +9,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::layout::{Layout, Layouts};
 use super::nest::parts;
 use super::sweep::{Edge, Sweep};
+use super::tiles::{self, BLOCK, Tile};
 use crate::analysis::AffineForms;
-use crate::ir::{Binary, Block, Builder, For, Op, Renamer, Stmt, Value, retain};
+use crate::ir::{
+    Binary, Block, Builder, Extent, For, Op, Renamer, Stmt, Table, TableKind, Value, retain, slice,
+};
 
 /// The rows of a strip, for each table. Short strips keep in cache the caller's arrays, which a
 /// diagonal crosses, and long ones let the processor fetch the tables' cells ahead.
@@ -29,6 +32,8 @@ pub struct Writer<'a> {
     pub layouts: &'a Layouts,
     /// By the counter of the outer loop.
     pub sweeps: &'a FxHashMap<Value, Sweep>,
+    pub has_tiles: bool,
+    pub tiles: Vec<Tile>,
     /// The counters along diagonals, so far.
     pub rows: FxHashSet<Value>,
 }
@@ -82,63 +87,165 @@ impl Writer<'_> {
         self.block(b, vec![tails], None);
     }
 
-    fn diagonals(
-        &mut self,
-        b: &mut Builder,
-        [outer, inner]: [&For; 2],
-        body: Block,
-        sweep: &Sweep,
-    ) {
-        strips(b, outer, STRIP * self.layouts.len().max(1) as i64, |b, top, bottom| {
+    fn diagonals(&mut self, b: &mut Builder, loops: [&For; 2], mut body: Block, sweep: &Sweep) {
+        let mut loads = tiles::loads(b.function, self.forms, sweep, &body);
+        loads.retain(|_| self.has_tiles);
+        let height = STRIP * self.layouts.len().max(1) as i64;
+        let [start, end] = rows_of(b, loops[0]);
+        in_pieces(b, [start, end], height, |b, strip, [top, bottom]| {
             let last = b.with_int(Binary::Sub, bottom, 1);
             let start = extreme(b, Binary::Max, None, &sweep.starts, |edge, b| edge.at(b, top));
             let end = extreme(b, Binary::Min, None, &sweep.ends, |edge, b| edge.at(b, last));
-            let diagonals = b.range(start, end);
-            b.for_each(diagonals, |b, diagonal| {
-                let passes = |edge: &Edge, b: &mut Builder| edge.passes(b, diagonal);
-                let start = extreme(b, Binary::Max, Some(top), &sweep.ends, passes);
-                let end = extreme(b, Binary::Min, Some(bottom), &sweep.starts, passes);
-                let rows = For { independent: true, ..b.range(start, end) };
-                self.rows.insert(rows.counter);
-                b.for_each(rows, |b, row| {
-                    let slanted = b.with_int(Binary::Mul, row, sweep.slant);
-                    let column = b.binary(Binary::Sub, diagonal, slanted);
-                    let counters =
-                        [(outer.counter, row, sweep.rows), (inner.counter, column, sweep.columns)];
-                    for (counter, position, direction) in counters {
-                        let sign = b.int(direction.sign);
-                        b.push(Stmt::Let(counter, Op::Binary(Binary::Mul, position, sign)));
+            let region = Region { loops, sweep, rows: [top, bottom], diagonals: [start, end] };
+            if loads.is_empty() {
+                return self.sweep(b, region, body, |_, _, _| {});
+            }
+            in_pieces(b, [start, end], BLOCK, |b, block, diagonals| {
+                let region = Region { diagonals, ..region };
+                let (tiles, first_row) = self.copy(b, region, &body, &loads, [strip, block]);
+                body.retain(|stmt| !matches!(stmt, Stmt::Let(value, _) if loads.contains(value)));
+                self.sweep(b, region, body, |b, row, diagonal| {
+                    let place = region.place(b, first_row, row, diagonal);
+                    for (&value, &tile) in loads.iter().zip(&tiles) {
+                        b.push(Stmt::Let(value, Op::Load(tile, [[strip, block], place].concat())));
                     }
-                    self.block(b, body, Some(Front { sweep, diagonal, row }));
                 });
             });
         });
     }
+
+    /// `start` writes what comes before the body, given the row and the diagonal.
+    fn sweep(
+        &mut self,
+        b: &mut Builder,
+        region: Region,
+        body: Block,
+        start: impl FnOnce(&mut Builder, Value, Value),
+    ) {
+        let diagonals = b.range(region.diagonals[0], region.diagonals[1]);
+        b.for_each(diagonals, |b, diagonal| {
+            let rows = For { independent: true, ..region.rows_between(b, diagonal, diagonal) };
+            self.rows.insert(rows.counter);
+            b.for_each(rows, |b, row| {
+                region.define_counters(b, row, diagonal);
+                start(b, row, diagonal);
+                self.block(b, body, Some(Front { sweep: region.sweep, diagonal, row }));
+            });
+        });
+    }
+
+    /// Fills a tile for each of the loads. Gives those, and the row that they start with.
+    fn copy(
+        &mut self,
+        b: &mut Builder,
+        region: Region,
+        body: &[Stmt],
+        loads: &[Value],
+        [strip, block]: [Value; 2],
+    ) -> (Vec<Table>, Value) {
+        let Region { sweep, diagonals: [first, end], .. } = region;
+        let last = b.with_int(Binary::Sub, end, 1);
+        // Lanes must run along the rows of the caller's array, so this loop is not marked.
+        let rows = region.rows_between(b, first, last);
+        let first_row = rows.start;
+        let new_tile = |&value: &Value| {
+            let shape = vec![Extent::Const(0); 4];
+            let table = b.function.new_table("tile", TableKind::Saved, b.ty(value), shape);
+            self.tiles.push(Tile { table, counters: [strip, block, rows.counter] });
+            table
+        };
+        let tiles = Vec::from_iter(loads.iter().map(new_tile));
+        let is_load = |stmt: &Stmt| matches!(stmt, Stmt::Let(value, _) if loads.contains(value));
+        b.for_each(rows, |b, row| {
+            let start =
+                extreme(b, Binary::Max, Some(first), &sweep.starts, |edge, b| edge.at(b, row));
+            let end = extreme(b, Binary::Min, Some(end), &sweep.ends, |edge, b| edge.at(b, row));
+            let diagonals = For { independent: true, ..b.range(start, end) };
+            b.for_each(diagonals, |b, diagonal| {
+                let (cell, ()) = b.block(|b| {
+                    region.define_counters(b, row, diagonal);
+                    b.extend(slice(body, is_load));
+                    let index =
+                        [[strip, block], region.place(b, first_row, row, diagonal)].concat();
+                    loads
+                        .iter()
+                        .zip(&tiles)
+                        .for_each(|(&value, &tile)| b.store(tile, &index, value));
+                });
+                Renamer::default().paste(b, &cell);
+            });
+        });
+        (tiles, first_row)
+    }
 }
 
-/// A loop that gives `body` the first row of each strip, and the one after its last.
-fn strips(
-    b: &mut Builder,
-    outer: &For,
-    height: i64,
-    body: impl FnOnce(&mut Builder, Value, Value),
-) {
-    let zero = b.int(0);
+/// The iterations of a nest that lie in a range of rows and in a range of diagonals.
+#[derive(Clone, Copy)]
+struct Region<'a> {
+    loops: [&'a For; 2],
+    sweep: &'a Sweep,
+    rows: [Value; 2],
+    diagonals: [Value; 2],
+}
+
+impl Region<'_> {
+    /// A loop over the rows that reach from one diagonal to another.
+    fn rows_between(self, b: &mut Builder, first: Value, last: Value) -> For {
+        let Region { sweep, rows: [top, bottom], .. } = self;
+        let start =
+            extreme(b, Binary::Max, Some(top), &sweep.ends, |edge, b| edge.passes(b, first));
+        let end =
+            extreme(b, Binary::Min, Some(bottom), &sweep.starts, |edge, b| edge.passes(b, last));
+        b.range(start, end)
+    }
+
+    /// Gives the counters of the nest as written their values.
+    fn define_counters(self, b: &mut Builder, row: Value, diagonal: Value) {
+        let Region { loops: [outer, inner], sweep, .. } = self;
+        let slanted = b.with_int(Binary::Mul, row, sweep.slant);
+        let column = b.binary(Binary::Sub, diagonal, slanted);
+        for (range, position, direction) in
+            [(outer, row, sweep.rows), (inner, column, sweep.columns)]
+        {
+            let sign = b.int(direction.sign);
+            b.push(Stmt::Let(range.counter, Op::Binary(Binary::Mul, position, sign)));
+        }
+    }
+
+    /// An iteration's cell in a tile.
+    fn place(self, b: &mut Builder, first_row: Value, row: Value, diagonal: Value) -> [Value; 2] {
+        [(row, first_row), (diagonal, self.diagonals[0])]
+            .map(|(at, first)| b.binary(Binary::Sub, at, first))
+    }
+}
+
+/// The first row, and the one after the last.
+fn rows_of(b: &mut Builder, outer: &For) -> [Value; 2] {
     let one = b.int(1);
-    let [start, end] = match outer.reversed {
+    match outer.reversed {
         false => [outer.start, outer.end],
         true => [outer.end, outer.start].map(|bound| b.binary(Binary::Sub, one, bound)),
-    };
-    let rows = b.binary(Binary::Sub, end, start);
-    let padded = b.with_int(Binary::Add, rows, height - 1);
-    let count = b.with_int(Binary::FloorDiv, padded, height);
-    let strips = b.range(zero, count);
-    b.for_each(strips, |b, strip| {
-        let above = b.with_int(Binary::Mul, strip, height);
-        let top = b.binary(Binary::Add, above, start);
-        let next = b.with_int(Binary::Add, top, height);
-        let bottom = b.binary(Binary::Min, next, end);
-        body(b, top, bottom);
+    }
+}
+
+/// A loop that gives `body` the number and the range of each piece of a range.
+fn in_pieces(
+    b: &mut Builder,
+    [start, end]: [Value; 2],
+    length: i64,
+    body: impl FnOnce(&mut Builder, Value, [Value; 2]),
+) {
+    let zero = b.int(0);
+    let whole = b.binary(Binary::Sub, end, start);
+    let padded = b.with_int(Binary::Add, whole, length - 1);
+    let count = b.with_int(Binary::FloorDiv, padded, length);
+    let pieces = b.range(zero, count);
+    b.for_each(pieces, |b, piece| {
+        let skipped = b.with_int(Binary::Mul, piece, length);
+        let first = b.binary(Binary::Add, skipped, start);
+        let next = b.with_int(Binary::Add, first, length);
+        let end = b.binary(Binary::Min, next, end);
+        body(b, piece, [first, end]);
     });
 }
 
