@@ -95,8 +95,9 @@ impl Program {
             diagnostics.extend(options.unused(&kinds));
         }
         diagnostics.extend(options.out_of_range());
-        diagnostics
-            .extend(options.unknown_pass(opt::optimisations_for_items().map(|pass| pass.name)));
+        diagnostics.extend(options.unknown_pass(
+            opt::optimisations_with_unrolling().chain(opt::SPLIT_LOADS).map(|pass| pass.name),
+        ));
         let warnings = diagnostics.finish(&source)?;
         let options = options.clone();
         let files = folder.into_files();

@@ -28,14 +28,17 @@ impl Pipeline<'_> {
         function
     }
 
-    /// `optimised`, or else what serves lanes along items better, made anew from `lowered`.
-    pub fn optimise_for_items(&mut self, optimised: Function, mut lowered: Function) -> Function {
-        if !self.options.runs("unroll") || !opt::can_unroll(&optimised) {
+    /// `optimised` as it serves lanes along items best. Unrolling must start again from `lowered`.
+    pub fn optimise_for_items(&mut self, optimised: Function, lowered: Function) -> Function {
+        let unrolls = self.options.runs("unroll") && opt::can_unroll(&optimised);
+        if !unrolls && !opt::has_gathers(&optimised) {
             return optimised;
         }
-        self.passes(&mut lowered, opt::optimisations_for_items());
-        self.finish("opt", Phase::Exact, &lowered);
-        lowered
+        let mut function = if unrolls { lowered } else { optimised };
+        self.passes(&mut function, opt::optimisations_with_unrolling().filter(|_| unrolls));
+        self.passes(&mut function, opt::SPLIT_LOADS);
+        self.finish("opt", Phase::Exact, &function);
+        function
     }
 
     /// The function with lanes along its loops, for one item at a time.

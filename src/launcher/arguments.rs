@@ -164,7 +164,8 @@ pub fn choose<'w>(w: &'w Writer, [kernel, args, choice]: [Int<'w>; 3]) -> [Int<'
         });
     });
     let states = w.guarded(kernel.states.gt(-1), 0, || args.sizes().get(kernel.states));
-    let has_many_states = states.gt(MANY_STATES.start() - 1) & states.lt(MANY_STATES.end() + 1);
+    let shares_little = states.lt(MANY_STATES.end() + 1) | (end - begin).lt(kernel.width.min(8));
+    let has_many_states = states.gt(MANY_STATES.start() - 1) & shares_little;
     let few = (end - begin).lt(kernel.least_for_lanes) | has_many_states;
     let width = w.local(kernel.least_width);
     w.repeat(|| width.get().lt((end - begin).min(kernel.width)), || width.set(width.get() * 2));

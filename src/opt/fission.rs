@@ -15,12 +15,26 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::{AffineForms, Bounds};
 use crate::ir::{
-    Binary, Block, Builder, Extent, For, Function, Op, Renamer, Stmt, TableKind, Value, contains,
-    slice,
+    Binary, Block, Builder, Extent, For, Function, Op, Renamer, Stmt, Table, TableKind, Value,
+    contains, slice,
 };
 
 /// In one loop.
 const MAX_GATHERS: usize = 4;
+
+pub fn applies(function: &Function) -> bool {
+    let is_own_index = |table: Table| {
+        let info = &function[table];
+        matches!(info.kind, TableKind::Port { shared: false, .. })
+            && !info.ty.is_real()
+            && !info.shape.is_empty()
+    };
+    function.used_tables().into_iter().any(is_own_index) && {
+        let mut trial = function.clone();
+        run(&mut trial);
+        trial.tables.len() > function.tables.len()
+    }
+}
 
 pub fn run(function: &mut Function) {
     let pass = Fission { forms: AffineForms::of(function), bounds: Bounds::of(function) };

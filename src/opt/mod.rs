@@ -23,6 +23,7 @@ mod tests;
 mod unroll;
 mod values;
 
+pub use fission::applies as has_gathers;
 pub use prove::refuted;
 pub use unroll::applies as can_unroll;
 
@@ -66,18 +67,13 @@ pub fn optimisations() -> impl Iterator<Item = &'static Pass> {
 }
 
 /// The same with unrolling, for lanes along items.
-pub fn optimisations_for_items() -> impl Iterator<Item = &'static Pass> {
+pub fn optimisations_with_unrolling() -> impl Iterator<Item = &'static Pass> {
     const UNROLLING: &[Pass] = &[UNROLL, FOLD, DCE, FLATTEN, FOLD, HOIST, CSE, DCE];
-    [
-        &[PROVE],
-        RESTRUCTURE,
-        UNROLLING,
-        LIGHTEN,
-        &[FISSION, PRELOAD, FOLD, HOIST, CSE, DCE, INDEPENDENCE],
-    ]
-    .into_iter()
-    .flatten()
+    [&[PROVE], RESTRUCTURE, UNROLLING, LIGHTEN].into_iter().flatten()
 }
+
+/// For an optimised function that is to have an item in each lane.
+pub const SPLIT_LOADS: &[Pass] = &[FISSION, PRELOAD, FOLD, HOIST, CSE, DCE, INDEPENDENCE];
 
 /// For any function. Dead code goes first, since its uses would hold `fold` back.
 pub const SIMPLIFY: &[Pass] = &[DCE, FOLD, HOIST, CSE, DCE];

@@ -1,4 +1,4 @@
-//! Works out once the integers, conditions and checks that ignore a nest's outermost loop.
+//! Works out once the integers, conditions, gathers and checks that ignore a nest's outermost loop.
 //!
 //! They move to a copy of that loop's first iteration, which leaves the values in tables: CTC's
 //! `label` and `skips` ignore `t`. A load, a condition or the result of a branch gets a table if it reads
@@ -119,7 +119,7 @@ fn with_tables(
 struct Finder<'f> {
     function: &'f Function,
     bounds: &'f Bounds,
-    /// The values that may differ between iterations of the outermost loop, and all reals.
+    /// The values that may differ between iterations of the outermost loop, and all reals but gathers.
     moving: FxHashSet<Value>,
     /// The others that read the item's own inputs in the nest.
     costly: FxHashSet<Value>,
@@ -149,7 +149,15 @@ impl Finder<'_> {
                     };
                     let loops = loops.filter(|_| is_steady);
                     let gains = may_tabulate && (is_costly || self.function[*value] == Type::Bool);
-                    self.define(*value, &op.operands(), loops, is_costly, gains);
+                    let is_gather = matches!(op, Op::Load(_, index) if index.iter().any(|at| self.costly.contains(at)));
+                    let loops = loops.filter(|_| is_gather || !self.function[*value].is_real());
+                    self.define(
+                        *value,
+                        &op.operands(),
+                        loops,
+                        is_costly,
+                        gains || may_tabulate && is_gather,
+                    );
                 }
                 Stmt::If(branch) => {
                     let inside = steady(&[branch.condition]);
@@ -157,6 +165,7 @@ impl Finder<'_> {
                     self.block(&branch.otherwise, inside, false);
                     for merge in &branch.merges {
                         let inputs = [branch.condition, merge.then, merge.otherwise];
+                        let loops = loops.filter(|_| !self.function[merge.result].is_real());
                         self.define(merge.result, &inputs, loops, false, may_tabulate);
                     }
                 }
@@ -194,8 +203,7 @@ impl Finder<'_> {
         is_costly: bool,
         gains: bool,
     ) {
-        let is_steady = !self.function[value].is_real() && !self.any_moves(inputs);
-        let Some(loops) = loops.filter(|_| is_steady) else {
+        let Some(loops) = loops.filter(|_| !self.any_moves(inputs)) else {
             self.moving.insert(value);
             return;
         };

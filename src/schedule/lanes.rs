@@ -58,7 +58,7 @@ pub struct ItemGroups {
     pub least_items: usize,
     pub least_width: usize,
     pub width: usize,
-    /// A size that keeps items apart while it is in [`MANY_STATES`].
+    /// A size that keeps items apart while it is in [`MANY_STATES`], and a few items above that too.
     pub states: Option<usize>,
 }
 
@@ -83,9 +83,7 @@ pub fn groups(batch: &Function, single: &Function, machine: Machine) -> Option<I
         cost(single, Lanes::Loops) <= 1.25 * cost(batch, Lanes::Items(Varying::NONE))
     };
     let states = batch.tables.iter().find_map(|table| match (&table.kind, &table.shape[..]) {
-        (TableKind::Port { shared: true, .. }, [Extent::Size(a), Extent::Size(b)]) if a == b => {
-            Some(*a)
-        }
+        (TableKind::Port { .. }, [Extent::Size(a), Extent::Size(b)]) if a == b => Some(*a),
         _ => None,
     });
     let states = states.filter(is_as_fast_alone);
