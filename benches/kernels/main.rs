@@ -56,7 +56,8 @@ fn compile(bencher: Bencher, name: &str) {
 mod without {
     use super::*;
 
-    const TRIED: &[&str] = &["breakfast_1", "nested_16", "dtw_32", "crf_32", "ctc_32"];
+    const TRIED: &[&str] =
+        &["breakfast_1", "nested_16", "dtw_32", "dtw_in_steps", "crf_32", "ctc_32"];
 
     macro_rules! passes {
         ($($pass:ident)*) => {$(
@@ -69,5 +70,5 @@ mod without {
         )*};
     }
 
-    passes!(sharing cse fuse lanes formats prove);
+    passes!(sharing cse fuse lanes formats products unroll prove);
 }

@@ -21,7 +21,7 @@ pub const NAMES: &[&str] = &[
 
 /// The kernels of `variations.ltl`, each at the size of `dtw_32` or `crf_32`.
 pub const VARIATIONS: &[&str] =
-    &["dtw_by_columns", "dtw_with_gaps", "dtw_five_moves", "crf_backwards"];
+    &["dtw_by_columns", "dtw_with_gaps", "dtw_five_moves", "dtw_in_steps", "crf_backwards"];
 
 /// How many rules of the kinds BD, FC, Ip and Ex mining finds.
 const BREAKFAST: [usize; 4] = [154, 154, 114, 1722];
@@ -69,7 +69,7 @@ impl Workload {
             "dtw_hvp" => {
                 Workload { second_order: true, ..example("dtw", [costs(rng, [32, 128, 128])]) }
             }
-            "dtw_by_columns" | "dtw_with_gaps" | "dtw_five_moves" => {
+            "dtw_by_columns" | "dtw_with_gaps" | "dtw_five_moves" | "dtw_in_steps" => {
                 variation(name, [costs(rng, [32, 256, 256])])
             }
             "crf_backwards" => variation(name, chain(rng)),

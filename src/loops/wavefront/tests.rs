@@ -9,7 +9,7 @@ use crate::interp::samples::{
 };
 use crate::ir::{Extent, Function, verify};
 use crate::opt::SIMPLIFY;
-use crate::{Options, Program, ad, cookbook};
+use crate::{Options, Program, ad, cookbook, schedule};
 
 const SWEPT: &str = include_str!("swept.ltl");
 
@@ -76,6 +76,7 @@ fn tables_and_tapes_stay_in_proportion_to_the_cells() {
     let (_, plain) = lower(cookbook::find("dtw").unwrap().source());
     let mut gradient = swept(plain).unwrap();
     ad::gradient(&mut gradient);
+    schedule::contract_storage(&mut gradient);
     for shape in
         [[10, 100_000], [100_000, 10], [1, 100_000], [100_000, 1], [257, 257], [1024, 1024]]
     {

@@ -11,7 +11,9 @@ use rustc_hash::FxHashSet;
 
 use super::sweep::Sweep;
 use crate::analysis::{AffineForms, Bounds};
-use crate::ir::{Extent, Function, Op, Stmt, Table, TableKind, Value, contains};
+use crate::ir::{
+    Binary, Extent, Function, Op, Stmt, Table, TableKind, Unary, Value, contains, walk,
+};
 
 /// The diagonals of a block: a line of `f32`.
 pub const BLOCK: i64 = 16;
@@ -56,6 +58,8 @@ pub fn loads(function: &Function, forms: &AffineForms, sweep: &Sweep, body: &[St
             && sweep.columns.slope(last) == 1
             && others.iter().all(|at| sweep.columns.slope(at) == 0)
             && others.iter().any(|at| sweep.rows.slope(at) != 0)
+            && loads.len() < MAX_TILES
+            && is_only_added(*value, body)
         {
             loads.push(*value);
         }
@@ -63,6 +67,23 @@ pub fn loads(function: &Function, forms: &AffineForms, sweep: &Sweep, body: &[St
             from_data.extend(stmt.results());
         }
     }
-    loads.truncate(MAX_TILES);
     loads
+}
+
+/// Whether the backward pass can do without the value. If not, every tile would be kept for it.
+fn is_only_added(value: Value, body: &[Stmt]) -> bool {
+    let mut sums = FxHashSet::from_iter([value]);
+    let mut candidates = FxHashSet::default();
+    let mut holds = true;
+    walk(body, &mut |stmt| match *stmt {
+        Stmt::Reduce(ref reduce) => candidates.extend(reduce.flat_candidates().unwrap_or_default()),
+        _ if !stmt.operands().iter().any(|operand| sums.contains(operand)) => {}
+        Stmt::Let(sum, Op::Binary(Binary::Add | Binary::Sub, ..) | Op::Unary(Unary::Neg, _)) => {
+            _ = sums.insert(sum)
+        }
+        Stmt::Offer(candidate) => holds &= candidates.contains(&candidate),
+        Stmt::Store { .. } => {}
+        _ => holds = false,
+    });
+    holds
 }
