@@ -245,11 +245,13 @@ impl Flow {
     }
 
     /// For each node, whether it can hold anything but copies of inputs and of `f32` constants.
-    pub fn computed(&self) -> Vec<bool> {
+    /// If `narrows`, what `Unary::Narrow` vouches for counts as an input.
+    pub fn computed(&self, narrows: bool) -> Vec<bool> {
+        let passes = |link| !narrows || link != Link::Narrow;
         let rounds =
-            |link| !matches!(link, Link::Copy { .. } | Link::Pick | Link::Test | Link::Narrow);
+            |link| passes(link) && !matches!(link, Link::Copy { .. } | Link::Pick | Link::Test);
         let results = self.links().filter(|&(_, link, _)| rounds(link)).map(|(_, _, to)| to);
-        self.downstream(results.chain(self.inexact.iter().copied()), |link| link != Link::Narrow)
+        self.downstream(results.chain(self.inexact.iter().copied()), passes)
     }
 
     /// Whether the node's numbers feed its later ones.

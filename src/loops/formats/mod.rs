@@ -37,7 +37,8 @@ pub fn choose(function: &mut Function, ports: Float, mode: PrecisionMode) -> Ari
         if mode == PrecisionMode::Fast && rounding.allows_f32() { ports } else { Float::F64 };
     // A scan that only adds pairs has a result that does not grow with its rounding errors.
     let pairs = |node| if !multiplies && flow.recurs(node) { Float::F64 } else { precision };
-    let computed = flow.computed();
+    // Only where maxima are rounded too do guards see to it that τ does not magnify that.
+    let computed = flow.computed(mode == PrecisionMode::Fast && precision == ports);
     let plain = |node: Node| if is_fast && !computed[node.index()] { ports } else { Float::F64 };
     let chosen = |node| match domains.get(&node) {
         Some(&(temperature, negated)) => {
