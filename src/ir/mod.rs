@@ -115,8 +115,8 @@ pub struct AdjointFacts {
     pub guarded: bool,
     /// A gradient may be far smaller than its terms, so that even a short sum of them needs `f64`.
     pub cancels: bool,
-    /// Rounding errors add up along a path, so that an ordinary call can be too much for `f32`.
-    pub drifts: bool,
+    /// Where a guard fails, pairs in `f64` are likely to do, and to be much faster than plain `f64`.
+    pub widens: bool,
 }
 
 impl Default for AdjointFacts {
@@ -127,7 +127,7 @@ impl Default for AdjointFacts {
             bounded: false,
             guarded: false,
             cancels: false,
-            drifts: false,
+            widens: false,
         }
     }
 }

@@ -13,6 +13,8 @@ use crate::ir::{Float, Value};
 pub struct Arithmetic {
     /// The format of the exponentials and logarithms inside a smooth maximum.
     pub precision: Float,
+    /// The least format in which a pair's exponent is split off. It is no narrower than `precision`.
+    pub exponents: Float,
     /// Whether a guard keeps τ moderate, so that 1/τ can stand in for a division.
     pub moderate_temperature: bool,
     /// Whether a guard counts the terms of each bounded sum, so that `precision` can hold it.

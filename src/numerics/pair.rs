@@ -56,8 +56,8 @@ impl Pair {
 
     /// The exponent is split off in x's own format or better, and only the fraction is rounded.
     pub fn of_real(b: &mut Builder, x: Value, domain: Domain, arithmetic: Arithmetic) -> Pair {
-        let Arithmetic { precision, least_exponent, .. } = arithmetic;
-        let ty = Type::Real(float(b, x).max(precision));
+        let Arithmetic { precision, exponents, least_exponent, .. } = arithmetic;
+        let ty = Type::Real(float(b, x).max(exponents));
         let x = b.convert(ty, x);
         let tau = b.temperature(domain.temperature);
         let sign = if domain.negated { -1.0 } else { 1.0 };

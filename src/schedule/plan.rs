@@ -70,7 +70,7 @@ impl Plan {
     /// Whether a group that fails a guard should try the same formats in `f64`.
     pub fn has_wider(&self) -> bool {
         let facts = self.function.adjoint_facts;
-        self.is_guarded && facts.drifts && facts.float == Float::F32
+        self.is_guarded && facts.widens && facts.float == Float::F32
     }
 
     /// Whether a subnormal result may become 0. Faint weights and adjoints often are, and are slow.

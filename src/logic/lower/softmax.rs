@@ -23,10 +23,11 @@ use crate::ir::{
 
 pub fn log_odds(b: &mut Builder, trace: Trace, logits: Table, classes: i64) -> Table {
     let [copy, shares, odds] = ["entries", "shares", "odds"].map(|name| {
-        let shape = vec![Extent::Const(classes), row_length()];
+        let shape = vec![Extent::Const(classes), Extent::Size(0)];
         b.function.new_table(name, TableKind::Assigned, Type::REAL, shape)
     });
-    // The caller's rows may lie any distance apart, so they are read one after another.
+    // The loops below walk down columns. The caller's rows may lie a power of two apart, and would
+    // then all compete for one set of the cache.
     let rows = b.int(classes);
     each(b, rows, |b, class| {
         each(b, trace.frames, |b, t| {
@@ -41,15 +42,6 @@ pub fn log_odds(b: &mut Builder, trace: Trace, logits: Table, classes: i64) -> T
         frame.write_odds(b, baseline, summary, odds);
     });
     odds
-}
-
-/// At least L, and an odd number of cache lines. The loops walk down columns, and rows that lay a
-/// power of two apart would all compete for one set of the cache.
-fn row_length() -> Extent {
-    const LINE: i64 = 16;
-    let pair = || Extent::Const(2 * LINE);
-    let pairs = Extent::Size(0).plus(LINE - 1).apply(Binary::FloorDiv, pair());
-    pairs.apply(Mul, pair()).plus(LINE)
 }
 
 #[derive(Clone, Copy)]

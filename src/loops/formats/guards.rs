@@ -43,6 +43,8 @@ pub struct Guards {
     pub products: usize,
     pub ports: Float,
     pub precision: Float,
+    /// The narrowest format of a pair.
+    pub exponents: Float,
     /// How many roundings can add up in an output.
     pub steps: Extent,
 }
@@ -63,7 +65,7 @@ struct Inserter<'g> {
 
 impl Guards {
     fn exponents(&self) -> Exponents {
-        match (self.precision, self.ports) {
+        match (self.exponents, self.ports) {
             (Float::F32, _) => IN_F32,
             (Float::F64, Float::F32) => IN_F64_FOR_F32,
             (Float::F64, Float::F64) => IN_F64,

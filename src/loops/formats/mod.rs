@@ -33,10 +33,14 @@ pub fn choose(function: &mut Function, ports: Float, mode: PrecisionMode) -> Ari
     let multiplies = products > 0;
     let rounding = Rounding::of(function, &flow, growth, multiplies);
 
-    let precision =
-        if mode == PrecisionMode::Fast && rounding.allows_f32() { ports } else { Float::F64 };
+    // Where no rounding piles up, as in rules, what defeats `f32` is the exponent of a mask such
+    // as −1e9. The wide mode then widens the pairs alone.
+    let only_adds_pairs = !multiplies && !domains.is_empty() && !rounding.drifts();
+    let rounds = mode == PrecisionMode::Fast || is_fast && only_adds_pairs;
+    let precision = if rounds && rounding.allows_f32() { ports } else { Float::F64 };
+    let exponents = if mode == PrecisionMode::Fast { precision } else { Float::F64 };
     // A scan that only adds pairs has a result that does not grow with its rounding errors.
-    let pairs = |node| if !multiplies && flow.recurs(node) { Float::F64 } else { precision };
+    let pairs = |node| if !multiplies && flow.recurs(node) { Float::F64 } else { exponents };
     // Only where maxima are rounded too do guards see to it that τ does not magnify that.
     let computed = flow.computed(mode == PrecisionMode::Fast && precision == ports);
     let plain = |node: Node| if is_fast && !computed[node.index()] { ports } else { Float::F64 };
@@ -52,7 +56,7 @@ pub fn choose(function: &mut Function, ports: Float, mode: PrecisionMode) -> Ari
         bounded: is_fast && !growth.compounds && !flow.links().any(|(_, link, _)| link.magnifies()),
         guarded: is_fast,
         cancels: growth.cancels,
-        drifts: rounding.steps != Some(Extent::Const(0)),
+        widens: mode == PrecisionMode::Fast && (rounding.drifts() || only_adds_pairs),
     };
     let inverts = !multiplies;
     Retyper { flow: &flow, chosen: &chosen, plain: &plain, ports, precision, inverts }
@@ -60,11 +64,12 @@ pub fn choose(function: &mut Function, ports: Float, mode: PrecisionMode) -> Ari
 
     let steps = rounding.steps.unwrap_or(Extent::Const(0));
     let counted_sums = steps != Extent::Const(0);
-    let guards = Guards { products, ports, precision, steps };
+    let guards = Guards { products, ports, precision, exponents, steps };
     let least_exponent = if is_fast { guards.insert(function) } else { None };
     let keeps_small_gains = rounding.magnified;
     Arithmetic {
         precision,
+        exponents,
         moderate_temperature: is_fast,
         counted_sums,
         keeps_small_gains,

@@ -46,6 +46,11 @@ impl Rounding {
         }
     }
 
+    /// Whether roundings can add up along a recurrence.
+    pub fn drifts(&self) -> bool {
+        self.steps != Some(Extent::Const(0))
+    }
+
     /// Whether smooth maxima may be worked out in `f32`, as far as is known before a call.
     pub fn allows_f32(&self) -> bool {
         let is_short = |steps: &Extent| !matches!(steps, Extent::Const(n) if *n > MAX_STEPS);

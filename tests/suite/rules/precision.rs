@@ -161,6 +161,27 @@ fn a_softmax_keeps_its_digits() {
     assert_eq!(engines.check(&batch, "rules", 1.0, "many classes"), ARRAYS);
 }
 
+/// The clause would excuse any result here, since one rounding of the mask is 64.
+#[test]
+fn a_masked_class_costs_no_digits() {
+    let lengths = [300, 40];
+    let rng = &mut Rng::with_seed(6);
+    let batch =
+        Batch::new(4, &lengths, |atom, _| if atom == 1 { -1e9 } else { 8.0 * rng.f64() - 4.0 });
+    for scores in ["logits", "softmax"] {
+        let engines = Engines::new(&format!("{RULES}scores {scores}"));
+        let exact = batch.run(&engines.exact, &["mean_loss"], None);
+        let got = batch.run(&engines.single, &["mean_loss"], None);
+        let errors = got.errors::<f32>(&exact);
+        assert!(errors.iter().all(|&(_, share)| share <= 1.0), "{scores}: {errors:?}");
+        let small = |rules: &[f64]| Vec::from_iter(rules.iter().map(|x| x.clamp(-1e3, 1e3)));
+        assert!(
+            error_of(&small(&got.outputs[0]), &small(&exact.outputs[0]), 1.0) <= 1e-7,
+            "{scores}"
+        );
+    }
+}
+
 #[test]
 fn infinite_logits_are_exact() {
     let (engines, rng) = (Engines::new(RULES), &mut Rng::with_seed(4));
