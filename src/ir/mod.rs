@@ -117,6 +117,8 @@ pub struct AdjointFacts {
     pub cancels: bool,
     /// Where a guard fails, pairs in `f64` are likely to do, and to be much faster than plain `f64`.
     pub widens: bool,
+    /// A comparison, a hard maximum or a sign depends on a computed real, however small that is.
+    pub decides: bool,
 }
 
 impl Default for AdjointFacts {
@@ -128,6 +130,7 @@ impl Default for AdjointFacts {
             guarded: false,
             cancels: false,
             widens: false,
+            decides: true,
         }
     }
 }

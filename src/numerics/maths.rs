@@ -47,7 +47,8 @@ pub fn float(b: &Builder, x: Value) -> Float {
     b.ty(x).float().expect("only a real has a format")
 }
 
-/// The nearest whole number to a moderate x. The sum has no bits left for a fraction.
+/// The nearest whole number to a moderate x. The sum has no bits left for a fraction. So a large x
+/// gives a whole number too, but a very negative one need not.
 pub fn round(b: &mut Builder, x: Value) -> Value {
     let shift = 1.5 * 2f64.powi(float(b, x).fraction_bits() as i32);
     let shifted = b.with_real(Add, x, shift);

@@ -69,9 +69,11 @@ impl Pair {
             b.binary(if domain.negated { Min } else { Max }, x, floor)
         });
 
-        let power = b.binary(Mul, held, high);
-        let mut exponent = maths::round(b, power);
-        let negated = b.unary(Unary::Neg, exponent);
+        // Guards bound an exponent more tightly above than below, and `round` is the other way about.
+        let minus_high = b.unary(Unary::Neg, high);
+        let power = b.binary(Mul, held, minus_high);
+        let negated = maths::round(b, power);
+        let mut exponent = b.unary(Unary::Neg, negated);
         let mut fraction = b.mul_add(held, high, negated);
         if ty != Type::REAL {
             let rounded = b.convert(Type::REAL, high);
@@ -84,11 +86,10 @@ impl Pair {
             // This brings back an infinity. For any other x that counts, it is lost in rounding.
             let tiny = b.real_as(ty, sign * (float(b, x).smallest_exponent() + 26.0).exp2());
             exponent = b.mul_add(x, tiny, exponent);
-        } else {
-            // The fraction of an infinite or enormous x is noise, which must not reach the mantissa.
-            fraction = b.with_real(Max, fraction, -0.75);
-            fraction = b.with_real(Min, fraction, 0.75);
         }
+        // The fraction of an infinite or enormous x is noise, which must not reach the mantissa.
+        fraction = b.with_real(Max, fraction, -0.75);
+        fraction = b.with_real(Min, fraction, 0.75);
         Pair::stored([maths::exp2_of_fraction(b, fraction), exponent]).in_format(b, domain.float)
     }
 

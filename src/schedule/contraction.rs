@@ -44,8 +44,13 @@ pub fn run(function: &mut Function) {
     }
 }
 
-/// `outer` has the counters of the loops around the block, up to one that takes the lanes.
-fn survey(block: &[Stmt], stage: usize, outer: &[Value], tables: &mut BTreeMap<Table, Uses>) {
+/// `outer` has the counters of the loops around the block, with `None` for one that takes the lanes.
+fn survey(
+    block: &[Stmt],
+    stage: usize,
+    outer: &[Option<Value>],
+    tables: &mut BTreeMap<Table, Uses>,
+) {
     for stmt in block {
         if let Some(table) = stmt.table() {
             let uses = tables.entry(table).or_default();
@@ -53,13 +58,16 @@ fn survey(block: &[Stmt], stage: usize, outer: &[Value], tables: &mut BTreeMap<T
             if let Stmt::Fill(_, x) = stmt {
                 uses.fill = Some(*x);
             } else {
-                let known = uses.counters.get_or_insert_with(|| outer.to_vec());
+                let known =
+                    uses.counters.get_or_insert_with(|| outer.iter().map_while(|&it| it).collect());
                 let agreeing = known.iter().zip(outer).zip(stmt.operands());
-                known.truncate(agreeing.take_while(|((a, b), at)| a == b && *a == at).count());
+                known.truncate(
+                    agreeing.take_while(|&((&a, &b), at)| Some(a) == b && a == at).count(),
+                );
             }
         }
         let inner = match stmt {
-            Stmt::For(range) if !range.lanes => &[outer, &[range.counter]].concat(),
+            Stmt::For(range) => &[outer, &[Some(range.counter).filter(|_| !range.lanes)]].concat(),
             _ => outer,
         };
         stmt.blocks().into_iter().for_each(|block| survey(block, stage, inner, tables));

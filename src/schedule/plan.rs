@@ -74,9 +74,10 @@ impl Plan {
     }
 
     /// Whether a subnormal result may become 0. Faint weights and adjoints often are, and are slow.
-    /// A guard keeps τ far above them, and no derivative may be large enough to make much of one.
+    /// A guard keeps τ far above them, and neither a derivative nor a decision may make much of one.
     pub fn may_flush(&self) -> bool {
-        self.is_guarded && self.function.adjoint_facts.bounded
+        let facts = self.function.adjoint_facts;
+        self.is_guarded && facts.bounded && !facts.decides
     }
 
     pub fn class(&self, table: Table) -> StorageClass {

@@ -183,3 +183,34 @@ fn only_an_infinite_mask_makes_an_item_impossible() {
         }
     }
 }
+
+#[test]
+fn a_subnormal_number_still_decides() {
+    for term in [
+        "if log(exp(y[0])) > -800 then 5 else 0",
+        "if y[1] - y[2] > 0 then 5 else 0",
+        "hardmax(y[2] - y[2], y[1] - y[2])",
+        "abs(y[1] - y[2])",
+    ] {
+        let source =
+            format!("dp f(x: [S], y: [3]) {{ return max(x[s] for s in 0..S) + ({term}) }}");
+        let inputs = &[Tensor::vector([0.0; 2]), Tensor::vector([-720.0, 3e-308, 2.9e-308])];
+        let kernels = kernels::<f64>(&Program::from_source(&source).unwrap());
+        Call { inputs, lengths: None, temperature: 1.0 }.assert_exact(&kernels, term);
+    }
+}
+
+#[test]
+fn a_huge_term_that_all_paths_share_leaves_their_weights_alone() {
+    let source = "dp f(x: [2], bias: [T]) {
+      table v[T + 1, 2] = 0
+      for s in 0..2 { v[0, s] = x[s] }
+      for t in 1..=T, s in 0..2 { v[t, s] = max(v[t - 1, s], v[t - 1, 1 - s] if t > T) + bias[t - 1] }
+      return max(v[T, 0], v[T, 1]) }";
+    let kernels = kernels::<f32>(&Program::from_source(source).unwrap());
+    for shift in 0..8 {
+        let bias = Tensor::vector([-3.5e6 - f64::from(shift), -2.4e6, 2e5, 2e5]);
+        let inputs = &[Tensor::vector([0.0, 0.75]), bias];
+        Call { inputs, lengths: None, temperature: 1.0 }.assert_exact(&kernels, "shared");
+    }
+}

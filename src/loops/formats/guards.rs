@@ -25,7 +25,7 @@ struct Exponents {
     floor: f64,
 }
 
-/// `f32` rounds to a whole number up to 2²², and adds whole numbers exactly up to 2²⁴.
+/// `f32` rounds an entry to a whole number below 2²², and adds whole numbers exactly up to 2²⁴.
 const IN_F32: Exponents = Exponents { entry: 4e6, rise: 7e6, result: 8e6, floor: -1.66e7 };
 /// An exponent times one rounding of `f64` must be inside the precision clause.
 const IN_F64: Exponents = Exponents { entry: 4e6, rise: 5e14, result: 8e6, floor: -1e15 };

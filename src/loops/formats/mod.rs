@@ -17,7 +17,9 @@ use self::growth::Growth;
 use self::guards::Guards;
 use self::retype::Retyper;
 use self::rounding::Rounding;
-use crate::ir::{AdjointFacts, Domain, Extent, Float, Function, Type};
+use crate::ir::{
+    AdjointFacts, Domain, Extent, Float, Function, Op, Stmt, Type, Unary, Value, contains,
+};
 use crate::numerics::Arithmetic;
 use crate::schedule::PrecisionMode;
 
@@ -56,6 +58,7 @@ pub fn choose(function: &mut Function, ports: Float, mode: PrecisionMode) -> Ari
         bounded: is_fast && !growth.compounds && !flow.links().any(|(_, link, _)| link.magnifies()),
         guarded: is_fast,
         cancels: growth.cancels,
+        decides: decides(function, |value| computed[flow.value(value).index()]),
         widens: mode == PrecisionMode::Fast && (rounding.drifts() || only_adds_pairs),
     };
     let inverts = !multiplies;
@@ -75,4 +78,14 @@ pub fn choose(function: &mut Function, ports: Float, mode: PrecisionMode) -> Ari
         keeps_small_gains,
         least_exponent,
     }
+}
+
+fn decides(function: &Function, is_computed: impl Fn(Value) -> bool) -> bool {
+    let is_decision = |stmt: &Stmt| match *stmt {
+        Stmt::Let(_, Op::Compare(_, a, b)) => is_computed(a) || is_computed(b),
+        Stmt::Let(_, Op::Unary(Unary::Abs, x)) => is_computed(x),
+        Stmt::Reduce(ref it) => it.max.properties().selects && is_computed(it.result),
+        _ => false,
+    };
+    function.stages.iter().any(|stage| contains(stage, &is_decision))
 }
