@@ -4,6 +4,7 @@
 //! nothing, and returns 0, `Status::CHECK_FAILED` or [`frame::GUARD_FAILED`].
 
 mod affine;
+mod arithmetic;
 mod buffers;
 mod coalesce;
 mod commoning;

@@ -16,11 +16,11 @@ use rustc_hash::FxHashMap;
 
 use self::exits::Failure;
 use self::share::Scope;
+use super::arithmetic::{self, binary};
 use super::buffers::{Buffers, element};
 use super::vectorise::empty_nests::vital_loops;
-use super::vectorise::ops::{binary, comparison, unary};
 use super::{flatten, frame};
-use crate::ir::{self, Constant, For, Stmt};
+use crate::ir::{self, For, Stmt};
 use crate::low::{
     self, Binary, Builder, Element, Op, Phase, Rewrite, Type, Value, Var, remove_dead_code, verify,
 };
@@ -170,20 +170,8 @@ impl Lowering<'_> {
                 Op::Convert(self.b.op(Type::scalar(Element::F64), Op::Slot(frame::TEMPERATURE)))
             }
             ir::Op::Convert(a) => Op::Convert(get(a)),
-            ir::Op::Const(Constant::Int(n)) => Op::Const(n.cast_unsigned()),
-            ir::Op::Const(Constant::Bool(truth)) => Op::Const(truth.into()),
-            ir::Op::Const(Constant::Real(bits)) => return self.b.number(ty, f64::from_bits(bits)),
             ir::Op::Size(size) => Op::Slot(self.buffers.frame.size(size)),
-            ir::Op::Unary(op, a) => Op::Unary(unary(op), get(a)),
-            ir::Op::Binary(op, a, b) => Op::Binary(binary(op), get(a), get(b)),
-            ir::Op::Compare(op, a, b) => Op::Compare(comparison(op), get(a), get(b)),
-            ir::Op::Fits(op, a, b) => Op::Fits(binary(op), get(a), get(b)),
-            ir::Op::Select(condition, a, b) => Op::Select(get(condition), get(a), get(b)),
-            ir::Op::MulAdd(a, b, c) => Op::MulAdd(get(a), get(b), get(c)),
-            ir::Op::Weight { .. }
-            | ir::Op::Octaves(_)
-            | ir::Op::Scaled(..)
-            | ir::Op::Unscaled(..) => unreachable!("{op:?} was not expanded"),
+            _ => arithmetic::translate(op, ty.element, get),
         };
         match op {
             Op::Convert(a) if self.b.ty(a) == ty => a,

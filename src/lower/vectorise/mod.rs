@@ -13,7 +13,7 @@ pub(super) mod empty_nests;
 mod exits;
 mod loops;
 mod memory;
-pub(super) mod ops;
+mod ops;
 mod vars;
 
 use rustc_hash::{FxHashMap, FxHashSet};

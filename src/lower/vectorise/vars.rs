@@ -1,9 +1,9 @@
 //! Running sums, maxima and minima.
 
 use super::Vectoriser;
-use super::ops::binary;
 use crate::ir::{self, Stmt, outer_vars};
 use crate::low::{Binary, Op, Value, Var};
+use crate::lower::arithmetic::binary;
 
 #[derive(Clone, Copy)]
 pub struct Running {
