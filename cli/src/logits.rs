@@ -198,7 +198,8 @@ fn check_shape(shape: &[usize], atoms: usize, time_major: bool) -> Result<(), St
     } else if other != atoms {
         Err(wrong)
     } else if time_major {
-        Err(wrong + "\n = hint: it has a row for each atom already; leave out `--time-major`")
+        Err(wrong
+            + "\n = hint: it has a row for each atom already; transpose it, or leave out any `--time-major`")
     } else {
         Err(wrong + "\n = hint: if it has a row for each frame, pass `--time-major`")
     }

@@ -1,5 +1,6 @@
 """What `Rules` and `Layer` are in every framework: how they are made, and verifying."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Concatenate, Literal, ParamSpec, TypedDict, TypeVar, Unpack
 
@@ -107,7 +108,11 @@ class RulesBase(Compiled):
             raise ArgumentError(
                 f"these are the outputs of {scores.shape[-1]} rules, not {len(names)}"
             )
-        return {name: scores[..., index] for index, name in enumerate(names)}
+        named = {name: scores[..., index] for index, name in enumerate(names)}
+        if len(named) < len(names):
+            repeated = Counter(names).most_common(1)[0][0]
+            raise ArgumentError(f"two rules are called `{repeated}`; give each a name of its own")
+        return named
 
     def verify_labels(self, labels: ArrayLike) -> list[Violation]:
         """The rules that one video breaks. It has an index into `atoms` for each frame."""

@@ -155,5 +155,7 @@ def test_pip_wheel(run: Run, tmp_path: Path) -> None:
 
 
 def test_every_line_has_a_test() -> None:
-    """The comparison with other libraries lies outside the project, and judges a release build."""
-    assert [line for line in LINES if line not in tested and "compare.py" not in line] == []
+    """All but those that judge a release build, or need a GPU or VS Code."""
+    excused = ("benches/peers/", ".ci/gpu", "vscode", "npm install", "code --install")
+    untested = [line for line in LINES if line not in tested]
+    assert [line for line in untested if not any(text in line for text in excused)] == []

@@ -62,6 +62,12 @@ def test_the_outputs_of_other_rules_get_no_names() -> None:
         ltlc.Rules.from_source(SOURCE, rules=["moves"]).by_name(outputs)
 
 
+def test_two_rules_of_one_name_are_not_merged() -> None:
+    rules = ltlc.Rules.from_source("atoms a, b; rule a: b; rule a")
+    with pytest.raises(ltlc.ArgumentError, match="two rules are called `a`"):
+        rules.by_name(rules(a=[2.0], b=[-3.0]))
+
+
 def test_numpy_gives_derivatives_by_name() -> None:
     rules = ltlc.Rules.from_source(SOURCE)
     whole = rules.second_order(STACKED, direction=STACKED * [[0], [1]])

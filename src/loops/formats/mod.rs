@@ -87,5 +87,5 @@ fn decides(function: &Function, is_computed: impl Fn(Value) -> bool) -> bool {
         Stmt::Reduce(ref it) => it.max.properties().selects && is_computed(it.result),
         _ => false,
     };
-    function.stages.iter().any(|stage| contains(stage, &is_decision))
+    function.stages.iter().any(|stage| contains(stage, is_decision))
 }
