@@ -3,6 +3,7 @@
 //! A child has only the thread that forked. With a `OnceLock` it would wait for ever for a thread
 //! that stayed in the parent. Here the lock is the maker's process id, so a child takes it over.
 
+use std::convert::Infallible;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 use std::{process, thread};
@@ -37,13 +38,19 @@ impl<T> Once<T> {
     }
 
     pub fn get_or_init(&self, make: impl FnOnce() -> T) -> &T {
+        let Ok(value) = self.get_or_try_init(|| Ok::<_, Infallible>(make()));
+        value
+    }
+
+    /// A failure is not remembered.
+    pub fn get_or_try_init<E>(&self, make: impl FnOnce() -> Result<T, E>) -> Result<&T, E> {
         loop {
             if let Some(value) = self.value.get() {
-                return value;
+                return Ok(value);
             }
             if self.maker.swap(process::id(), Ordering::Acquire) != process::id() {
                 let _making = Making(&self.maker);
-                return self.value.get_or_init(|| Box::new(make()));
+                return self.value.get_or_try_init(|| make().map(Box::new));
             }
             thread::sleep(POLL);
         }

@@ -5,6 +5,7 @@ With `--device cpu` it runs tiny sizes on `cuda-host`. That tests the script and
 
 import argparse
 import os
+import sys
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -18,6 +19,7 @@ from ltlc.torch import Layer, Rules, functional
 
 # A workload, its target, ltlc's call, and what makes the peer's.
 Row = tuple[str, str, Call, Callable[[], Call] | None]
+FAILED = "did not run"
 
 
 class Bench:
@@ -134,6 +136,14 @@ class Bench:
         return f"{milliseconds} ms, {added:.0f} MiB"
 
 
+def attempt(bench: Bench, make: Callable[[], Call]) -> str:
+    """A call that is broken must not cost the other rows their time on a GPU."""
+    try:
+        return bench.measure(make())
+    except Exception as why:
+        return f"{FAILED}: {why!r:.100}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
@@ -143,14 +153,13 @@ def main() -> None:
     torch.manual_seed(0)
     print(torch.cuda.get_device_name() if bench.is_real else "no GPU")
     print("| workload | target | ltlc | peer |\n| --- | --- | --- | --- |")
+    failures = 0
     for workload, target, ours, make_peer in bench.rows():
-        own = bench.measure(ours)
-        try:
-            peer = bench.measure(make_peer()) if make_peer else ""
-        # A peer that is missing or broken must not cost the other rows their time on a GPU.
-        except Exception as why:
-            peer = f"did not run: {why!r:.100}"
+        own = attempt(bench, lambda ours=ours: ours)
+        peer = attempt(bench, make_peer) if make_peer else ""
+        failures += own.startswith(FAILED)
         print(f"| {workload} | {target} | {own} | {peer} |", flush=True)
+    sys.exit(failures)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ use ltlc_runtime::abi::{Fault, Memory, Role, Status};
 use super::arguments::{Arguments, Array, dense_strides};
 use super::frame::Header;
 use super::layout::{ALIGNMENT, Layout, Region, take};
-use super::{OnDevice, Planned, Waiting, force};
+use super::{OnDevice, Planned, Waiting};
 use crate::backend::cuda::source::{self, EVERY_ITEM, REPORT_WORDS, WRITTEN_WORDS};
 use crate::backend::cuda::{Address, Grid, Stream};
 use crate::launcher::Task;
@@ -229,7 +229,7 @@ impl<'a> Launch<'a> {
                 let items = self.arguments.items as u64;
                 let words =
                     [total.address, scratch + offset, total.cells(), items, total.element_bytes];
-                let sum = force(&self.kernel.sum, || device.load(&source::sum()))?;
+                let sum = self.kernel.sum.get_or_try_init(|| device.load(&source::sum()))?;
                 let grid = Grid { blocks, shared_bytes: 0 };
                 // SAFETY: the total is in C order, and the scratch has a part for each item.
                 unsafe { sum.launch(grid, &words.map(u64::cast_signed), stream) }?;
@@ -239,7 +239,8 @@ impl<'a> Launch<'a> {
     }
 
     unsafe fn write(&self, to: Address, words: &[i64], stream: Stream) -> Result<(), Error> {
-        let write = force(&self.kernel.write, || self.kernel.device.load(&source::write()))?;
+        let write =
+            self.kernel.write.get_or_try_init(|| self.kernel.device.load(&source::write()))?;
         let addresses = (to..).step_by(WRITTEN_WORDS * WORD as usize);
         for (chunk, to) in words.chunks(WRITTEN_WORDS).zip(addresses) {
             let mut launch = [&[to as i64, chunk.len() as i64], chunk].concat();

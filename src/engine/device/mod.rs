@@ -40,12 +40,7 @@ use crate::stack::with_deep_stack;
 
 pub type MakeBlockPlan = dyn Fn(Variant) -> Result<BlockPlan, Error> + Send + Sync;
 
-type Lazy<T> = Once<Result<T, Error>>;
-
-fn force<T>(lazy: &Lazy<T>, make: impl FnOnce() -> Result<T, Error>) -> Result<&T, Error> {
-    lazy.get_or_init(make).as_ref().map_err(Error::clone)
-}
-
+/// No failure is remembered, since the GPU may have more memory free later.
 pub struct OnDevice {
     pub signature: Signature,
     float: Float,
@@ -54,9 +49,9 @@ pub struct OnDevice {
     kernel: Description,
     plan: Box<MakeBlockPlan>,
     /// For each order, the fast plan and the safe one. An item that fails a guard skips the wide one.
-    variants: [[Lazy<Planned>; 2]; 3],
-    write: Lazy<Box<dyn Program>>,
-    sum: Lazy<Box<dyn Program>>,
+    variants: [[Once<Planned>; 2]; 3],
+    write: Once<Box<dyn Program>>,
+    sum: Once<Box<dyn Program>>,
 }
 
 struct Planned {
@@ -64,7 +59,7 @@ struct Planned {
     frame: Frame,
     /// For each stage.
     checks: Vec<Checks>,
-    code: [Lazy<Box<dyn Program>>; 2],
+    code: [Once<Box<dyn Program>>; 2],
     constants: Once<Vec<(Table, Allocation)>>,
 }
 
@@ -133,14 +128,18 @@ impl OnDevice {
     /// The plan that a call tries first, and the safe one if that is guarded.
     fn plans(&self, order: Order) -> Result<Vec<&Planned>, Error> {
         let planned = |mode: PrecisionMode| {
-            force(&self.variants[order as usize][usize::from(mode == PrecisionMode::Safe)], || {
-                let block = (self.plan)(Variant { mode, ..Variant::fast(order, Lanes::Loops, 1) })?;
-                let stages = &block.plan.function.stages;
-                let checks = with_deep_stack(|| stages.iter().map(|it| Checks::of(it)).collect());
-                let frame = Frame::of(&block.plan);
-                let code = [const { Once::new() }; 2];
-                Ok(Planned { block, frame, checks, code, constants: Once::new() })
-            })
+            self.variants[order as usize][usize::from(mode == PrecisionMode::Safe)].get_or_try_init(
+                || {
+                    let block =
+                        (self.plan)(Variant { mode, ..Variant::fast(order, Lanes::Loops, 1) })?;
+                    let stages = &block.plan.function.stages;
+                    let checks =
+                        with_deep_stack(|| stages.iter().map(|it| Checks::of(it)).collect());
+                    let frame = Frame::of(&block.plan);
+                    let code = [const { Once::new() }; 2];
+                    Ok::<_, Error>(Planned { block, frame, checks, code, constants: Once::new() })
+                },
+            )
         };
         let fast = planned(PrecisionMode::Fast)?;
         let safe = fast.block.plan.is_guarded.then(|| planned(PrecisionMode::Safe)).transpose()?;
@@ -152,14 +151,14 @@ impl OnDevice {
             let function = lower(self.signature.name.clone(), &planned.block, stage)?;
             self.device.load(&source::stage(&function))
         };
-        let code = force(&planned.code[stage], || {
+        let code = planned.code[stage].get_or_try_init(|| {
             let compiled = panic::catch_unwind(AssertUnwindSafe(|| with_deep_stack(compile)));
             compiled.unwrap_or_else(|_| Err(failed("the code generator has a bug")))
         });
         Ok(&**code?)
     }
 
-    /// They are uploaded once. A failure is not remembered, since memory may be free later.
+    /// They are uploaded once.
     fn constants<'p>(
         &self,
         planned: &'p Planned,

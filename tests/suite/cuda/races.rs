@@ -51,6 +51,7 @@ fn no_kernel_of_a_sample_has_a_race() {
         ("ctc", "--dtype f32", &[6, 3, 2]),
         ("crf", "--smoothing sparse", &[3, 9]),
         ("cky", "--dtype f32", &[5, 6]),
+        ("nested", "--dtype f32", &[70]),
     ] {
         assert_eq!(sanitised(name, flags, sizes, "").exits(0).stderr, "", "{name}");
     }

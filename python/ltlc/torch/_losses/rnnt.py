@@ -18,7 +18,7 @@ from .arguments import Counts
 
 # Logits in one chunk: few enough for a CPU's cache, and enough to keep an accelerator busy.
 CPU_CHUNK = 2**18
-ACCELERATOR_CHUNK = 2**24
+ACCELERATOR_CHUNK = 2**22
 
 
 def rnnt_loss(
@@ -60,8 +60,9 @@ def rnnt_loss(
     labels = targets.clamp(0, classes - 1)
     choices = labels.new_full((items, columns, 2), blank)
     choices[:, :-1, 1] = labels
-    lengths = {"T": logit_lengths.to(device), "U": target_lengths.to(device)}
-    steps = Steps.apply(logits, choices, lengths["T"], lengths["U"], fused_log_softmax, clamp)
+    lengths = {"T": logit_lengths, "U": target_lengths}
+    on_device = (each.to(device) for each in lengths.values())
+    steps = Steps.apply(logits, choices, *on_device, fused_log_softmax, clamp)
     # Each label is class 1 of the lattice. A wrong one becomes the blank, which the kernel refuses.
     lattice_targets = ((labels == targets) & (labels != blank)).long()
     try:
