@@ -1,38 +1,14 @@
 //! Calls on arrays that are on a GPU, which Python gives by address and keeps alive.
 
-use std::sync::{Mutex, PoisonError};
-
-use ltlc::cuda::{self, DeviceArray, DeviceKernel, Region, Step, Stream};
-use ltlc::{Error, KernelKind, Program, Real, View};
+use ltlc::cuda::{self, DeviceArray, Region, Step, Stream};
+use ltlc::{Error, KernelKind, View};
 use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 
 use crate::call::{Call, in_precision};
 use crate::error::{ArgumentError, detached};
+use crate::gpus::Gpu;
 use crate::kernel::Precision;
-
-/// The number of a GPU, or `None` for the CPU in its place.
-type Gpu = Option<usize>;
-
-/// One kernel in one precision, on each device that has called it.
-#[derive(Default)]
-pub struct OnDevices<T>(Mutex<Vec<(Gpu, DeviceKernel<T>)>>);
-
-impl<T: Real> OnDevices<T> {
-    /// No lock is held while it compiles.
-    fn get(&self, program: &Program, name: &str, gpu: Gpu) -> Result<DeviceKernel<T>, Error> {
-        let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, kernel)) = known().iter().find(|(its, _)| *its == gpu) {
-            return Ok(kernel.clone());
-        }
-        let kernel = match gpu {
-            Some(gpu) => program.on_gpu(name, gpu)?,
-            None => program.on_emulated_gpu(name)?,
-        };
-        known().push((gpu, kernel.clone()));
-        Ok(kernel)
-    }
-}
 
 /// Its role and name, its address, its shape, and its strides in elements.
 type Array = (String, String, u64, Vec<usize>, Vec<isize>);
@@ -142,10 +118,4 @@ fn step_of(name: &str) -> PyResult<Step> {
         "second_order" => Ok(Step::SecondOrder),
         _ => Err(ArgumentError::new_err(format!("there is no step `{name}`"))),
     }
-}
-
-/// Lets the engine find an NVRTC that pip installed.
-pub fn search_packages(py: Python) -> PyResult<()> {
-    cuda::search_packages_in(py.import("sys")?.getattr("path")?.extract().unwrap_or_default());
-    Ok(())
 }

@@ -5,9 +5,9 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 
 use crate::arrays::Inputs;
-use crate::device::{OnDevices, search_packages};
 use crate::engine::Engine;
 use crate::error::{detached, exception};
+use crate::gpus::{OnDevices, search_packages};
 use crate::interrupt::QuickCalls;
 use crate::numbers::count;
 use crate::program::Program;

@@ -7,6 +7,7 @@ mod call;
 mod device;
 mod engine;
 mod error;
+mod gpus;
 mod interrupt;
 mod kernel;
 mod labels;
@@ -38,7 +39,7 @@ mod _native {
     /// Runs the `ltlc` command.
     #[pyfunction]
     fn command(py: Python, args: Vec<OsString>) -> PyResult<u8> {
-        crate::device::search_packages(py)?;
+        crate::gpus::search_packages(py)?;
         Ok(py.detach(|| ltlc_cli::main(args)))
     }
 }

@@ -2,11 +2,12 @@
 
 use ltlc_runtime::Scores;
 
+use super::coerce::quote;
 use super::expand::{Expanded, Expander, depth_above};
 use super::refusal::Reason;
 use super::scalar::{Scalar, on_reals};
 use super::term::{Link, Term};
-use super::value::{Proposition, Signal, Value, quote};
+use super::value::{Proposition, Signal, Value};
 use crate::logic::{Arithmetic, Function, Node, Quantity, Relation};
 use crate::syntax::Operator;
 

@@ -1,6 +1,7 @@
 //! The items of a file in; its rules out, as one formula DAG.
 
 mod arithmetic;
+mod coerce;
 mod expand;
 mod header;
 mod next;
