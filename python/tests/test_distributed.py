@@ -55,7 +55,9 @@ def main(folder):
         [[x.full_tensor() for x in backward(sharded, step, share)] for step in range(STEPS)],
     ]
     torch.save(gradients, f"{folder}/{dist.get_rank()}.pt")
-    dist.destroy_process_group()
+    dist.barrier()
+    # The wrappers keep Gloo's threads alive, and one that outlives the interpreter can abort.
+    os._exit(0)
 
 
 def test_static_graph_and_fsdp(tmp_path):
