@@ -3,8 +3,9 @@
     pip install -r benches/peers/requirements.txt
     python benches/peers/compare.py target/release/ltlc [WORKLOAD...]
 
-A ratio is the peer's warm call over ltlc's. The last columns are for the engine `native`: the
-seconds to compile with an empty cache and with a full one, and the peak memory of the process.
+A ratio is the peer's warm call over ltlc's. Times and the floor are in ms. The last columns are for
+the engine `native`: the seconds to compile with an empty cache and with a full one, and the peak
+memory of the process.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import timeit
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +36,7 @@ COLUMNS = [
     "ratio",
     "`native`",
     "ratio",
+    "floor",
     "cold s",
     "cached s",
     "MiB",
@@ -51,6 +54,12 @@ def bench(ltlc: str, workload: Workload, *flags: str) -> dict[str, float]:
             command += [f"{name}={path}", *(["--hvp", f"{name}={path}"] if workload.hvp else [])]
         report, kib = output_of(sys.executable, "-S", "-c", PEAK, *command)
     return json.loads(report) | {"mib": int(kib) / 1024}
+
+
+def floor(workload: Workload) -> float:
+    """The seconds to copy the inputs once: any kernel reads those, and writes as much again."""
+    pairs = [(np.empty_like(array), array) for array in workload.inputs.values()]
+    return min(timeit.repeat(lambda: [np.copyto(*pair) for pair in pairs], number=1, repeat=50))
 
 
 def output_of(*command: str) -> list[str]:
@@ -91,6 +100,7 @@ def main() -> None:
         row = [f"`{name}`", peer["peer"], 1e3 * peer["seconds"]]
         for ours in (jit, native):
             row += [1e3 * ours["seconds"], peer["seconds"] / ours["seconds"]]
+        row.append(1e3 * floor(known[name]))
         print_row([*row, cold["compile_seconds"], native["compile_seconds"], native["mib"]])
 
 
