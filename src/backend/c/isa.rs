@@ -67,8 +67,10 @@ impl Isa {
         } else {
             include_str!("prelude/lane_masks.h")
         };
+        let conditions = include_str!("../conditions.h");
         let arithmetic = include_str!("prelude/arithmetic.h");
         let memory = include_str!("prelude/memory.h");
-        [&format!("#define W {width}\n"), types, intrinsics, masks, arithmetic, memory].concat()
+        [&format!("#define W {width}\n"), types, intrinsics, masks, conditions, arithmetic, memory]
+            .concat()
     }
 }

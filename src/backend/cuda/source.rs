@@ -37,7 +37,8 @@ pub fn definitions() -> String {
 /// It takes the frame, the statuses, the reports, and the status of the items that are to run.
 pub fn stage(function: &Function) -> String {
     let body = print::function(function, Dialect::Cuda);
-    definitions() + include_str!("source/prelude.cuh") + &body + include_str!("source/stage.cuh")
+    let prelude = concat!(include_str!("../conditions.h"), include_str!("source/prelude.cuh"));
+    definitions() + prelude + &body + include_str!("source/stage.cuh")
 }
 
 /// It takes an address, a count, and [`WRITTEN_WORDS`] words.

@@ -24,23 +24,12 @@ INLINE i64v ramp(i64 first, i64 step) {
 
 /* Conditions */
 
-#define not_flag(a) (!(a))
-#define and_flag(a, b) ((a) & (b))
-#define or_flag(a, b) ((a) | (b))
 INLINE mask not_mask(mask a) { return ~a; }
 INLINE mask and_mask(mask a, mask b) { return a & b; }
 INLINE mask or_mask(mask a, mask b) { return a | b; }
 INLINE flag reduce_or_mask(mask a) { return bits_of_mask(a) != 0; }
 INLINE flag reduce_and_mask(mask a) { return bits_of_mask(a) == ALL_BITS; }
 
-#define SCALAR(type) \
-  INLINE flag eq_##type(type a, type b) { return a == b; } \
-  INLINE flag ne_##type(type a, type b) { return a != b; } \
-  INLINE flag lt_##type(type a, type b) { return a < b; } \
-  INLINE flag le_##type(type a, type b) { return a <= b; } \
-  INLINE type min_##type(type a, type b) { return a < b ? a : b; } \
-  INLINE type max_##type(type a, type b) { return a > b ? a : b; } \
-  INLINE type select_##type(flag holds, type a, type b) { return holds ? a : b; }
 SCALAR(flag)
 SCALAR(i64)
 SCALAR(f32)
