@@ -4,12 +4,11 @@
 use std::ffi::c_void;
 use std::ops::Range;
 use std::ptr::{null, null_mut};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::abi::{Args, Buffer, Entry, Fault, Memory, Role, Status};
 use crate::arguments::Arguments;
 use crate::binding::Binding;
-use crate::{Backend, Error, ErrorKind};
+use crate::{Backend, Error, ErrorKind, Team};
 
 const _: () = assert!(size_of::<usize>() == size_of::<i64>(), "lengths cross the ABI as they are");
 
@@ -18,7 +17,7 @@ pub(crate) struct AbiCall<'a> {
     backend: &'a dyn Backend,
     binding: &'a Binding<'a>,
     parameter: f64,
-    stop: Option<&'a AtomicBool>,
+    team: Team<'a>,
     lengths: Vec<*const i64>,
     /// One row of `width` for each role.
     buffers: Vec<Buffer>,
@@ -81,8 +80,13 @@ impl<'a> AbiCall<'a> {
         }
         let lengths = arguments.lengths.iter().map(|l| l.map_or(null(), |l| l.as_ptr().cast()));
         let parameter = arguments.parameter;
-        let stop = arguments.stop;
-        AbiCall { backend, binding, parameter, stop, lengths: lengths.collect(), buffers, width }
+        let team = Team { is_eager: arguments.is_eager, stop: arguments.stop, ..Team::NONE };
+        AbiCall { backend, binding, parameter, team, lengths: lengths.collect(), buffers, width }
+    }
+
+    /// Has each item's work cut up for `size` threads, of which at most `threads` run.
+    pub fn set_team(&mut self, size: usize, threads: usize) {
+        self.team = Team { size, threads: threads.min(size), ..self.team };
     }
 
     /// Sends what the kernel writes for a port to `data`, in C order.
@@ -94,7 +98,7 @@ impl<'a> AbiCall<'a> {
         let (mut fault, mut needs) = (Fault::default(), Memory::default());
         let args = self.args(items, &mut fault);
         // SAFETY: the binding has checked the sizes, the lengths and every input's shape.
-        let status = unsafe { self.backend.query(entry, &args, &mut needs) }?;
+        let status = unsafe { self.backend.query_on(&self.team, entry, &args, &mut needs) }?;
         self.outcome(status, &fault).map(|()| needs)
     }
 
@@ -109,8 +113,8 @@ impl<'a> AbiCall<'a> {
         tape: Region,
         scratch: Region,
     ) -> Result<(), Failure> {
-        if self.stop.is_some_and(|stop| stop.load(Relaxed)) {
-            return Err(Error::new(ErrorKind::Argument, "the call was stopped").into());
+        if self.team.is_stopped() {
+            return Err(Team::stopped().into());
         }
         let mut fault = Fault::default();
         let args = Args {
@@ -121,7 +125,7 @@ impl<'a> AbiCall<'a> {
             ..self.args(items, &mut fault)
         };
         // SAFETY: the binding has checked what is read, and the caller vouches for the rest.
-        let status = unsafe { self.backend.run(entry, &args) }?;
+        let status = unsafe { self.backend.run_on(&self.team, entry, &args) }?;
         self.outcome(status, &fault)
     }
 

@@ -64,11 +64,20 @@ impl<'a, T: Real> Call<'a, T> {
         self.set(|arguments, signature| arguments.wrt(signature, inputs))
     }
 
-    /// Spreads the items over at most this many threads, the caller's included. The default, 0, is
-    /// every core. A call too small to repay them uses fewer.
+    /// Spreads the items, or the work of a few long ones, over at most this many threads, the
+    /// caller's included. The default, 0, is every core. A call too small to repay them uses fewer.
     pub fn threads(mut self, threads: usize) -> Self {
         if let Ok(arguments) = &mut self.arguments {
             arguments.threads = threads;
+        }
+        self
+    }
+
+    /// For tests: the items run one after another, and threads share each, however small it is.
+    #[doc(hidden)]
+    pub fn eager_threads(mut self, is_eager: bool) -> Self {
+        if let Ok(arguments) = &mut self.arguments {
+            arguments.is_eager = is_eager;
         }
         self
     }
@@ -81,7 +90,7 @@ impl<'a, T: Real> Call<'a, T> {
         self
     }
 
-    /// Gives up, with an error, between two ranges of items once `flag` is set.
+    /// Gives up, with an error, between two ranges of items or two tasks of a team, once `flag` is set.
     #[doc(hidden)]
     pub fn stop_on(mut self, flag: &'a AtomicBool) -> Self {
         if let Ok(arguments) = &mut self.arguments {

@@ -3,6 +3,17 @@
 /// Runs `work` under IEEE's defaults, and then gives the thread its own modes back.
 #[doc(hidden)]
 pub fn with_default_float_modes<T>(work: impl FnOnce() -> T) -> T {
+    with(DEFAULT, work)
+}
+
+pub(crate) fn current() -> u64 {
+    let modes = swap(DEFAULT);
+    swap(modes);
+    modes
+}
+
+/// `modes` are the default, or came from `current`.
+pub(crate) fn with<T>(modes: u64, work: impl FnOnce() -> T) -> T {
     struct Restore(u64);
 
     impl Drop for Restore {
@@ -17,7 +28,7 @@ pub fn with_default_float_modes<T>(work: impl FnOnce() -> T) -> T {
         work()
     }
 
-    let _restore = Restore(swap(DEFAULT));
+    let _restore = Restore(swap(modes));
     call(std::hint::black_box(work))
 }
 
@@ -27,7 +38,7 @@ const DEFAULT: u64 = if cfg!(target_arch = "x86_64") { 0x1f80 } else { 0 };
 #[cfg(target_arch = "x86_64")]
 fn swap(modes: u64) -> u64 {
     let mut earlier = 0u32;
-    // SAFETY: both operands are valid, and the modes are the default or the thread's own.
+    // SAFETY: both operands are valid, and the modes are the default or a thread's own.
     unsafe {
         std::arch::asm!("stmxcsr [{}]", "ldmxcsr [{}]", in(reg) &mut earlier, in(reg) &(modes as u32));
     }
@@ -37,7 +48,7 @@ fn swap(modes: u64) -> u64 {
 #[cfg(target_arch = "aarch64")]
 fn swap(modes: u64) -> u64 {
     let earlier;
-    // SAFETY: the modes are the default or the thread's own.
+    // SAFETY: the modes are the default or a thread's own.
     unsafe { std::arch::asm!("mrs {}, fpcr", "msr fpcr, {}", out(reg) earlier, in(reg) modes) };
     earlier
 }

@@ -96,6 +96,7 @@ impl<'a, T: Real> Launch<'a, T> {
             elements,
             sum_bytes: sum_bytes.saturating_mul(sets),
             threads: threads::allowed(self.arguments.threads),
+            is_eager: self.arguments.is_eager,
             max_memory: self.arguments.max_memory,
         }
     }
@@ -119,6 +120,7 @@ impl<'a, T: Real> Launch<'a, T> {
         tape: Region,
     ) -> Result<Results<T>, Error> {
         let compiled = &*self.kernel.0;
+        frame.set_team(plan.team, demand.threads);
         let (_memory, workspace) = self.lease(plan.workspace_bytes(demand))?;
         let mut leased = (workspace.bytes + tape.bytes) as usize;
         let mut sums = Vec::new();

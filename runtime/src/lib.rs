@@ -31,9 +31,11 @@ mod launch;
 mod library;
 mod manifest;
 mod plan;
+mod sanitiser;
 mod shape;
 mod signature;
 mod tasks;
+mod team;
 mod threads;
 mod view;
 
@@ -51,4 +53,6 @@ pub use kernel::Kernel;
 pub use library::Library;
 pub use manifest::Manifest;
 pub use signature::{Axis, Check, Compat, KernelKind, Port, Scores, Signature, SizeSum, Smoothing};
+#[doc(hidden)]
+pub use team::{Milestone, Team};
 pub use view::View;

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::abi::Entry;
+use crate::abi::{Entry, Memory};
 use crate::abi_call::{AbiCall, Failure};
 use crate::buffers::Bytes;
 use crate::{Error, ErrorKind};
@@ -18,6 +18,8 @@ const SPLIT_WORK: u64 = 256 * GRAIN;
 const TASKS_PER_THREAD: usize = 8;
 /// From this much work on, even one thread has several tasks, between which a call can be stopped.
 const LONG_WORK: u64 = 1 << 26;
+/// From this much work on, an item may repay threads of its own.
+const LONG_ITEM: u64 = 1 << 18;
 /// Regions start at multiples of this, so that threads share no pair of cache lines.
 pub(crate) const ALIGNMENT: u64 = 128;
 
@@ -52,16 +54,19 @@ pub(crate) struct Demand {
     /// The size of one set of sums for `shared` inputs.
     pub sum_bytes: u64,
     pub threads: usize,
+    pub is_eager: bool,
     pub max_memory: u64,
 }
 
 #[derive(Clone, Default)]
 pub(crate) struct TaskPlan {
     items: usize,
-    /// The items of a step: a multiple of the kernel's lanes.
+    /// The items of a step: a multiple of the kernel's lanes, or one that is long.
     step: usize,
     pub tasks: usize,
     pub threads: usize,
+    /// How many threads each of those may share its item with, itself included.
+    pub team: usize,
     /// Roughly the numbers that the call touches: a measure of its time.
     pub work: u64,
     /// For each thread.
@@ -76,13 +81,16 @@ impl TaskPlan {
     pub fn new(frame: &AbiCall, demand: &Demand) -> Result<TaskPlan, Failure> {
         let (entry, items) = (demand.job.entries()[0], demand.items);
         if items == 0 {
-            return Ok(TaskPlan { step: 1, ..TaskPlan::default() });
+            return Ok(TaskPlan { step: 1, team: 1, ..TaskPlan::default() });
         }
         let whole = frame.query(entry, 0..items)?;
         let mut lanes = whole.lanes.max(1) as usize;
         let groups = items.div_ceil(lanes) as u64;
         let tables = whole.scratch_bytes.saturating_mul(groups).saturating_add(whole.tape_bytes);
         let work = demand.elements.saturating_add(tables / 8);
+        if let Some(plan) = TaskPlan::with_teams(frame, demand, work) {
+            return Ok(plan);
+        }
         // Narrower groups, where the kernel has them, give every thread some of a long call.
         while work >= SPLIT_WORK
             && items.div_ceil(lanes) < demand.threads
@@ -99,24 +107,52 @@ impl TaskPlan {
         loop {
             let undivided = threads == 1 && work < LONG_WORK;
             let tasks = if undivided { 1 } else { steps.min(threads * TASKS_PER_THREAD) };
-            let mut plan = TaskPlan { items, step, tasks, threads, work, ..TaskPlan::default() };
-            for task in 0..tasks {
-                for range in plan.calls(demand.job, task) {
-                    let needs =
-                        if range.len() == items { whole } else { frame.query(entry, range)? };
-                    plan.scratch_bytes = plan.scratch_bytes.max(aligned(needs.scratch_bytes));
-                    let tape = aligned(needs.tape_bytes);
-                    match demand.job {
-                        Job::Forward => plan.tape_ends.push(plan.tape_bytes().saturating_add(tape)),
-                        _ => plan.step_tape_bytes = plan.step_tape_bytes.max(tape),
-                    }
-                }
-            }
+            let mut plan =
+                TaskPlan { items, step, tasks, threads, team: 1, work, ..TaskPlan::default() };
+            plan.measure(demand.job, |range| {
+                if range.len() == items { Ok(whole) } else { frame.query(entry, range) }
+            })?;
             match plan.check_memory(demand) {
                 Err(_) if threads > 1 => threads /= 2,
                 outcome => return Ok(outcome.map(|()| plan)?),
             }
         }
+    }
+
+    /// A task and a team for each item, if they are long, leave threads over, and fit.
+    fn with_teams(frame: &AbiCall, demand: &Demand, work: u64) -> Option<TaskPlan> {
+        let items = demand.items;
+        let threads = if demand.is_eager { 1 } else { items };
+        let team = demand.threads / threads;
+        if team < 2 || (work / (items as u64) < LONG_ITEM && !demand.is_eager) {
+            return None;
+        }
+        let mut frame = frame.clone();
+        frame.set_team(team, team);
+        let mut plan =
+            TaskPlan { items, step: 1, tasks: items, threads, team, work, ..TaskPlan::default() };
+        plan.measure(demand.job, |range| frame.query(demand.job.entries()[0], range)).ok()?;
+        plan.check_memory(demand).is_ok().then_some(plan)
+    }
+
+    /// Finds the memory that the tasks need.
+    fn measure(
+        &mut self,
+        job: Job,
+        query: impl Fn(Range<usize>) -> Result<Memory, Failure>,
+    ) -> Result<(), Failure> {
+        for task in 0..self.tasks {
+            for range in self.calls(job, task) {
+                let needs = query(range)?;
+                self.scratch_bytes = self.scratch_bytes.max(aligned(needs.scratch_bytes));
+                let tape = aligned(needs.tape_bytes);
+                match job {
+                    Job::Forward => self.tape_ends.push(self.tape_bytes().saturating_add(tape)),
+                    _ => self.step_tape_bytes = self.step_tape_bytes.max(tape),
+                }
+            }
+        }
+        Ok(())
     }
 
     pub fn check_memory(&self, demand: &Demand) -> Result<(), Error> {

@@ -51,6 +51,9 @@ impl Tasks<'_> {
         let next = AtomicUsize::new(0);
         let first_failure = Mutex::new(None::<(usize, Failure)>);
         let threads = pace.threads_for(plan.work).min(plan.threads).min(self.demand.threads);
+        if plan.team > 1 && threads > 1 {
+            threads::reserve((threads * plan.team).min(self.demand.threads));
+        }
         threads::broadcast(threads, &|thread| {
             let (start, mut items) = (Instant::now(), 0);
             // Tasks are taken in order, so those before a failed one are all finished.

@@ -48,6 +48,12 @@ impl Pace {
     }
 }
 
+/// Starts helpers for this many threads in all, ahead of broadcasts that are made inside another.
+pub(crate) fn reserve(threads: usize) {
+    let pool = Pool::of_this_process();
+    pool.hire(&mut pool.board.lock().unwrap(), threads - 1);
+}
+
 type Work<'a> = &'a (dyn Fn(usize) + Sync);
 
 /// Runs `work(0)` here, and `work(1)` to `work(threads - 1)` on helpers, as many of them as start
@@ -82,7 +88,7 @@ pub(crate) fn broadcast(threads: usize, work: Work) {
 }
 
 /// Whether `done` came true in time.
-fn stay_awake_until(done: impl Fn() -> bool) -> bool {
+pub(crate) fn stay_awake_until(done: impl Fn() -> bool) -> bool {
     let start = Instant::now();
     while !done() {
         if start.elapsed() > PATIENCE {
@@ -146,15 +152,19 @@ impl Pool {
         }
     }
 
-    fn post(&'static self, offer: &Arc<Offer>) {
-        let wanted = offer.threads - 1;
-        let mut board = self.board.lock().unwrap();
-        // Where no thread can be started, the caller does the work.
+    /// Where no thread can be started, the caller does the work.
+    fn hire(&'static self, board: &mut Board, wanted: usize) {
         while board.helpers < wanted
             && thread::Builder::new().name("ltlc".into()).spawn(|| self.help()).is_ok()
         {
             board.helpers += 1;
         }
+    }
+
+    fn post(&'static self, offer: &Arc<Offer>) {
+        let wanted = offer.threads - 1;
+        let mut board = self.board.lock().unwrap();
+        self.hire(&mut board, wanted);
         board.offers.push(offer.clone());
         let sleepers = board.asleep.min(wanted);
         self.open.store(board.offers.len(), Relaxed);

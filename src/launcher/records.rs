@@ -84,7 +84,7 @@ records! {
 
     /// One variant.
     Plan {
-        /// The code of each stage, as `fn(frame, context) -> status`.
+        /// The code of each stage, as `fn(frame, context, args) -> status`.
         first_stage,
         second_stage,
         context,

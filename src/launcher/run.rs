@@ -222,7 +222,7 @@ pub fn run_group<'w>(
     let swap =
         |modes| w.when(plan.float_modes, || _ = w.call_any::<1>(Callee::SwapFloatModes, &[modes]));
     swap(plan.float_modes);
-    let status = w.call_pointer(stage, &[frame, plan.context]);
+    let status = w.call_pointer(stage, &[frame, plan.context, call.args]);
     swap(w.int(0));
     w.when(status.eq(code(Status::CHECK_FAILED)), || report_check(call, frame, first, count));
     [status, tape_bytes]

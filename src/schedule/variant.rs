@@ -8,13 +8,15 @@ pub struct Variant {
     pub lanes: Lanes,
     /// How many items run at once: 1 if the lanes run along loops.
     pub items: usize,
+    /// Whether threads share the work of one item. Its lanes run along loops.
+    pub is_parallel: bool,
 }
 
 impl Variant {
     /// The one that a call tries first. `width` counts only where the lanes run along items.
     pub fn fast(order: Order, lanes: Lanes, width: usize) -> Variant {
         let items = if lanes == Lanes::Loops { 1 } else { width };
-        Variant { order, mode: PrecisionMode::Fast, lanes, items }
+        Variant { order, mode: PrecisionMode::Fast, lanes, items, is_parallel: false }
     }
 
     /// The variant that runs a group again where `f32` was too narrow for it.
