@@ -94,10 +94,13 @@ pub struct Args {
     pub scratch_bytes: u64,
     /// Null, or where a call that fails says why.
     pub fault: *mut Fault,
+    /// A range whose tape and scratch would take more bytes than this runs in code that saves memory
+    /// and takes longer. The size query says what that needs. Zero is no limit.
+    pub max_memory: u64,
 }
 
 /// A kernel's entry points. Each has a size query beside it, which reads only the sizes, the
-/// lengths, the range and the `int` scalars.
+/// lengths, the range, the `int` scalars and `max_memory`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Entry {
     /// Inputs to outputs, with no tape.

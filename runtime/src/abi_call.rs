@@ -18,6 +18,8 @@ pub(crate) struct AbiCall<'a> {
     binding: &'a Binding<'a>,
     parameter: f64,
     team: Team<'a>,
+    /// Whether the kernel should take as little memory as it can.
+    pub is_lean: bool,
     lengths: Vec<*const i64>,
     /// One row of `width` for each role.
     buffers: Vec<Buffer>,
@@ -81,7 +83,8 @@ impl<'a> AbiCall<'a> {
         let lengths = arguments.lengths.iter().map(|l| l.map_or(null(), |l| l.as_ptr().cast()));
         let parameter = arguments.parameter;
         let team = Team { is_eager: arguments.is_eager, stop: arguments.stop, ..Team::NONE };
-        AbiCall { backend, binding, parameter, team, lengths: lengths.collect(), buffers, width }
+        let lengths = lengths.collect();
+        AbiCall { backend, binding, parameter, team, is_lean: false, lengths, buffers, width }
     }
 
     /// Has each item's work cut up for `size` threads, of which at most `threads` run.
@@ -139,6 +142,7 @@ impl<'a> AbiCall<'a> {
     fn args(&self, items: Range<usize>, fault: *mut Fault) -> Args {
         Args {
             size: size_of::<Args>() as u64,
+            max_memory: self.is_lean.into(),
             sizes: self.binding.sizes.as_ptr(),
             lengths: self.lengths.as_ptr(),
             begin: items.start as i64,

@@ -120,13 +120,14 @@ impl<T> Drop for Lease<T> {
 }
 
 /// An amount of memory, for people.
+/// It rounds up, so that a limit of that many is enough.
 pub(crate) struct Bytes(pub u64);
 
 impl std::fmt::Display for Bytes {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let power = self.0.max(1).ilog2() / 10;
         let unit = ["bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][power as usize];
-        let amount = (self.0 as f64 / 1024f64.powi(power as i32) * 100.0).round() / 100.0;
+        let amount = (self.0 as f64 / 1024f64.powi(power as i32) * 100.0).ceil() / 100.0;
         write!(f, "{}{amount} {unit}", if self.0 == u64::MAX { "over " } else { "" })
     }
 }

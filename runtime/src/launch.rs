@@ -121,6 +121,7 @@ impl<'a, T: Real> Launch<'a, T> {
     ) -> Result<Results<T>, Error> {
         let compiled = &*self.kernel.0;
         frame.set_team(plan.team, demand.threads);
+        frame.is_lean = plan.is_lean;
         let (_memory, workspace) = self.lease(plan.workspace_bytes(demand))?;
         let mut leased = (workspace.bytes + tape.bytes) as usize;
         let mut sums = Vec::new();

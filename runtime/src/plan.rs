@@ -20,6 +20,8 @@ const TASKS_PER_THREAD: usize = 8;
 const LONG_WORK: u64 = 1 << 26;
 /// From this much work on, an item may repay threads of its own.
 const LONG_ITEM: u64 = 1 << 18;
+/// A value that needs more bytes than this is faster with only its live cells, which stay in the cache.
+const LEAN_VALUE_BYTES: u64 = 256 << 20;
 /// Regions start at multiples of this, so that threads share no pair of cache lines.
 pub(crate) const ALIGNMENT: u64 = 128;
 
@@ -67,6 +69,8 @@ pub(crate) struct TaskPlan {
     pub threads: usize,
     /// How many threads each of those may share its item with, itself included.
     pub team: usize,
+    /// Whether the kernel trades time for memory.
+    pub is_lean: bool,
     /// Roughly the numbers that the call touches: a measure of its time.
     pub work: u64,
     /// For each thread.
@@ -79,6 +83,25 @@ pub(crate) struct TaskPlan {
 
 impl TaskPlan {
     pub fn new(frame: &AbiCall, demand: &Demand) -> Result<TaskPlan, Failure> {
+        let mut plan = TaskPlan::divide(frame, demand, 0)?;
+        let is_wasteful = demand.job == Job::Value && plan.scratch_bytes > LEAN_VALUE_BYTES;
+        if is_wasteful || !plan.fits(demand) {
+            let mut frame = frame.clone();
+            frame.is_lean = true;
+            // Lean code may be refused, as by a library that has none.
+            if let Ok(lean) = TaskPlan::divide(&frame, demand, plan.work)
+                && lean.bytes(demand) < plan.bytes(demand)
+            {
+                plan = lean;
+            }
+        }
+        plan.check_memory(demand)?;
+        Ok(plan)
+    }
+
+    /// The plan with the most threads that fits, or else that for one. Lean code does more work than
+    /// its memory shows, which `least_work` makes up for.
+    fn divide(frame: &AbiCall, demand: &Demand, least_work: u64) -> Result<TaskPlan, Failure> {
         let (entry, items) = (demand.job.entries()[0], demand.items);
         if items == 0 {
             return Ok(TaskPlan { step: 1, team: 1, ..TaskPlan::default() });
@@ -87,8 +110,10 @@ impl TaskPlan {
         let mut lanes = whole.lanes.max(1) as usize;
         let groups = items.div_ceil(lanes) as u64;
         let tables = whole.scratch_bytes.saturating_mul(groups).saturating_add(whole.tape_bytes);
-        let work = demand.elements.saturating_add(tables / 8);
-        if let Some(plan) = TaskPlan::with_teams(frame, demand, work) {
+        let work = demand.elements.saturating_add(tables / 8).max(least_work);
+        if !frame.is_lean
+            && let Some(plan) = TaskPlan::with_teams(frame, demand, work)
+        {
             return Ok(plan);
         }
         // Narrower groups, where the kernel has them, give every thread some of a long call.
@@ -112,10 +137,11 @@ impl TaskPlan {
             plan.measure(demand.job, |range| {
                 if range.len() == items { Ok(whole) } else { frame.query(entry, range) }
             })?;
-            match plan.check_memory(demand) {
-                Err(_) if threads > 1 => threads /= 2,
-                outcome => return Ok(outcome.map(|()| plan)?),
+            plan.is_lean = frame.is_lean;
+            if threads == 1 || plan.fits(demand) {
+                return Ok(plan);
             }
+            threads /= 2;
         }
     }
 
@@ -132,7 +158,7 @@ impl TaskPlan {
         let mut plan =
             TaskPlan { items, step: 1, tasks: items, threads, team, work, ..TaskPlan::default() };
         plan.measure(demand.job, |range| frame.query(demand.job.entries()[0], range)).ok()?;
-        plan.check_memory(demand).is_ok().then_some(plan)
+        plan.fits(demand).then_some(plan)
     }
 
     /// Finds the memory that the tasks need.
@@ -155,14 +181,23 @@ impl TaskPlan {
         Ok(())
     }
 
+    fn bytes(&self, demand: &Demand) -> u64 {
+        self.workspace_bytes(demand).saturating_add(self.tape_bytes())
+    }
+
+    fn fits(&self, demand: &Demand) -> bool {
+        self.bytes(demand) <= demand.max_memory.min(u64::MAX - 1)
+    }
+
     pub fn check_memory(&self, demand: &Demand) -> Result<(), Error> {
-        let needed = self.workspace_bytes(demand).saturating_add(self.tape_bytes());
-        if needed <= demand.max_memory && needed < u64::MAX {
+        if self.fits(demand) {
             return Ok(());
         }
+        let needed = self.bytes(demand);
         let message = format!(
             "this call needs {} of memory for its tables and scratch, over the limit of {}\n  \
-             = hint: use smaller inputs, or raise the limit (`max_memory`, or `--max-memory`)",
+             = hint: use smaller inputs, or raise the limit (`max_memory`, or `--max-memory`) to \
+             {needed}",
             Bytes(needed),
             Bytes(demand.max_memory)
         );

@@ -14,12 +14,14 @@ pub struct Host {
     pub cranelift: Cranelift,
     choose: ChooseFn,
     pub query: QueryFn,
+    pub exceeds: ExceedsFn,
     pub run: RunFn,
     _launcher: Loaded,
 }
 
 type ChooseFn = unsafe extern "C" fn(kernel: usize, &Args, &mut Choice) -> i64;
 type QueryFn = unsafe extern "C" fn(plan: usize, &Args, varying: u64, &mut Memory) -> i64;
+type ExceedsFn = unsafe extern "C" fn(plan: usize, &Args, varying: u64) -> i64;
 type RunFn = unsafe extern "C" fn(kernel: usize, plan: usize, &Args, varying: u64, i64, i64) -> i64;
 
 impl Host {
@@ -39,6 +41,7 @@ impl Host {
             Ok(Host {
                 choose: mem::transmute::<usize, ChooseFn>(address(Routine::Choose)),
                 query: mem::transmute::<usize, QueryFn>(address(Routine::Query)),
+                exceeds: mem::transmute::<usize, ExceedsFn>(address(Routine::Exceeds)),
                 run: mem::transmute::<usize, RunFn>(address(Routine::Run)),
                 cranelift,
                 _launcher: launcher,

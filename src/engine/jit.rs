@@ -99,7 +99,13 @@ impl Jit {
         // SAFETY: the description is this kernel's, and the caller vouches for the arguments.
         let Choice { items, varying } = unsafe { self.host.choose(&self.kernel, args) }?;
         let lanes = if items == 0 { Lanes::Loops } else { Lanes::Items(Varying(varying)) };
-        Ok((Variant::fast(order, lanes, items as usize), varying))
+        let variant = Variant::fast(order, lanes, items as usize);
+        let exceeds = |planned: &Planned| {
+            // SAFETY: as above, and the plan is the one for their range.
+            unsafe { (self.host.exceeds)(planned.description.address, args, varying) != 0 }
+        };
+        let is_lean = args.max_memory > 0 && self.planned(variant).is_ok_and(exceeds);
+        Ok((if is_lean { Variant::lean(order) } else { variant }, varying))
     }
 }
 

@@ -124,7 +124,9 @@ fn add_entries(
     let precision = if planner.float == Float::F32 { f32::NAME } else { f64::NAME };
     for entry in Entry::ALL {
         let task = Task::of(entry);
-        let plans = fast_variants(planner, task.order).map(|variant| plans[&variant]);
+        let [single, alike, any] = fast_variants(planner, task.order).map(|it| plans[&it]);
+        let lean = plans.get(&Variant::lean(task.order)).copied().unwrap_or(single);
+        let plans = [single, alike, any, lean];
         let dispatch = Dispatch { routines, cpu_test, kernel, plans };
         let exports = [
             (manifest.query_symbol(name, precision, entry), launcher::size_query(name, dispatch)),

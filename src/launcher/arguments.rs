@@ -11,6 +11,8 @@ use crate::schedule::MANY_STATES;
 
 /// A larger `Args::size` is no later version's, but garbage.
 const MAX_ARGS_BYTES: i64 = 4096;
+/// The fields from here on are optional.
+const LEAST_ARGS_BYTES: i64 = offset_of!(abi::Args, max_memory) as i64;
 
 /// The address of an `abi::Args`.
 #[derive(Clone, Copy)]
@@ -27,6 +29,16 @@ macro_rules! fields {
 impl<'w> Args<'w> {
     fields!(size, sizes, lengths, begin, end, parameter, fault);
     fields!(tape, tape_bytes, scratch, scratch_bytes);
+
+    /// A field that reads as 0 where the caller's struct ends before it.
+    fn optional(self, offset: usize) -> Int<'w> {
+        let is_there = self.size().above(offset as i64 + WORD - 1);
+        self.0.writer().guarded(is_there, 0, || self.0.load(offset))
+    }
+
+    pub fn max_memory(self) -> Int<'w> {
+        self.optional(offset_of!(abi::Args, max_memory))
+    }
 
     /// The lengths along a size, or null.
     fn lengths_of(self, size: Int<'w>) -> Int<'w> {
@@ -180,7 +192,7 @@ fn check_version<'w>(w: &'w Writer, args: Int<'w>) {
     refuse(args.eq(0), Status::NULL_POINTER);
     let size = Args(args).size();
     let known = size_of::<abi::Args>() as i64;
-    refuse(size.below(known) | size.above(MAX_ARGS_BYTES), Status::BAD_VERSION);
+    refuse(size.below(LEAST_ARGS_BYTES) | size.above(MAX_ARGS_BYTES), Status::BAD_VERSION);
     // Each byte is the top one of the word that ends with it.
     let byte = |offset| (args + offset - (WORD - 1)).load(0) >> 56;
     w.count(known, size, |offset| refuse(byte(offset), Status::BAD_VERSION));

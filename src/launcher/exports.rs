@@ -17,8 +17,8 @@ pub struct Dispatch {
     /// A function that tells whether this CPU can run the stages, unless the caller has seen to that.
     pub cpu_test: Option<Symbol>,
     pub kernel: Symbol,
-    /// For one item at a time, for items that are alike, and for any items.
-    pub plans: [Symbol; 3],
+    /// For one item at a time, for items that are alike, for any items, and for little memory.
+    pub plans: [Symbol; 4],
 }
 
 pub fn size_query(name: &str, dispatch: Dispatch) -> Function {
@@ -52,7 +52,9 @@ impl Dispatch {
         w.when(status, || w.leave(&[status]));
         let items = choice.load(offset_of!(Choice, items));
         let varying = choice.load(offset_of!(Choice, varying));
-        let [single, alike, any] = self.plans.map(|plan| w.address(plan));
-        [items.select(varying.select(any, alike), single), varying]
+        let [single, alike, any, lean] = self.plans.map(|plan| w.address(plan));
+        let plan = items.select(varying.select(any, alike), single);
+        let [exceeds] = w.call(Routine::Exceeds, &[plan, args, varying]);
+        [exceeds.select(lean, plan), varying]
     }
 }

@@ -58,6 +58,17 @@ pub fn query<'w>(w: &'w Writer, [plan, args, varying, memory]: [Int<'w>; 4]) -> 
     [w.int(code(Status::OK))]
 }
 
+/// Whether the plan would take more memory than the caller's limit.
+pub fn exceeds<'w>(w: &'w Writer, [plan, args, varying]: [Int<'w>; 3]) -> [Int<'w>; 1] {
+    let limit = Args(args).max_memory();
+    let needs = w.stack(size_of::<Memory>());
+    [w.guarded(limit, 0, || {
+        let [_] = w.call(Routine::Query, &[plan, args, varying, needs]);
+        let tape = needs.load(offset_of!(Memory, tape_bytes));
+        tape.saturating_add(needs.load(offset_of!(Memory, scratch_bytes))).above(limit).select(1, 0)
+    })]
+}
+
 /// The bytes of a group's slot in the tape and of its scratch, in whichever precision mode it runs.
 pub fn measure_group<'w>(
     w: &'w Writer,

@@ -36,6 +36,7 @@ pub fn define(module: &mut Module) -> Routines {
         module.define(Definition::Function(match routine {
             Routine::Choose => writer::function(name, callees, arguments::choose),
             Routine::Query => writer::function(name, callees, layout::query),
+            Routine::Exceeds => writer::function(name, callees, layout::exceeds),
             Routine::Run => writer::function(name, callees, run::run),
             Routine::RunRange => writer::function(name, callees, run::run_range),
             Routine::RunGroup => writer::function(name, callees, run::run_group),

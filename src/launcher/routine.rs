@@ -7,6 +7,7 @@ use crate::low::Symbol;
 pub enum Routine {
     Choose,
     Query,
+    Exceeds,
     Run,
     RunRange,
     RunGroup,
@@ -19,9 +20,21 @@ pub enum Routine {
 
 impl Routine {
     /// In the order of their numbers.
-    pub const ALL: [Routine; 10] = {
+    pub const ALL: [Routine; 11] = {
         use Routine::*;
-        [Choose, Query, Run, RunRange, RunGroup, MeasureGroup, LayOut, Locate, Clear, Sweep]
+        [
+            Choose,
+            Query,
+            Exceeds,
+            Run,
+            RunRange,
+            RunGroup,
+            MeasureGroup,
+            LayOut,
+            Locate,
+            Clear,
+            Sweep,
+        ]
     };
 }
 

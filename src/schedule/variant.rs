@@ -10,13 +10,27 @@ pub struct Variant {
     pub items: usize,
     /// Whether threads share the work of one item. Its lanes run along loops.
     pub is_parallel: bool,
+    /// Whether it keeps only the live cells of its tables, and checkpoints in place of a tape.
+    pub is_lean: bool,
 }
 
 impl Variant {
     /// The one that a call tries first. `width` counts only where the lanes run along items.
     pub fn fast(order: Order, lanes: Lanes, width: usize) -> Variant {
         let items = if lanes == Lanes::Loops { 1 } else { width };
-        Variant { order, mode: PrecisionMode::Fast, lanes, items, is_parallel: false }
+        Variant {
+            order,
+            mode: PrecisionMode::Fast,
+            lanes,
+            items,
+            is_parallel: false,
+            is_lean: false,
+        }
+    }
+
+    /// The one for a call that would otherwise pass its limit on memory.
+    pub fn lean(order: Order) -> Variant {
+        Variant { is_lean: true, ..Variant::fast(order, Lanes::Loops, 1) }
     }
 
     /// The variant that runs a group again where `f32` was too narrow for it.

@@ -1,6 +1,7 @@
 //! The launcher alone: closures stand in for the stages, and look at the frames that they get.
 
 use std::cell::RefCell;
+use std::mem::offset_of;
 use std::ptr;
 use std::sync::Arc;
 
@@ -167,6 +168,7 @@ impl Fixture {
             scratch: self.scratch.as_mut_ptr().cast(),
             scratch_bytes: self.scratch.len() as u64,
             fault: &mut self.fault,
+            max_memory: 0,
         };
         (self.change)(&mut args);
         call(&self.jit, &args)
@@ -374,7 +376,7 @@ fn bad_arguments_get_their_status() {
             |args| (args.end, args.tape, args.scratch) = (0, ptr::null_mut(), ptr::null_mut()),
             Status::OK,
         ),
-        (|args| args.size -= 1, Status::BAD_VERSION),
+        (|args| args.size = offset_of!(Args, max_memory) as u64 - 1, Status::BAD_VERSION),
         (|args| args.size = 1 << 40, Status::BAD_VERSION),
         (|args| args.sizes = ptr::null(), Status::NULL_POINTER),
         (|args| args.buffers[0] = ptr::null(), Status::NULL_POINTER),

@@ -199,6 +199,7 @@ impl<T: Real> Memories<T> {
             scratch: ptr::null_mut(),
             scratch_bytes: 0,
             fault: ptr::null_mut(),
+            max_memory: 0,
         };
         let mut needs = Memory::default();
         // SAFETY: `args` points at the buffers that were laid out for this kernel and these extents.
