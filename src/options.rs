@@ -43,8 +43,8 @@ pub enum Skipped {
 }
 
 /// What can be skipped besides the passes from Core to Core. `sharing` is that of subformulas.
-const OTHER_PASSES: [&str; 7] =
-    ["sharing", "lanes", "wavefront", "formats", "products", "jam", "folding"];
+const OTHER_PASSES: [&str; 8] =
+    ["sharing", "lanes", "wavefront", "formats", "products", "jam", "folding", "parallel"];
 
 impl Options {
     /// Names the rows of the rules' logits, in order. [`read_atoms`](crate::read_atoms) reads such

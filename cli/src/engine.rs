@@ -22,6 +22,9 @@ pub struct Engine {
     /// The most threads [default: every core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
+    /// For tests: this many threads share each item, however small it is
+    #[arg(long, hide = true, value_name = "N")]
+    eager_team: Option<usize>,
     /// The most memory for tables and scratch; K, M, G and T are powers of 1024
     #[arg(long, value_name = "BYTES", default_value = "8G", value_parser = bytes)]
     max_memory: u64,
@@ -71,7 +74,7 @@ impl Engine {
     }
 
     pub fn kernel<T: Real>(&self, code: &Code, name: &str) -> Result<Kernel<T>, Error> {
-        match (code, self.engine.unwrap_or(Executor::Jit)) {
+        let kernel = match (code, self.engine.unwrap_or(Executor::Jit)) {
             (Code::Library(library), _) => library.kernel(name),
             (Code::Program(program), Executor::Jit) => program.jit(name),
             (Code::Program(program), Executor::Native) => program.native(name),
@@ -79,7 +82,8 @@ impl Engine {
             (Code::Program(program), Executor::Cuda) => program.cuda(name),
             (Code::Program(program), Executor::CudaHost) => program.cuda_host(name),
             (Code::Program(program), Executor::Interp) => program.interpret(name),
-        }
+        }?;
+        Ok(self.eager_team.map_or(kernel.clone(), |threads| kernel.with_eager_team(threads)))
     }
 
     /// Starts a call with the flags that are its arguments. A library knows only its own default gamma

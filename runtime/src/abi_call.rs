@@ -82,14 +82,14 @@ impl<'a> AbiCall<'a> {
         }
         let lengths = arguments.lengths.iter().map(|l| l.map_or(null(), |l| l.as_ptr().cast()));
         let parameter = arguments.parameter;
-        let team = Team { is_eager: arguments.is_eager, stop: arguments.stop, ..Team::NONE };
+        let team = Team { stop: arguments.stop, ..Team::NONE };
         let lengths = lengths.collect();
         AbiCall { backend, binding, parameter, team, is_lean: false, lengths, buffers, width }
     }
 
     /// Has each item's work cut up for `size` threads, of which at most `threads` run.
-    pub fn set_team(&mut self, size: usize, threads: usize) {
-        self.team = Team { size, threads: threads.min(size), ..self.team };
+    pub fn set_team(&mut self, size: usize, threads: usize, is_eager: bool) {
+        self.team = Team { size, threads: threads.min(size), is_eager, ..self.team };
     }
 
     /// Sends what the kernel writes for a port to `data`, in C order.

@@ -19,8 +19,6 @@ pub(crate) struct Arguments<'a> {
     /// Gamma, or the temperature.
     pub parameter: f64,
     pub threads: usize,
-    /// Whether threads share even the smallest item.
-    pub is_eager: bool,
     pub max_memory: u64,
     /// Once it is set, the call fails before it next enters the kernel.
     pub stop: Option<&'a AtomicBool>,
@@ -34,7 +32,6 @@ impl<'a> Arguments<'a> {
             wrt: signature.inputs.iter().map(|input| !input.int).collect(),
             parameter: signature.parameter,
             threads: 0,
-            is_eager: false,
             max_memory: DEFAULT_MAX_MEMORY,
             stop: None,
         }

@@ -73,15 +73,6 @@ impl<'a, T: Real> Call<'a, T> {
         self
     }
 
-    /// For tests: the items run one after another, and threads share each, however small it is.
-    #[doc(hidden)]
-    pub fn eager_threads(mut self, is_eager: bool) -> Self {
-        if let Ok(arguments) = &mut self.arguments {
-            arguments.is_eager = is_eager;
-        }
-        self
-    }
-
     /// Refuses to run if the tables and scratch would take more bytes. The default is 8 GiB.
     pub fn max_memory(mut self, bytes: u64) -> Self {
         if let Ok(arguments) = &mut self.arguments {

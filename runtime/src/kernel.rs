@@ -19,6 +19,8 @@ pub(crate) struct Compiled<T> {
     pub pool: Arc<Pool<T>>,
     /// One for each `Job`.
     pub paces: [Pace; 5],
+    /// The threads that share every item, however small, if the kernel is for tests.
+    pub eager_team: Option<usize>,
 }
 
 impl<T: Real> Kernel<T> {
@@ -28,7 +30,16 @@ impl<T: Real> Kernel<T> {
     pub unsafe fn new(signature: Signature, backend: Arc<dyn Backend>) -> Kernel<T> {
         let signature = Arc::new(signature);
         let (pool, paces) = Default::default();
-        Kernel(Arc::new(Compiled { signature, backend, pool, paces }))
+        Kernel(Arc::new(Compiled { signature, backend, pool, paces, eager_team: None }))
+    }
+
+    /// For tests: a kernel that runs items one after another, each on this many threads.
+    #[doc(hidden)]
+    pub fn with_eager_team(&self, threads: usize) -> Kernel<T> {
+        let signature = self.0.signature.clone();
+        let backend = self.0.backend.clone();
+        let (pool, paces) = Default::default();
+        Kernel(Arc::new(Compiled { signature, backend, pool, paces, eager_team: Some(threads) }))
     }
 
     /// What the kernel takes and gives.

@@ -95,8 +95,8 @@ impl<'a, T: Real> Launch<'a, T> {
             items: self.binding.items(),
             elements,
             sum_bytes: sum_bytes.saturating_mul(sets),
-            threads: threads::allowed(self.arguments.threads),
-            is_eager: self.arguments.is_eager,
+            threads: threads::allowed(self.kernel.0.eager_team.unwrap_or(self.arguments.threads)),
+            is_eager: self.kernel.0.eager_team.is_some(),
             max_memory: self.arguments.max_memory,
         }
     }
@@ -120,7 +120,7 @@ impl<'a, T: Real> Launch<'a, T> {
         tape: Region,
     ) -> Result<Results<T>, Error> {
         let compiled = &*self.kernel.0;
-        frame.set_team(plan.team, demand.threads);
+        frame.set_team(plan.team, demand.threads, demand.is_eager);
         frame.is_lean = plan.is_lean;
         let (_memory, workspace) = self.lease(plan.workspace_bytes(demand))?;
         let mut leased = (workspace.bytes + tape.bytes) as usize;

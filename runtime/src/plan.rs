@@ -154,7 +154,7 @@ impl TaskPlan {
             return None;
         }
         let mut frame = frame.clone();
-        frame.set_team(team, team);
+        frame.set_team(team, team, demand.is_eager);
         let mut plan =
             TaskPlan { items, step: 1, tasks: items, threads, team, work, ..TaskPlan::default() };
         plan.measure(demand.job, |range| frame.query(demand.job.entries()[0], range)).ok()?;

@@ -177,7 +177,7 @@ impl<'s> Solver<'s> {
     }
 
     /// Whether `first` and the primed copy of `second` may touch one cell where `condition` holds.
-    fn may_meet(
+    pub fn may_meet(
         &mut self,
         first: &TableAccess,
         second: &TableAccess,

@@ -40,6 +40,11 @@ impl AffineForms {
         &self.integers[&value]
     }
 
+    /// `None` unless the value is an integer of this function.
+    pub fn range_of(&self, value: Value) -> Option<Interval> {
+        self.integers.get(&value).map(|form| self.symbols.range(form))
+    }
+
     pub fn index(&self, index: &[Value]) -> Vec<Linear> {
         index.iter().map(|&value| self.integer(value).clone()).collect()
     }

@@ -48,7 +48,12 @@ impl Program {
                 "second" => (batch, Order::Second, items),
                 _ => (pipeline.schedule(optimised), Order::Gradient, Lanes::Loops),
             };
-            let plan = pipeline.plan(function, Variant::fast(order, lanes, machine.width))?;
+            let variant = Variant::fast(order, lanes, machine.width);
+            let plan =
+                pipeline.plan(function, Variant { is_parallel: step == "parallel", ..variant })?;
+            if step == "parallel" {
+                print(plan.parallel.as_ref().map_or(&"no loop is shared\n", |steps| steps));
+            }
             if lanes == items && !is_wide {
                 print(&plan.function);
             }
@@ -65,7 +70,8 @@ impl Program {
         if !text.is_empty() {
             return Ok(text);
         }
-        let names = names.into_iter().chain(["batch", "second"]).chain(lower::step_names());
+        let names =
+            names.into_iter().chain(["parallel", "batch", "second"]).chain(lower::step_names());
         let names = names.chain(cuda::STEPS);
         let error = Diagnostic::unplaced(format!("there is no stage {}", code(step)));
         Err(error

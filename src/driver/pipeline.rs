@@ -1,5 +1,6 @@
 //! The steps from lowered Core to a plan, in order.
 
+use std::collections::BTreeMap;
 use std::slice;
 
 use rustc_hash::FxHashSet;
@@ -8,6 +9,7 @@ use crate::ir::{Float, Function, Phase, Stmt, verify, verify_phase, walk};
 use crate::loops;
 use crate::low::Machine;
 use crate::opt::{self, Pass};
+use crate::schedule::parallel::{self, Regions};
 use crate::schedule::{self, Folds, Lanes, Order, Plan, PrecisionMode, Variant};
 use crate::{Error, Options, ad, limits};
 
@@ -111,16 +113,24 @@ impl Pipeline<'_> {
         if function.stages.iter().flatten().any(|nest| totals(&function, nest) > limits::TOTALS) {
             return Err(limits::too_many_totals().into());
         }
+        let is_parallel = variant.is_parallel && self.options.runs("parallel");
+        let regions =
+            if is_parallel { Regions::choose(&mut function, width) } else { Regions::default() };
+        let mut contracted = BTreeMap::new();
         let folds = if self.options.runs("folding") {
             if self.machine.width > 1 {
-                schedule::contract_storage(&mut function);
+                contracted = schedule::contract_storage(&mut function, &regions);
             }
-            schedule::fold_storage(&mut function)
+            schedule::fold_storage(&mut function, &regions)
         } else {
             Folds::new()
         };
         (self.observe)("folding", &function);
-        Ok(Plan::new(variant, self.machine, function, folds))
+        let parallel = parallel::outline(&mut function, &regions, &contracted, width);
+        if parallel.is_some() {
+            (self.observe)("parallel", &function);
+        }
+        Ok(Plan { parallel, ..Plan::new(variant, self.machine, function, folds) })
     }
 
     /// Their tiles are for vectors. Second derivatives need the differences of tangents that only

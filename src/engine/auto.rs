@@ -3,7 +3,7 @@
 //! The choice is made once for each order, since a backward pass must follow its own forward pass.
 
 use ltlc_runtime::abi::{Args, Entry, Memory, Status};
-use ltlc_runtime::{Backend, Error};
+use ltlc_runtime::{Backend, Error, Team};
 
 use super::jit::Jit;
 use crate::launcher::Task;
@@ -29,12 +29,12 @@ impl Auto {
 
     /// # Safety
     /// As for [`Backend::query`].
-    unsafe fn serving(&self, entry: Entry, args: &Args) -> Result<&Jit, Error> {
+    unsafe fn serving(&self, team: &Team, entry: Entry, args: &Args) -> Result<&Jit, Error> {
         let order = Task::of(entry).order;
         let serves = &self.serves[order as usize];
         if serves.get().is_none() {
             // SAFETY: the caller vouches for the arguments.
-            let Ok((variant, _)) = (unsafe { self.preferred.choose(order, args) }) else {
+            let Ok((variant, _)) = (unsafe { self.preferred.choose(team, order, args) }) else {
                 // It refuses them again, and compiles nothing.
                 return Ok(&self.preferred);
             };
@@ -50,11 +50,27 @@ impl Auto {
 impl Backend for Auto {
     unsafe fn query(&self, entry: Entry, args: &Args, needs: &mut Memory) -> Result<Status, Error> {
         // SAFETY: the caller vouches for the arguments.
-        unsafe { self.serving(entry, args)?.query(entry, args, needs) }
+        unsafe { self.query_on(&Team::NONE, entry, args, needs) }
     }
 
     unsafe fn run(&self, entry: Entry, args: &Args) -> Result<Status, Error> {
         // SAFETY: the caller vouches for the arguments.
-        unsafe { self.serving(entry, args)?.run(entry, args) }
+        unsafe { self.run_on(&Team::NONE, entry, args) }
+    }
+
+    unsafe fn query_on(
+        &self,
+        team: &Team,
+        entry: Entry,
+        args: &Args,
+        needs: &mut Memory,
+    ) -> Result<Status, Error> {
+        // SAFETY: the caller vouches for the arguments.
+        unsafe { self.serving(team, entry, args)?.query_on(team, entry, args, needs) }
+    }
+
+    unsafe fn run_on(&self, team: &Team, entry: Entry, args: &Args) -> Result<Status, Error> {
+        // SAFETY: the caller vouches for the arguments.
+        unsafe { self.serving(team, entry, args)?.run_on(team, entry, args) }
     }
 }

@@ -22,7 +22,8 @@ pub struct Host {
 type ChooseFn = unsafe extern "C" fn(kernel: usize, &Args, &mut Choice) -> i64;
 type QueryFn = unsafe extern "C" fn(plan: usize, &Args, varying: u64, &mut Memory) -> i64;
 type ExceedsFn = unsafe extern "C" fn(plan: usize, &Args, varying: u64) -> i64;
-type RunFn = unsafe extern "C" fn(kernel: usize, plan: usize, &Args, varying: u64, i64, i64) -> i64;
+type RunFn =
+    unsafe extern "C" fn(kernel: usize, plan: usize, *const Args, varying: u64, i64, i64) -> i64;
 
 impl Host {
     pub fn get() -> Result<&'static Host, Error> {

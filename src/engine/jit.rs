@@ -3,13 +3,15 @@
 //! A size query costs a variant's plans, and only running a stage costs a back end's time. Warm
 //! calls take no lock.
 
+use std::ptr;
 use std::sync::Arc;
 
 use ltlc_runtime::abi::{Args, Entry, Memory, Status};
-use ltlc_runtime::{Backend, Error};
+use ltlc_runtime::{Backend, Error, Team};
 
 use super::host::{Description, Host};
 use super::stages::{NO_CODE, Stages};
+use super::team::{self, STOPPED, TeamArgs};
 use crate::backend::Loader;
 use crate::launcher::{Choice, Links, Task, describe_kernel, describe_plan};
 use crate::low::Word;
@@ -93,6 +95,7 @@ impl Jit {
     /// As for [`Backend::query`].
     pub(super) unsafe fn choose(
         &self,
+        team: &Team,
         order: Order,
         args: &Args,
     ) -> Result<(Variant, u64), Status> {
@@ -100,6 +103,14 @@ impl Jit {
         let Choice { items, varying } = unsafe { self.host.choose(&self.kernel, args) }?;
         let lanes = if items == 0 { Lanes::Loops } else { Lanes::Items(Varying(varying)) };
         let variant = Variant::fast(order, lanes, items as usize);
+        let repays = |planned: &Planned| {
+            // SAFETY: the launcher has accepted the arguments, of one item.
+            unsafe { team::repays(&planned.stages.plan, args, team) }
+        };
+        let has_team = team.size > 1 && args.end - args.begin == 1 && lanes == Lanes::Loops;
+        if has_team && args.max_memory == 0 && self.planned(variant.parallel()).is_ok_and(repays) {
+            return Ok((variant.parallel(), varying));
+        }
         let exceeds = |planned: &Planned| {
             // SAFETY: as above, and the plan is the one for their range.
             unsafe { (self.host.exceeds)(planned.description.address, args, varying) != 0 }
@@ -111,9 +122,25 @@ impl Jit {
 
 impl Backend for Jit {
     unsafe fn query(&self, entry: Entry, args: &Args, needs: &mut Memory) -> Result<Status, Error> {
+        // SAFETY: the caller vouches for the arguments.
+        unsafe { self.query_on(&Team::NONE, entry, args, needs) }
+    }
+
+    unsafe fn run(&self, entry: Entry, args: &Args) -> Result<Status, Error> {
+        // SAFETY: the caller vouches for the arguments.
+        unsafe { self.run_on(&Team::NONE, entry, args) }
+    }
+
+    unsafe fn query_on(
+        &self,
+        team: &Team,
+        entry: Entry,
+        args: &Args,
+        needs: &mut Memory,
+    ) -> Result<Status, Error> {
         // SAFETY: the caller vouches for the arguments, and the plan is the one for their range.
         Ok(unsafe {
-            match self.choose(Task::of(entry).order, args) {
+            match self.choose(team, Task::of(entry).order, args) {
                 Ok((variant, varying)) => {
                     let plan = self.planned(variant)?.description.address;
                     Status((self.host.query)(plan, args, varying, needs) as i32)
@@ -123,20 +150,25 @@ impl Backend for Jit {
         })
     }
 
-    unsafe fn run(&self, entry: Entry, args: &Args) -> Result<Status, Error> {
+    unsafe fn run_on(&self, team: &Team, entry: Entry, args: &Args) -> Result<Status, Error> {
         let Task { order, stage, derivatives } = Task::of(entry);
         // SAFETY: the caller vouches for the arguments.
-        let (variant, varying) = match unsafe { self.choose(order, args) } {
+        let (variant, varying) = match unsafe { self.choose(team, order, args) } {
             Ok(chosen) => chosen,
             Err(status) => return Ok(status),
         };
         let planned = self.planned(variant)?;
         let plan = planned.description.address;
+        let call = TeamArgs { args: *args, team };
         // SAFETY: as above, and the plan is the one for their range. All that its description
         // points to lives as long as `self`.
         let status = unsafe {
+            let args = ptr::from_ref(&call).cast();
             (self.host.run)(self.kernel.address, plan, args, varying, stage, derivatives)
         };
+        if status == STOPPED {
+            return Err(Team::stopped());
+        }
         if status == NO_CODE {
             planned.stages.code()?;
             if planned.stages.plan.has_wider() {

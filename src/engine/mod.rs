@@ -6,6 +6,7 @@ mod host;
 mod jit;
 mod library;
 mod stages;
+mod team;
 #[cfg(test)]
 mod tests;
 mod validated;

@@ -6,6 +6,7 @@ use std::{iter, thread};
 
 use ltlc_runtime::{Error, with_default_float_modes};
 
+use super::team::{self, TeamArgs};
 use crate::backend::cranelift::failed;
 use crate::backend::{Executable, Loader};
 use crate::low::Word;
@@ -84,11 +85,17 @@ fn side_by_side<T: Send, R: Send>(
     results.into_iter().map(|result| result.1).collect()
 }
 
-type Thunk = unsafe extern "C" fn(frame: *mut u8, stages: &Stages) -> i64;
+type Thunk = unsafe extern "C" fn(frame: *mut u8, stages: &Stages, call: *const TeamArgs) -> i64;
 
 /// # Safety
-/// The frame must be filled for the plan of `stages`.
-unsafe extern "C" fn call_stage<const STAGE: usize>(frame: *mut u8, stages: &Stages) -> i64 {
+/// The frame must be filled for the plan of `stages`, from these arguments.
+unsafe extern "C" fn call_stage<const STAGE: usize>(
+    frame: *mut u8,
+    stages: &Stages,
+    call: *const TeamArgs,
+) -> i64 {
     // SAFETY: the caller vouches for the frame.
-    stages.code().map_or(NO_CODE, |code| unsafe { code[STAGE].call(frame) })
+    stages.code().map_or(NO_CODE, |code| unsafe {
+        team::run(&stages.plan, STAGE, &*code[STAGE], frame, call)
+    })
 }

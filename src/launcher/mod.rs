@@ -22,6 +22,7 @@ pub use arguments::Choice;
 pub use describe::possible_variation;
 pub use describe::{Links, describe_kernel, describe_plan};
 pub use exports::{Dispatch, entry_point, size_query};
+pub use layout::{FRAME, SPARE_WRITTEN};
 pub use routine::{Routine, Routines};
 pub use task::Task;
 

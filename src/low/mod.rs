@@ -211,6 +211,8 @@ pub enum Space {
     Frame,
     Tape,
     Scratch,
+    /// Tables of the tape or the scratch that several threads write at once.
+    Common,
     Stack,
 }
 
@@ -219,6 +221,11 @@ impl Space {
     /// The launcher leaves room for that, and no other thread is there.
     pub fn is_padded(self) -> bool {
         matches!(self, Space::Tape | Space::Scratch)
+    }
+
+    /// Whether the launcher laid it out, so that no two of its buffers overlap.
+    pub fn is_laid_out(self) -> bool {
+        self.is_padded() || self == Space::Common
     }
 }
 
@@ -231,7 +238,7 @@ pub struct BufferInfo {
     pub sharing: Sharing,
     /// Holds the address of its first element.
     pub base_slot: i32,
-    /// Holds its length in bytes, if its space is padded.
+    /// Holds its length in bytes, if its space is laid out.
     pub span_slot: i32,
     pub strides: Vec<Stride>,
     /// If it is folded: the power of two by which its first index is reduced.

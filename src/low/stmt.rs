@@ -22,7 +22,7 @@ pub enum Stmt {
     Add(Access, Value),
     /// Hints that the line this many bytes past the place's first lane will soon be needed.
     Prefetch(Place, i32),
-    /// Sets every element of a buffer in a padded space to a scalar.
+    /// Sets every element of a buffer in a space that is laid out to a scalar.
     Fill(Buffer, Value),
     If(If),
     For(For),

@@ -129,7 +129,7 @@ impl Verifier<'_> {
             }
             Stmt::Fill(buffer, value) => {
                 self.allow(self.phase < Phase::Flat)?;
-                require(self.function[buffer].space.is_padded(), "this buffer cannot be filled")?;
+                require(self.function[buffer].space.is_laid_out(), "this buffer cannot be filled")?;
                 self.all_are(Type::scalar(self.function[buffer].element), &[value])?;
             }
             Stmt::If(If { condition, ref then, ref otherwise, .. }) => {

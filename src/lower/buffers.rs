@@ -47,6 +47,8 @@ impl<'p> Buffers<'p> {
             StorageClass::Scratch { cell_bytes, .. } => (Space::Scratch, Some(cell_bytes)),
             StorageClass::Unused => unreachable!("a statement names `{}`", info.name),
         };
+        let is_common = self.plan.parallel.as_ref().is_some_and(|it| it.common.contains(&table));
+        let space = if is_common && space.is_padded() { Space::Common } else { space };
         let sharing = match (self.plan.divergence.is_private(table), space) {
             (false, _) => Sharing::Shared,
             (true, Space::Global) => Sharing::Separate,

@@ -144,7 +144,9 @@ impl Commoning {
                 let ty = function.ty(*value);
                 let is_own = !ty.is_vector || function[buffer].sharing == Sharing::Interleaved;
                 let list = writes.entry(buffer).or_insert(Some(Vec::new()));
-                if !(is_own && function[buffer].space.is_padded() && std::ptr::eq(stmt, outermost))
+                if !(is_own
+                    && function[buffer].space.is_laid_out()
+                    && std::ptr::eq(stmt, outermost))
                 {
                     *list = None;
                 }

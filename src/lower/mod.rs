@@ -18,6 +18,7 @@ mod transpose;
 mod vectorise;
 mod version;
 
+pub use self::buffers::element;
 use crate::low::{Function, Machine, Phase, remove_dead_code, verify};
 use crate::schedule::Plan;
 use crate::{Error, limits};

@@ -84,7 +84,7 @@ impl Prefetching {
         let values = || index.iter().flat_map(terms).map(|(value, _)| value);
         let moves_with =
             |counter| values().any(|value| self.affine.depth(value) == self.affine.depth(counter));
-        let streams = info.space.is_padded()
+        let streams = info.space.is_laid_out()
             && info.rows.is_none()
             && values().all(|value| !self.b.ty(value).is_vector)
             && self.loops.iter().all(|&(counter, _)| moves_with(counter));

@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashSet;
 
 use super::folding::fill_cells;
+use super::parallel::Regions;
 use crate::ir::{
     Binary, Block, Builder, Extent, Function, Stmt, Table, TableKind, Value, walk_mut,
 };
@@ -24,7 +25,9 @@ struct Uses {
     counters: Option<Vec<Value>>,
 }
 
-pub fn run(function: &mut Function) {
+/// Gives each table that it contracts the counter of the loop whose iterations now reuse it.
+pub fn run(function: &mut Function, regions: &Regions) -> BTreeMap<Table, Value> {
+    let mut contracted = BTreeMap::new();
     let mut tables = BTreeMap::new();
     for (stage, block) in function.stages.iter().enumerate() {
         survey(block, stage, &[], &mut tables);
@@ -34,14 +37,19 @@ pub fn run(function: &mut Function) {
         let counters = counters.unwrap_or_default();
         let is_own = matches!(info.kind, TableKind::Saved | TableKind::Accumulator);
         let has_rest = (2..info.shape.len()).contains(&counters.len());
+        let Some(&last) = counters.last().filter(|&&last| !regions.interleaves(last)) else {
+            continue;
+        };
         if !(is_own && has_rest && info.ty.is_real() && stages.len() == 1) {
             continue;
         }
+        contracted.insert(table, last);
         for length in &mut info.shape[..counters.len()] {
             *length = length.clone().apply(Binary::Min, Extent::Const(1));
         }
         function.rewrite_stages(|b, stage| contract(b, stage, table, &counters, fill));
     }
+    contracted
 }
 
 /// `outer` has the counters of the loops around the block, with `None` for one that takes the lanes.

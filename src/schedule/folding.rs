@@ -11,6 +11,7 @@
 use std::collections::BTreeMap;
 use std::slice;
 
+use super::parallel::Regions;
 use crate::analysis::{AffineForms, Linear};
 use crate::ir::{
     Binary, Builder, Comparison, Extent, For, Function, Op, Stmt, Table, TableKind, Value, walk,
@@ -40,7 +41,7 @@ struct Window {
     rows: i64,
 }
 
-pub fn run(function: &mut Function) -> Folds {
+pub fn run(function: &mut Function, regions: &Regions) -> Folds {
     let mut folds = Folds::new();
     let candidates = candidates(function);
     if candidates.is_empty() {
@@ -51,6 +52,9 @@ pub fn run(function: &mut Function) -> Folds {
     for (table, uses) in candidates {
         let stage = &mut stages[uses.stages[0]];
         let Some(window) = window(stage, &uses, &forms) else { continue };
+        if matches!(&stage[window.position], Stmt::For(range) if regions.shares(range.counter)) {
+            continue;
+        }
         if let (Some(x), Stmt::For(range)) = (uses.fill, &mut stage[window.position]) {
             refill(function, range, table, window.ahead, x);
         }

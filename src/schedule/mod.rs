@@ -6,6 +6,7 @@ mod cost;
 mod divergence;
 mod folding;
 mod lanes;
+pub mod parallel;
 mod plan;
 mod planner;
 pub mod threads;

@@ -1,5 +1,6 @@
 //! One variant of a kernel with every choice made: its lanes, and each table's storage class.
 
+use super::parallel::Parallel;
 use super::{Divergence, Folds, Lanes, Variant};
 use crate::ir::{Float, Function, Stmt, Table, TableKind, Type, walk};
 use crate::low::Machine;
@@ -18,6 +19,8 @@ pub struct Plan {
     pub folds: Folds,
     /// Whether the first stage can fail a guard, before it has added to any gradient.
     pub is_guarded: bool,
+    /// How threads share one item, if they do. Each stage then runs one of its pieces at a time.
+    pub parallel: Option<Parallel>,
 }
 
 /// Where a table's cells are. A cell of the tape or the scratch may hold one number for each lane.
@@ -64,7 +67,17 @@ impl Plan {
                 _ => {}
             }
         }
-        Plan { variant, machine, width, function, divergence, storage, folds, is_guarded }
+        Plan {
+            variant,
+            machine,
+            width,
+            function,
+            divergence,
+            storage,
+            folds,
+            is_guarded,
+            parallel: None,
+        }
     }
 
     /// Whether a group that fails a guard should try the same formats in `f64`.

@@ -33,6 +33,11 @@ impl Variant {
         Variant { is_lean: true, ..Variant::fast(order, Lanes::Loops, 1) }
     }
 
+    /// The one for an item that a team of threads shares.
+    pub fn parallel(self) -> Variant {
+        Variant { is_parallel: true, ..self }
+    }
+
     /// The variant that runs a group again where `f32` was too narrow for it.
     pub fn wide(self) -> Variant {
         Variant { mode: PrecisionMode::Wide, ..self }

@@ -30,5 +30,6 @@ mod readers;
 mod released;
 mod rules;
 mod support;
+mod teams;
 mod verifying;
 mod written_files;

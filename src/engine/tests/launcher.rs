@@ -193,10 +193,11 @@ impl Fixture {
         let task = Task::of(entry);
         self.with_args(|jit, args| {
             // SAFETY: the fixture owns all that the arguments point to.
-            let (variant, varying) = match unsafe { jit.choose(task.order, args) } {
-                Ok(chosen) => chosen,
-                Err(status) => return status,
-            };
+            let (variant, varying) =
+                match unsafe { jit.choose(&ltlc_runtime::Team::NONE, task.order, args) } {
+                    Ok(chosen) => chosen,
+                    Err(status) => return status,
+                };
             let [fast, safe] = [variant, variant.safe()]
                 .map(|v| StandIn { plan: (jit.planner.plan)(v).unwrap(), stage });
             let describe = |context: &StandIn, safe| {

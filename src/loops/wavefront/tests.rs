@@ -76,7 +76,7 @@ fn tables_and_tapes_stay_in_proportion_to_the_cells() {
     let (_, plain) = lower(cookbook::find("dtw").unwrap().source());
     let mut gradient = swept(plain).unwrap();
     ad::gradient(&mut gradient);
-    schedule::contract_storage(&mut gradient);
+    schedule::contract_storage(&mut gradient, &Default::default());
     for shape in
         [[10, 100_000], [100_000, 10], [1, 100_000], [100_000, 1], [257, 257], [1024, 1024]]
     {

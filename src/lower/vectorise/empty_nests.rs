@@ -12,7 +12,15 @@ use crate::low::{Comparison, Rewrite};
 impl Vectoriser<'_> {
     /// A statement of the stage itself, where one more test costs nothing.
     pub(super) fn outermost(&mut self, stmt: &Stmt) {
-        self.unless_any_is_empty(&vital_loops(stmt), stmt);
+        match stmt {
+            // It holds a piece of the stage.
+            Stmt::If(branch) if self.plan.parallel.is_some() => {
+                self.when(self.get(branch.condition), |this| {
+                    branch.then.iter().for_each(|it| this.unless_any_is_empty(&vital_loops(it), it))
+                });
+            }
+            _ => self.unless_any_is_empty(&vital_loops(stmt), stmt),
+        }
     }
 
     fn unless_any_is_empty(&mut self, loops: &[&For], nest: &Stmt) {

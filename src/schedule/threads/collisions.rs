@@ -19,6 +19,7 @@ pub type Collisions = FxHashSet<(Value, Table)>;
 
 /// Two of the statements that write a table, by their places among those, and the loop in which
 /// they may meet. `first` is at most `second`.
+#[derive(Clone)]
 pub struct Meeting {
     pub first: usize,
     pub second: usize,

@@ -11,6 +11,8 @@
 //! The copies always sum to what the table held, since a fill or a store zeroes all but the first.
 //! Only the order of the sum changes, and it is now the same in every run.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashMap;
 
 use super::Mappings;
@@ -34,8 +36,18 @@ struct Split {
 pub fn run(function: &mut Function, folds: &mut Folds, mappings: &Mappings) {
     // Only the last stage has adjoints.
     let Some(stage) = function.stages.last() else { return };
+    let meetings = meetings(stage, &AffineForms::of(function), mappings);
+    split_tables(function, folds, meetings);
+}
+
+/// Splits those tables of the last stage whose meetings a few copies can keep apart.
+pub fn split_tables(
+    function: &mut Function,
+    folds: &mut Folds,
+    meetings: BTreeMap<Table, Vec<Meeting>>,
+) {
     let mut splits = FxHashMap::default();
-    for (table, meetings) in meetings(stage, &AffineForms::of(function), mappings) {
+    for (table, meetings) in meetings {
         let TableInfo { name, kind, ty, shape } = function[table].clone();
         let Some(colours) = colour(&meetings).filter(|_| kind == TableKind::Accumulator) else {
             continue;
@@ -57,7 +69,7 @@ pub fn run(function: &mut Function, folds: &mut Folds, mappings: &Mappings) {
 }
 
 /// A copy for each statement, such that no two that meet share one.
-fn colour(meetings: &[Meeting]) -> Option<Vec<usize>> {
+pub fn colour(meetings: &[Meeting]) -> Option<Vec<usize>> {
     if meetings.iter().any(|meeting| meeting.first == meeting.second) {
         return None;
     }

@@ -17,7 +17,8 @@ mod outline;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub use self::collisions::Collisions;
+pub use self::collisions::{Collisions, Meeting};
+pub use self::gather::{colour, split_tables};
 use super::Plan;
 use crate::analysis::{AffineForms, Bounds};
 use crate::ir::{
@@ -176,13 +177,15 @@ fn walk_loops<'a>(block: &'a [Stmt], mut visit: impl FnMut(&'a For)) {
     });
 }
 
-fn is_parallel(range: &For) -> bool {
-    range.independent && {
-        let updated = FxHashSet::from_iter(outer_vars(&range.body));
-        let reads =
-            |stmt: &Stmt| matches!(stmt, Stmt::Let(_, Op::Read(it)) if updated.contains(it));
-        !contains(&range.body, reads)
-    }
+/// Whether the iterations are still independent, now that reductions are expanded.
+pub fn is_parallel(range: &For) -> bool {
+    range.independent && !reads_own_totals(&range.body)
+}
+
+/// Whether a loop's body reads a variable from outside that it also updates.
+pub fn reads_own_totals(body: &[Stmt]) -> bool {
+    let updated = FxHashSet::from_iter(outer_vars(body));
+    contains(body, |stmt| matches!(stmt, Stmt::Let(_, Op::Read(it)) if updated.contains(it)))
 }
 
 /// For each buffer, the innermost shared loop that holds all of its uses, if there is one.

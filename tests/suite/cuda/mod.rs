@@ -7,28 +7,10 @@ mod libraries;
 mod races;
 
 use fastrand::Rng;
-use ltlc::{KernelKind, Program, Signature, Smoothing, cookbook};
+use ltlc::{KernelKind, Program, Smoothing, cookbook};
 
-use crate::support::dp::{SMOOTHINGS, Tensor, call, example};
+use crate::support::dp::{SMOOTHINGS, call, example, inputs};
 use crate::support::{has_cuda_host, seeds};
-
-/// Two items in which the sizes are these, in turn. Targets are in range, and a DAG is a chain.
-fn inputs(signature: &Signature, sizes: &[usize], rng: &mut Rng) -> Vec<Tensor> {
-    let input = |port: &ltlc::Port| {
-        let extent = |axis: &ltlc::Axis| axis.size.map_or(0, |size| sizes[size % sizes.len()]);
-        let axes = port.shape.iter().map(|axis| (extent(axis) as i64 + axis.offset) as usize);
-        let shape = Vec::from_iter((!port.shared).then_some(2).into_iter().chain(axes));
-        let int = |cell: usize| match port.name.as_str() {
-            "blank" => 0,
-            "parent" | "ends" => cell % shape[1],
-            _ if port.shape.is_empty() => 9 + cell,
-            _ => 1 + cell * cell % 7 % 2,
-        };
-        let data = (0..shape.iter().product()).map(|cell| int(cell) as f64).collect();
-        if port.int { Tensor { data, shape } } else { Tensor::random(&shape, rng) }
-    };
-    signature.inputs.iter().map(input).collect()
-}
 
 /// A seed picks a recurrence of the cookbook, a smoothing and the threads of a block. The sizes lie
 /// on both sides of a warp.

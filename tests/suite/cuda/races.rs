@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use ltlc::{Program, cookbook};
 
-use super::inputs;
+use crate::support::dp::inputs;
 use crate::support::{Folder, Run, tool};
 
 /// A compiler that edits the text first.

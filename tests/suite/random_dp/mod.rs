@@ -143,6 +143,30 @@ fn native_code_matches_the_interpreter_for_each_instruction_set() {
     });
 }
 
+/// A seed picks the size of the team too.
+fn team_of(case: &Case) -> usize {
+    2 + (case.seed / 2 % 3) as usize
+}
+
+#[test]
+fn a_team_of_threads_matches_the_interpreter() {
+    for_cases(24, Case::valid, |case| match case.seed % 2 {
+        0 => case
+            .agrees_with_interpreter(|it| Ok(it.jit::<f32>("f")?.with_eager_team(team_of(case)))),
+        _ => case.agrees_with_interpreter(|it| {
+            Ok(it.interpret_low::<f64>("f", 8)?.with_eager_team(team_of(case)))
+        }),
+    });
+}
+
+/// `teams` runs it under ThreadSanitizer too.
+#[test]
+fn a_team_of_threads_matches_the_interpreter_in_native_code() {
+    for_cases(if has_native() { 2 } else { 0 }, Case::valid, |case| {
+        case.agrees_with_interpreter(|it| Ok(it.native::<f32>("f")?.with_eager_team(team_of(case))))
+    });
+}
+
 #[test]
 fn cuda_code_matches_the_interpreter() {
     for_cases(if has_cuda_host() { 4 } else { 0 }, Case::valid, |case| match case.seed % 2 {
@@ -205,6 +229,19 @@ fn a_broken_check_is_always_an_error() {
         names_a_fault(case, &lowered.err().ok_or("the low-level IR gave a result")?)?;
         let compiled = batch.run(dp, &program.jit::<f32>("f")?, job);
         names_a_fault(case, &compiled.err().ok_or("the JIT gave a result")?)
+    });
+}
+
+#[test]
+fn a_broken_check_stops_a_whole_team() {
+    for_cases(27, Case::broken, |case| {
+        let program = match case.program() {
+            Ok(program) => program,
+            Err(refusal) => return is_refusal(&refusal),
+        };
+        let kernel = program.jit::<f32>("f")?.with_eager_team(team_of(case));
+        let outcome = case.batch.run(&case.dp, &kernel, JOBS[(case.seed / 9 % 3) as usize]);
+        names_a_fault(case, &outcome.err().ok_or("the team gave a result")?)
     });
 }
 

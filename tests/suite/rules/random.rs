@@ -7,7 +7,7 @@ use ltlc::{Kernel, Options, Program, Real};
 use super::batch::{Batch, OUTPUTS, Results};
 use super::formula::{ATOMS, Forms, Formula, Untils, source};
 use super::reference::{Gamma, log_odds, truths};
-use crate::support::{error_of, has_cuda_host, seeds};
+use crate::support::{error_of, has_cuda_host, has_native, seeds};
 
 /// Either side of the edges of a vector, and of a block of frames.
 const LENGTHS: [usize; 12] = [1, 2, 3, 4, 5, 9, 17, 70, 127, 128, 129, 261];
@@ -68,6 +68,12 @@ impl Case {
 
     fn assert_jit_gives<T: Real>(&self, program: &Program, exact: &Results) {
         self.assert_gives(program.jit::<T>("rules").unwrap(), exact);
+    }
+
+    fn assert_team_is_right(&self, kernel: Kernel<f32>, seed: u64) {
+        let exact =
+            self.batch.run(&self.program().interpret::<f64>("rules").unwrap(), &OUTPUTS, None);
+        self.assert_gives(kernel.with_eager_team(2 + seed as usize % 3), &exact);
     }
 
     fn assert_gives<T: Real>(&self, kernel: Kernel<T>, exact: &Results) {
@@ -208,6 +214,23 @@ fn comparisons_that_differ_in_their_numbers_score_as_each_does_alone() {
     let exact = exact(&program, &OUTPUTS);
     case.assert_jit_gives::<f32>(&program, &exact);
     case.assert_gives(program.interpret_low::<f64>("rules", 8).unwrap(), &exact);
+}
+
+#[test]
+fn a_team_of_threads_agrees_with_the_interpreter() {
+    for seed in seeds(6) {
+        let case = Case::of_any_kind(seed);
+        case.assert_team_is_right(case.program().jit::<f32>("rules").unwrap(), seed);
+    }
+}
+
+/// `teams` runs it under ThreadSanitizer too.
+#[test]
+fn a_team_of_threads_agrees_with_the_interpreter_in_native_code() {
+    for seed in seeds(if has_native() { 1 } else { 0 }) {
+        let case = Case::of_any_kind(seed);
+        case.assert_team_is_right(case.program().auto::<f32>("rules").unwrap(), seed);
+    }
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Calling a `dp` or a `graph` on plain vectors, and the reference of listing every structure.
 
 use fastrand::Rng;
-use ltlc::{Error, Kernel, Options, Program, Real, Smoothing, View, cookbook};
+use ltlc::{Error, Kernel, Options, Program, Real, Signature, Smoothing, View, cookbook};
 
 pub use super::numbers::SMOOTHINGS;
 use super::numbers::{error_bounds, error_of};
@@ -65,6 +65,24 @@ impl Results {
 /// A program of the cookbook.
 pub fn example(name: &str, smoothing: Smoothing) -> Program {
     Options::default().smoothing(smoothing).parse(cookbook::find(name).unwrap().source()).unwrap()
+}
+
+/// Two items in which the sizes are these, in turn. Targets are in range, and a DAG is a chain.
+pub fn inputs(signature: &Signature, sizes: &[usize], rng: &mut Rng) -> Vec<Tensor> {
+    let input = |port: &ltlc::Port| {
+        let extent = |axis: &ltlc::Axis| axis.size.map_or(0, |size| sizes[size % sizes.len()]);
+        let axes = port.shape.iter().map(|axis| (extent(axis) as i64 + axis.offset) as usize);
+        let shape = Vec::from_iter((!port.shared).then_some(2).into_iter().chain(axes));
+        let int = |cell: usize| match port.name.as_str() {
+            "blank" => 0,
+            "parent" | "ends" => cell % shape[1],
+            _ if port.shape.is_empty() => 9 + cell,
+            _ => 1 + cell * cell % 7 % 2,
+        };
+        let data = (0..shape.iter().product()).map(|cell| int(cell) as f64).collect();
+        if port.int { Tensor { data, shape } } else { Tensor::random(&shape, rng) }
+    };
+    signature.inputs.iter().map(input).collect()
 }
 
 /// The interpreter and the JIT, for a program's first kernel.

@@ -1,0 +1,96 @@
+//! How many instructions a block runs, roughly, as a function of the sizes.
+
+use crate::analysis::Bounds;
+use crate::ir::{Extent, For, Stmt, Table};
+
+/// The length of a loop that data decide.
+const UNKNOWN_TRIPS: i64 = 16;
+/// Starting a loop, and the masked round that ends one with lanes.
+const LOOP_SETUP: f64 = 10.0;
+
+/// An item's sizes and `int` scalars.
+pub struct Sizes<'a> {
+    pub size: &'a dyn Fn(usize) -> i64,
+    pub scalar: &'a dyn Fn(Table) -> i64,
+}
+
+#[derive(Debug, Default)]
+pub struct Work {
+    statements: f64,
+    loops: Vec<Repeated>,
+}
+
+#[derive(Debug)]
+struct Repeated {
+    trips: Extent,
+    /// How many times the body runs for each trip.
+    share: f64,
+    body: Work,
+}
+
+pub struct Estimator {
+    pub bounds: Bounds,
+    pub width: usize,
+}
+
+impl Estimator {
+    pub fn of(&self, block: &[Stmt]) -> Work {
+        let mut work = Work::default();
+        self.add(&mut work, block, 1.0);
+        work
+    }
+
+    pub fn of_loop(&self, range: &For) -> Work {
+        Work { statements: LOOP_SETUP, loops: vec![self.repeated(range, 1.0)] }
+    }
+
+    pub fn trips(&self, range: &For) -> Extent {
+        self.bounds.trips(range.counter).unwrap_or(Extent::Const(UNKNOWN_TRIPS))
+    }
+
+    fn repeated(&self, range: &For, share: f64) -> Repeated {
+        let share = if range.lanes { share / self.width as f64 } else { share };
+        Repeated { trips: self.trips(range), share, body: self.of(&range.body) }
+    }
+
+    fn add(&self, work: &mut Work, block: &[Stmt], share: f64) {
+        for stmt in block {
+            work.statements += share;
+            match stmt {
+                Stmt::For(range) => {
+                    work.statements += share * LOOP_SETUP;
+                    work.loops.push(self.repeated(range, share));
+                }
+                _ => {
+                    let blocks = stmt.blocks();
+                    let share = share / blocks.len().max(1) as f64;
+                    blocks.into_iter().for_each(|inner| self.add(work, inner, share));
+                }
+            }
+        }
+    }
+}
+
+impl Repeated {
+    fn trips(&self, sizes: &Sizes) -> f64 {
+        self.trips.evaluate(&sizes.size, &sizes.scalar).max(0) as f64
+    }
+}
+
+impl Work {
+    pub fn at(&self, sizes: &Sizes) -> f64 {
+        let of_loop = |each: &Repeated| each.trips(sizes) * each.share * each.body.at(sizes);
+        self.statements + self.loops.iter().map(of_loop).sum::<f64>()
+    }
+
+    /// Whether no loop inside its outermost ones ever runs.
+    pub fn is_idle(&self, sizes: &Sizes) -> bool {
+        self.loops.iter().flat_map(|outer| &outer.body.loops).all(|inner| inner.trips(sizes) == 0.0)
+    }
+
+    /// Whether it is less than this even where every size is as large as it can be.
+    pub fn is_below(&self, work: f64) -> bool {
+        let largest = ltlc_runtime::abi::MAX_SIZE;
+        self.at(&Sizes { size: &|_| largest, scalar: &|_| largest }) < work
+    }
+}
