@@ -3,10 +3,11 @@
 
 use crate::abi::{MAX_SIZE, Role};
 use crate::arguments::Arguments;
+use crate::buffers::Bytes;
 use crate::error::refuse;
 use crate::shape::Shape;
 use crate::view::RawView;
-use crate::{Axis, Error, KernelKind, Port, Signature};
+use crate::{Axis, Error, KernelKind, Port, Signature, SizeFormula};
 
 pub(crate) struct Binding<'a> {
     pub signature: &'a Signature,
@@ -41,6 +42,7 @@ impl<'a> Binding<'a> {
         for (size, lengths) in arguments.lengths.iter().enumerate() {
             lengths.map_or(Ok(()), |lengths| binding.check_lengths(size, lengths))?;
         }
+        binding.size_outputs(arguments)?;
         Ok(binding)
     }
 
@@ -70,6 +72,25 @@ impl<'a> Binding<'a> {
         let extent = |axis: &Axis| axis.size.map_or(0, |size| self.sizes[size]) + axis.offset;
         let extents = port.shape.iter().map(|axis| extent(axis).max(0) as usize);
         Shape::new(self.batch.filter(|_| !port.shared).into_iter().chain(extents))
+    }
+
+    /// A table that is an output may be far larger than any input, so it has a table's limit.
+    pub fn check_output_tables(&self, cell_bytes: usize, limit: u64) -> Result<(), Error> {
+        for port in self.signature.outputs.iter().filter(|_| self.signature.kind == KernelKind::Dp)
+        {
+            let bytes = self.full_shape(port)?.count().saturating_mul(cell_bytes) as u64;
+            if bytes > limit && !port.shape.is_empty() {
+                let message = format!(
+                    "the output `{}` needs {} of memory, over the limit of {}\n  = hint: use smaller \
+                     inputs, or raise the limit (`max_memory`, or `--max-memory`)",
+                    port.name,
+                    Bytes(bytes),
+                    Bytes(limit)
+                );
+                return Err(Error::new(crate::ErrorKind::Memory, message));
+            }
+        }
+        Ok(())
     }
 
     fn push(&mut self, role: Role, index: usize, view: RawView<'a>) {
@@ -158,6 +179,38 @@ impl<'a> Binding<'a> {
                     port.name
                 );
             }
+        }
+        Ok(())
+    }
+
+    /// Makes each axis of an output table long enough for every item.
+    fn size_outputs(&mut self, arguments: &Arguments) -> Result<(), Error> {
+        for SizeFormula { size, formula } in &self.signature.formulas {
+            let mut longest = 0;
+            for item in 0..self.items().max(1) {
+                let scalar = |input: usize| {
+                    // SAFETY: a formula names only `int` scalars, whose views hold `i64`s.
+                    arguments.inputs[input].map_or(0, |view| unsafe { view.scalar(item) })
+                };
+                let padded = |size: usize| self.sizes[size];
+                let own = |size: usize| match arguments.lengths[size].and_then(|it| it.get(item)) {
+                    Some(&length) => length.min(padded(size) as usize) as i64,
+                    None => padded(size),
+                };
+                let lengths = [formula.evaluate(&padded, &scalar), formula.evaluate(&own, &scalar)];
+                longest = lengths.into_iter().flatten().fold(longest, i64::max);
+            }
+            let name = &self.signature.sizes[*size];
+            let mut axes = self.signature.inputs.iter().flat_map(|input| &input.shape);
+            if axes.any(|axis| axis.size == Some(*size)) && self.sizes[*size] != longest {
+                refuse!("`{name}` is {longest}, but an input has it as {}", self.sizes[*size]);
+            }
+            if longest > MAX_SIZE {
+                refuse!(
+                    "an output's axis `{name}` would be {longest}, over the limit of {MAX_SIZE}"
+                );
+            }
+            self.sizes[*size] = longest;
         }
         Ok(())
     }

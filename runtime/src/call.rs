@@ -21,8 +21,8 @@ use crate::{Array, Arrays, Error, ErrorKind, Kernel, Real, View};
 #[derive(Clone)]
 #[must_use = "a call does nothing until it is run"]
 pub struct Call<'a, T> {
-    kernel: Kernel<T>,
-    arguments: Result<Arguments<'a>, Error>,
+    pub(crate) kernel: Kernel<T>,
+    pub(crate) arguments: Result<Arguments<'a>, Error>,
 }
 
 impl<T: Real> Kernel<T> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::buffers::Pool;
 use crate::threads::Pace;
+use crate::walks::Rooms;
 use crate::{Backend, Real, Signature};
 
 /// Rules, a dynamic program or a graph, ready to [call](Kernel::call) in precision `T`.
@@ -21,6 +22,7 @@ pub(crate) struct Compiled<T> {
     pub paces: [Pace; 5],
     /// The threads that share every item, however small, if the kernel is for tests.
     pub eager_team: Option<usize>,
+    pub rooms: Rooms,
 }
 
 impl<T: Real> Kernel<T> {
@@ -29,8 +31,8 @@ impl<T: Real> Kernel<T> {
     #[doc(hidden)]
     pub unsafe fn new(signature: Signature, backend: Arc<dyn Backend>) -> Kernel<T> {
         let signature = Arc::new(signature);
-        let (pool, paces) = Default::default();
-        Kernel(Arc::new(Compiled { signature, backend, pool, paces, eager_team: None }))
+        let (pool, paces, rooms) = Default::default();
+        Kernel(Arc::new(Compiled { signature, backend, pool, paces, rooms, eager_team: None }))
     }
 
     /// For tests: a kernel that runs items one after another, each on this many threads.
@@ -38,8 +40,15 @@ impl<T: Real> Kernel<T> {
     pub fn with_eager_team(&self, threads: usize) -> Kernel<T> {
         let signature = self.0.signature.clone();
         let backend = self.0.backend.clone();
-        let (pool, paces) = Default::default();
-        Kernel(Arc::new(Compiled { signature, backend, pool, paces, eager_team: Some(threads) }))
+        let (pool, paces, rooms) = Default::default();
+        Kernel(Arc::new(Compiled {
+            signature,
+            backend,
+            pool,
+            paces,
+            rooms,
+            eager_team: Some(threads),
+        }))
     }
 
     /// What the kernel takes and gives.

@@ -38,7 +38,9 @@ pub(crate) struct SavedTape<T> {
 
 impl<'a, T: Real> Launch<'a, T> {
     pub fn new(kernel: &'a Kernel<T>, arguments: &'a Arguments, job: Job) -> Result<Self, Error> {
-        Ok(Launch { kernel, arguments, job, binding: Binding::new(kernel.signature(), arguments)? })
+        let binding = Binding::new(kernel.signature(), arguments)?;
+        binding.check_output_tables(size_of::<T>(), arguments.max_memory)?;
+        Ok(Launch { kernel, arguments, job, binding })
     }
 
     pub fn matches(&self, saved: &SavedTape<T>) -> bool {

@@ -23,9 +23,11 @@ mod binding;
 mod buffers;
 mod call;
 mod choice;
+mod derivations;
 mod element;
 mod error;
 mod float_modes;
+mod formula;
 mod kernel;
 mod launch;
 mod library;
@@ -38,6 +40,8 @@ mod tasks;
 mod team;
 mod threads;
 mod view;
+#[doc(hidden)]
+pub mod walks;
 
 pub use array::{Array, Arrays};
 #[doc(hidden)]
@@ -45,10 +49,14 @@ pub use backend::Backend;
 pub use call::{Call, FirstOrder, Pass, SecondOrder, Tape};
 #[doc(hidden)]
 pub use choice::Choice;
+pub use derivations::Derivations;
 pub use element::Real;
 pub use error::{Error, ErrorKind};
 #[doc(hidden)]
 pub use float_modes::with_default_float_modes;
+pub use formula::SizeFormula;
+#[doc(hidden)]
+pub use formula::{Formula, Operator};
 pub use kernel::Kernel;
 pub use library::Library;
 pub use manifest::Manifest;

@@ -4,9 +4,9 @@ use std::fmt::Display;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
 use crate::abi::Role;
 use crate::error::refuse;
+use crate::{Error, SizeFormula};
 
 /// A kernel's inputs, outputs and compile-time choices.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,9 +21,13 @@ pub struct Signature {
     /// Which of the sizes are sums of others, as in `x: [N + M]`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sums: Vec<SizeSum>,
+    /// Which of the sizes are the lengths of an output table's axes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub formulas: Vec<SizeFormula>,
     /// In the order of the source.
     pub inputs: Vec<Port>,
-    /// `rules`, `score`, `loss` and `mean_loss` for rules, and else `value`.
+    /// `rules`, `score`, `loss` and `mean_loss` for rules, and else `value`, then those that
+    /// `output` names.
     pub outputs: Vec<Port>,
     /// The name of each row of `logits`.
     pub atoms: Vec<String>,
@@ -51,6 +55,7 @@ impl Signature {
             kind,
             sizes: Vec::new(),
             sums: Vec::new(),
+            formulas: Vec::new(),
             inputs: Vec::new(),
             outputs: Vec::new(),
             atoms: Vec::new(),
@@ -69,11 +74,13 @@ impl Signature {
         i64::from(self.kind == KernelKind::Rules)
     }
 
-    /// Whether a `shared` input uses the size, so that it cannot differ between items.
+    /// Whether the size cannot differ between items: a `shared` input uses it, or a formula gives it.
     #[doc(hidden)]
     pub fn is_shared_size(&self, size: usize) -> bool {
-        let shared = self.inputs.iter().filter(|input| input.shared);
-        shared.flat_map(|input| &input.shape).any(|axis| axis.size == Some(size))
+        let has_it = |input: &&Port| input.shape.iter().any(|axis| axis.size == Some(size));
+        let mut users = self.inputs.iter().filter(has_it);
+        let is_formula = self.formulas.iter().any(|formula| formula.size == size);
+        is_formula || users.any(|input| input.shared)
     }
 
     /// An axis as the source writes it: `N + 1`.
@@ -106,7 +113,8 @@ impl Signature {
     }
 
     pub(crate) fn size(&self, name: &str) -> Result<usize, Error> {
-        self.position("size", self.sizes.iter(), name)
+        let given = self.formulas.first().map_or(self.sizes.len(), |first| first.size);
+        self.position("size", self.sizes[..given].iter(), name)
     }
 
     fn position<'a>(

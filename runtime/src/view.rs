@@ -152,6 +152,15 @@ impl RawView<'_> {
         self
     }
 
+    /// An item's value of an `int` scalar, with or without a batch axis, or 0 if there is no such item.
+    ///
+    /// # Safety
+    /// The elements must be `i64`s.
+    pub unsafe fn scalar(self, item: usize) -> i64 {
+        let view = View::<i64> { raw: self, element: PhantomData };
+        view.get(&[]).or_else(|| view.get(&[item])).copied().unwrap_or(0)
+    }
+
     /// The ABI's form, which points into `self`.
     pub fn buffer(&self) -> Buffer {
         Buffer { data: self.data.cast_mut(), strides: self.strides.as_ptr() }
