@@ -8,6 +8,7 @@ pub mod candle;
 mod check;
 pub mod cookbook;
 pub mod cuda;
+mod derive;
 mod diag;
 mod driver;
 mod editor;
@@ -38,10 +39,11 @@ mod syntax;
 mod tools;
 
 pub use check::read_atoms;
+pub use derive::Derived;
 pub use ltlc_runtime::{
-    Array, Arrays, Axis, Call, Check, Compat, Error, ErrorKind, FirstOrder, Kernel, KernelKind,
-    Library, Manifest, Pass, Port, Real, Scores, SecondOrder, Signature, SizeSum, Smoothing, Tape,
-    View,
+    Array, Arrays, Axis, Call, Check, Compat, Derivations, Error, ErrorKind, FirstOrder, Kernel,
+    KernelKind, Library, Manifest, Pass, Port, Real, Scores, SecondOrder, Signature, SizeFormula,
+    SizeSum, Smoothing, Tape, View,
 };
 pub use options::Options;
 pub use program::{Program, Snapshot};

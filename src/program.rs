@@ -7,7 +7,9 @@ use std::sync::Arc;
 
 use ltlc_runtime::{Error, ErrorKind, Signature};
 
+use crate::check::dp::Origins;
 use crate::check::{self, CheckedKernel, Files, Folder};
+use crate::derive::{self, Derived, Paths};
 use crate::diag::{Diagnostic, Diagnostics, Source, code, list};
 use crate::ir::Function;
 use crate::logic::RuleSet;
@@ -114,6 +116,45 @@ impl Program {
         &self.0.signatures
     }
 
+    /// A program whose only kernel is derived from the one of this name, and keeps the name.
+    ///
+    /// ```
+    /// let program = ltlc::Program::from_source("dp f(x: [N]) { return max(x[i] for i in 0..N) }")?;
+    /// let kernel = program.derive("f", ltlc::Derived::Entropy)?.jit::<f64>("f")?;
+    /// let outputs = kernel.call().input("x", &[3.0, 3.0]).value()?;
+    /// assert!((outputs.get("entropy")?[0] - 2f64.ln()).abs() < 1e-12);
+    /// # Ok::<(), ltlc::Error>(())
+    /// ```
+    pub fn derive(&self, kernel: &str, derived: Derived) -> Result<Program, Error> {
+        let (mut signature, mut function) = self.lower(kernel)?;
+        let origins = self.origins(kernel)?;
+        with_deep_stack(|| derive::apply(derived, &mut signature, &mut function, origins))
+            .map_err(|error| error.in_file(&self.0.source))?;
+        Ok(Program(Arc::new(Contents {
+            signatures: vec![signature],
+            kernels: vec![CheckedKernel::Derived(function)],
+            warnings: Vec::new(),
+            options: self.0.options.clone(),
+            source: self.0.source.clone(),
+            files: self.0.files.clone(),
+        })))
+    }
+
+    /// How the value of the kernel of this name follows from its choices, if it is a path program.
+    pub(crate) fn paths(&self, kernel: &str) -> Result<Paths<'_>, Error> {
+        let (signature, function) = self.lower(kernel)?;
+        let origins = self.origins(kernel)?;
+        let paths = with_deep_stack(|| derive::paths(&signature, &function, origins));
+        Ok(paths.map_err(|error| error.in_file(&self.0.source))?)
+    }
+
+    fn origins(&self, kernel: &str) -> Result<Option<&Origins>, Error> {
+        Ok(match &self.0.kernels[self.position(kernel)?] {
+            CheckedKernel::Core(_, origins) => Some(origins),
+            _ => None,
+        })
+    }
+
     #[doc(hidden)]
     pub fn snapshot(&self) -> Snapshot {
         let files = self.0.files.iter().map(|(path, file)| (path.clone(), file.text().to_owned()));
@@ -161,7 +202,9 @@ impl Program {
             CheckedKernel::Rules(_) => {
                 self.rule_set().map(|set| set.lower(self.options().runs("sharing")))
             }
-            CheckedKernel::Core(function) => Ok(function.clone()),
+            CheckedKernel::Core(function, _) | CheckedKernel::Derived(function) => {
+                Ok(function.clone())
+            }
         })?;
         Ok((self.signatures()[index].clone(), function))
     }

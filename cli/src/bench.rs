@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use ltlc::Error;
 use serde_json::json;
 
-use super::job::{Directions, Float, Job, JobArgs};
+use super::job::{Float, Job, JobArgs};
+use super::requests::Requests;
 use super::source::Dtype;
 use super::terminal::{counted, print, print_json};
 
@@ -22,13 +23,13 @@ pub struct Args {
     #[command(flatten)]
     job: JobArgs,
     #[command(flatten)]
-    directions: Directions,
+    requests: Requests,
 }
 
 pub fn main(mut args: Args) -> Result<(), Error> {
     args.job.engine.prefer_speed();
-    let opened = args.job.open(&args.directions.hvp)?;
-    args.job.warn_of_idle_output(&args.directions);
+    let opened = args.job.open(&args.requests)?;
+    args.job.warn_of_idle_output(&args.requests);
     let (compiling, calls) = match opened.dtype() {
         Dtype::F32 => measure(&opened.read::<f32>()?)?,
         Dtype::F64 => measure(&opened.read::<f64>()?)?,

@@ -47,6 +47,7 @@ enum Executor {
 }
 
 /// Where kernels come from.
+#[derive(Clone)]
 pub enum Code {
     Program(Program),
     Library(Library),

@@ -16,6 +16,10 @@ pub enum Given {
 }
 
 impl Given {
+    pub fn file(path: &Path, tables: &TableFlags) -> Result<Given, Error> {
+        Ok(Given::File(path.to_owned(), Box::new(ArrayFile::open(path, tables)?)))
+    }
+
     /// The bytes of each value, for an `.npy` of reals.
     pub fn float_bytes(&self) -> Option<u64> {
         match self {
@@ -32,14 +36,21 @@ impl Given {
         time_major: bool,
     ) -> Result<(Array<T>, Option<Layout>), Error> {
         match self {
-            Given::Number { text, real } => {
-                let value = text.parse().map_or_else(|_| T::from_real(real), T::from_int);
-                let value = value.map_err(|why| misuse(format!("`{}`: {why}", port.name)))?;
-                Ok((Array::scalar(value), None))
-            }
             Given::File(path, file) if signature.kind == KernelKind::Rules => {
                 let (array, layout) = logits::read(*file, &path, signature, time_major)?;
                 Ok((array, Some(layout)))
+            }
+            _ => Ok((self.read_as_it_is(port)?, None)),
+        }
+    }
+
+    /// The array for any port but the logits of rules.
+    pub fn read_as_it_is<T: Element>(self, port: &Port) -> Result<Array<T>, Error> {
+        match self {
+            Given::Number { text, real } => {
+                let value = text.parse().map_or_else(|_| T::from_real(real), T::from_int);
+                let value = value.map_err(|why| misuse(format!("`{}`: {why}", port.name)))?;
+                Ok(Array::scalar(value))
             }
             Given::File(_, file) if matches!(*file, ArrayFile::Table(_)) => {
                 // A table has two axes even where it means a vector or a number.
@@ -49,9 +60,9 @@ impl Given {
                 {
                     array.shape.remove(axis);
                 }
-                Ok((array, None))
+                Ok(array)
             }
-            Given::File(_, file) => Ok((file.into_array()?, None)),
+            Given::File(_, file) => file.into_array(),
         }
     }
 }
@@ -75,7 +86,7 @@ pub fn open(
                 let port = declaration(port, signature);
                 return Err(misuse(format!("`{port}` needs a file, not the number {text}")));
             }
-            _ => Given::File(text.into(), Box::new(ArrayFile::open(Path::new(text), tables)?)),
+            _ => Given::file(Path::new(text), tables)?,
         });
     }
     Ok(given)

@@ -4,13 +4,14 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use ltlc::{Error, KernelKind, Signature, internals};
-use ltlc_runtime::{Arrays, Call, Kernel, Real, View};
+use ltlc_runtime::{Arrays, Call, Derivations, Kernel, Real, View};
 use serde_json::Value;
 
 use super::data::{Array, Element, TableFlags};
 use super::engine::{Code, Engine};
 use super::inputs::{self, Given};
 use super::logits::{self, Layout};
+use super::requests::{Codes, Requests};
 use super::source::{Dtype, SourceArgs};
 use super::terminal::{misuse, warn};
 
@@ -48,27 +49,24 @@ pub struct JobArgs {
     pub engine: Engine,
 }
 
-#[derive(clap::Args)]
-pub struct Directions {
-    /// A direction for the Hessian-vector product, zero for inputs not named; implies --grad
-    #[arg(long, value_name = "NAME=INPUT", help_heading = "Derivatives")]
-    pub hvp: Vec<String>,
-}
-
 /// The program is checked and the files are open, which settles the precision.
 pub struct Opened<'a> {
     args: &'a JobArgs,
+    requests: &'a Requests,
     code: Code,
     signature: Signature,
+    codes: Codes,
     inputs: Vec<Given>,
     directions: Vec<Option<Given>>,
+    cotangent: Option<Given>,
     loading: Duration,
 }
 
 impl JobArgs {
-    pub fn open(&self, directions: &[String]) -> Result<Opened<'_>, Error> {
+    pub fn open<'a>(&'a self, requests: &'a Requests) -> Result<Opened<'a>, Error> {
         let start = Instant::now();
         let (code, signature) = self.engine.load(&self.source)?;
+        let codes = requests.derive(&code, &signature)?;
         let loading = start.elapsed();
         if self.time_major && signature.kind != KernelKind::Rules {
             let name = &signature.name;
@@ -76,10 +74,11 @@ impl JobArgs {
                 "`--time-major` is for the logits of rules, not for `{name}`"
             )));
         }
+        let main = &codes.main.1;
         if let Some(of) = &self.of
-            && signature.outputs.iter().all(|port| port.name != *of)
+            && main.outputs.iter().all(|port| port.name != *of)
         {
-            let outputs = inputs::declarations(&signature.outputs, &signature);
+            let outputs = inputs::declarations(&main.outputs, main);
             return Err(misuse(format!("no output is named `{of}`; there are {outputs}")));
         }
         let given = inputs::open(&self.inputs, &signature, &self.tables)?
@@ -92,22 +91,46 @@ impl JobArgs {
             given.ok_or_else(|| misuse(missing))
         });
         let inputs = inputs.collect::<Result<_, _>>()?;
-        let directions = inputs::open(directions, &signature, &self.tables)?;
-        Ok(Opened { args: self, code, signature, inputs, directions, loading })
+        let directions = inputs::open(&requests.hvp, &signature, &self.tables)?;
+        let cotangent = requests.cotangent.as_ref().map(|path| Given::file(path, &self.tables));
+        let cotangent = cotangent.transpose()?;
+        Ok(Opened {
+            args: self,
+            requests,
+            code,
+            signature,
+            codes,
+            inputs,
+            directions,
+            cotangent,
+            loading,
+        })
     }
 
-    pub fn warn_of_idle_output(&self, directions: &Directions) {
-        if self.of.is_some() && !self.grad && directions.hvp.is_empty() {
+    /// The output that is differentiated.
+    fn of(&self, signature: &Signature) -> &str {
+        self.of.as_deref().unwrap_or(if signature.kind == KernelKind::Rules {
+            "loss"
+        } else {
+            "value"
+        })
+    }
+
+    pub fn warn_of_idle_output(&self, requests: &Requests) {
+        if self.of.is_some() && !self.grad && !requests.implies_gradient() {
             warn("`--of` does nothing without `--grad` or `--hvp`");
         }
     }
 }
 
 impl<'a> Opened<'a> {
+    fn given(&self) -> impl Iterator<Item = &Given> {
+        self.inputs.iter().chain(self.directions.iter().flatten()).chain(&self.cotangent)
+    }
+
     /// The files that the program and its inputs come from.
     pub fn files(&self) -> Vec<PathBuf> {
-        let given = self.inputs.iter().chain(self.directions.iter().flatten());
-        let inputs = given.filter_map(|given| match given {
+        let inputs = self.given().filter_map(|given| match given {
             Given::File(path, _) => Some(path.clone()),
             Given::Number { .. } => None,
         });
@@ -121,14 +144,13 @@ impl<'a> Opened<'a> {
     }
 
     pub fn dtype(&self) -> Dtype {
-        let given = self.inputs.iter().chain(self.directions.iter().flatten());
-        let widest = given.filter_map(Given::float_bytes).max();
+        let widest = self.given().filter_map(Given::float_bytes).max();
         let is_narrow = widest.is_some_and(|bytes| bytes <= 4);
         self.args.dtype.unwrap_or(if is_narrow { Dtype::F32 } else { Dtype::F64 })
     }
 
     pub fn read<T: Float>(self) -> Result<Job<'a, T>, Error> {
-        let Opened { args, code, signature, .. } = self;
+        let Opened { args, requests, code, signature, codes, .. } = self;
         let mut inputs = Vec::new();
         let mut directions = Vec::new();
         let mut layout = None;
@@ -167,27 +189,67 @@ impl<'a> Opened<'a> {
             let lengths = lengths.first().map_or(&[][..], |(_, lengths)| lengths);
             logits::refuse_sigmoids(program, array, lengths)?;
         }
+        let (main, derived) = &codes.main;
+        let of = derived.outputs.iter().find(|port| port.name == args.of(derived));
+        let cotangent = match self.cotangent.zip(of) {
+            Some((given, port)) => given.read_as_it_is(port)?,
+            None => Array::scalar(T::from_f64(1.0)),
+        };
+        if requests.learns() {
+            inputs.push(Values::Real(Array::scalar(T::from_f64(signature.parameter))));
+        }
         let start = Instant::now();
-        let kernel = args.engine.kernel(&code, &signature.name)?;
+        let load = |code: &Code| args.engine.kernel(code, &signature.name);
+        let kernel = load(main)?;
+        let ranker = codes.best.as_ref().map(load).transpose()?;
+        let sampler = codes.samples.as_ref().map(load).transpose()?;
         let loading = self.loading + start.elapsed();
-        Ok(Job { args, code, kernel, inputs, directions, lengths, layout, loading })
+        Ok(Job {
+            args,
+            requests,
+            code,
+            kernel,
+            ranker,
+            sampler,
+            inputs,
+            directions,
+            cotangent,
+            lengths,
+            layout,
+            loading,
+        })
     }
 }
 
-/// The array of one input.
+/// The array of one input or result.
 pub enum Values<T> {
     Real(Array<T>),
     Int(Array<i64>),
 }
 
+impl<T> Values<T> {
+    pub fn shape(&self) -> &[usize] {
+        match self {
+            Values::Real(array) => &array.shape,
+            Values::Int(array) => &array.shape,
+        }
+    }
+}
+
 /// A call, ready to be made any number of times.
 pub struct Job<'a, T> {
     pub args: &'a JobArgs,
+    requests: &'a Requests,
+    /// As it was written.
     pub code: Code,
     pub kernel: Kernel<T>,
+    /// For `--best` and `--samples`.
+    ranker: Option<Kernel<T>>,
+    sampler: Option<Kernel<T>>,
     /// In the signature's order.
     pub inputs: Vec<Values<T>>,
     directions: Vec<(String, Array<T>)>,
+    cotangent: Array<T>,
     pub lengths: Vec<(String, Vec<usize>)>,
     /// That of the logits, for rules.
     pub layout: Option<Layout>,
@@ -196,22 +258,31 @@ pub struct Job<'a, T> {
 }
 
 /// What a call gives, in the kernel's layout.
-pub struct Results<T> {
+pub struct Results<T: Float> {
     pub outputs: Arrays<T>,
     pub gradients: Option<Arrays<T>>,
     pub hvps: Option<Arrays<T>>,
+    pub best: Option<Derivations<T>>,
+    pub samples: Option<Derivations<T>>,
 }
 
 impl<T: Float> Job<'_, T> {
     /// The output that is differentiated.
     pub fn of(&self) -> &str {
-        let is_rules = self.kernel.signature().kind == KernelKind::Rules;
-        self.args.of.as_deref().unwrap_or(if is_rules { "loss" } else { "value" })
+        self.args.of(self.kernel.signature())
     }
 
     pub fn call(&self) -> Result<Call<'_, T>, Error> {
-        let mut call = self.args.engine.call(&self.kernel, &self.args.source);
-        for (port, values) in self.kernel.signature().inputs.iter().zip(&self.inputs) {
+        self.call_of(&self.kernel, &self.inputs)
+    }
+
+    fn call_of<'c>(
+        &'c self,
+        kernel: &Kernel<T>,
+        inputs: &'c [Values<T>],
+    ) -> Result<Call<'c, T>, Error> {
+        let mut call = self.args.engine.call(kernel, &self.args.source);
+        for (port, values) in kernel.signature().inputs.iter().zip(inputs) {
             call = match values {
                 Values::Real(array) => {
                     call.input(&port.name, View::new(&array.values, &array.shape)?)
@@ -224,26 +295,33 @@ impl<T: Float> Job<'_, T> {
         Ok(self.lengths.iter().fold(call, |call, (size, lengths)| call.lengths(size, lengths)))
     }
 
-    /// Makes the call with the derivatives that the arguments ask for.
+    /// Makes the calls that the arguments ask for.
     pub fn evaluate(&self) -> Result<Results<T>, Error> {
+        // These come first, since they refuse a count that is too large before any work.
+        let own = &self.inputs[..self.inputs.len() - usize::from(self.requests.learns())];
+        let walk = |kernel: &Option<Kernel<T>>| kernel.as_ref().map(|it| self.call_of(it, own));
+        let best =
+            walk(&self.ranker).zip(self.requests.best).map(|(call, count)| call?.best(count));
+        let best = best.transpose()?;
+        let samples = walk(&self.sampler).zip(self.requests.samples);
+        let samples = samples.map(|(call, count)| call?.samples(count, self.requests.seed));
+        let samples = samples.transpose()?;
+
         let call = self.call()?;
-        if !self.directions.is_empty() {
+        let cotangents = [(self.of(), View::new(&self.cotangent.values, &self.cotangent.shape)?)];
+        let (outputs, gradients, hvps) = if !self.directions.is_empty() {
             let mut directions = Vec::new();
             for (name, array) in &self.directions {
                 directions.push((name.as_str(), View::new(&array.values, &array.shape)?));
             }
-            let one = T::from_f64(1.0);
-            let all = call.second_order(&[(self.of(), View::scalar(&one))], &directions)?;
-            Ok(Results {
-                outputs: all.outputs,
-                gradients: Some(all.gradients),
-                hvps: Some(all.hvps),
-            })
-        } else if self.args.grad {
-            let both = call.gradient_of(self.of())?;
-            Ok(Results { outputs: both.outputs, gradients: Some(both.gradients), hvps: None })
+            let all = call.second_order(&cotangents, &directions)?;
+            (all.outputs, Some(all.gradients), Some(all.hvps))
+        } else if self.args.grad || self.requests.implies_gradient() {
+            let both = call.gradient(&cotangents)?;
+            (both.outputs, Some(both.gradients), None)
         } else {
-            Ok(Results { outputs: call.value()?, gradients: None, hvps: None })
-        }
+            (call.value()?, None, None)
+        };
+        Ok(Results { outputs, gradients, hvps, best, samples })
     }
 }

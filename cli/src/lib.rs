@@ -21,6 +21,7 @@ mod lsp;
 mod memory;
 mod mine;
 mod out_folder;
+mod requests;
 mod run;
 mod source;
 mod summary;

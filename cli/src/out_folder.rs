@@ -1,4 +1,4 @@
-//! The folder of `run --out`: new results go in, and the derivatives of earlier runs go out.
+//! The folder of `run --out`: new results go in, and the derivatives and derivations of earlier runs go out.
 //!
 //! No other file may be removed, not even a copy or a renamed derivative. So each file is stamped:
 //! the digits of its modification time below a millisecond are a hash of its name, which editing,
@@ -11,17 +11,19 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use ltlc::{Error, Signature};
 
-use super::data::{Array, is_as_written, write_npy};
+use super::data::{is_as_written, write_npy};
 use super::files::{Files, spare_inputs, unwritable};
-use super::job::Float;
+use super::job::{Float, Values};
 
 const DERIVATIVES: [&str; 2] = ["grad_", "hvp_"];
+/// How the names start of the other files that only some runs write.
+const DERIVATIONS: [&str; 5] = ["entropy", "best", "found", "sample_", "log_probability"];
 const NANOS_IN_A_MILLISECOND: u32 = 1_000_000;
 
 pub fn write<T: Float>(
     folder: &Path,
     signature: &Signature,
-    named: &[(String, Array<T>)],
+    named: &[(String, Values<T>)],
     inputs: &[PathBuf],
 ) -> Result<(), Error> {
     if folder.exists() && !folder.is_dir() {
@@ -29,11 +31,14 @@ pub fn write<T: Float>(
     }
     fs::create_dir_all(folder).map_err(|why| unwritable(folder, why))?;
     let mut files = Files::new();
-    for (name, array) in named {
+    for (name, values) in named {
         let path = folder.join(format!("{name}.npy"));
         spare_inputs(&path, inputs.iter())?;
         files.add(&path, |file| {
-            write_npy(array, &mut *file)?;
+            match values {
+                Values::Real(array) => write_npy(array, &mut *file),
+                Values::Int(array) => write_npy(array, &mut *file),
+            }?;
             file.flush()?;
             let _ = stamp(file.get_ref(), name);
             Ok(())
@@ -44,7 +49,7 @@ pub fn write<T: Float>(
         let file_name = entry.file_name();
         if let Some(name) = file_name.to_str().and_then(|name| name.strip_suffix(".npy"))
             && named.iter().all(|(new, _)| new != name)
-            && is_derivative(&path, name, signature)
+            && is_stale(&path, name, signature)
             && spare_inputs(&path, inputs.iter()).is_ok()
         {
             files.remove(path);
@@ -53,14 +58,19 @@ pub fn write<T: Float>(
     files.commit()
 }
 
-/// Whether ltlc wrote the file as a derivative of this kernel or, by its stamp, of any.
-fn is_derivative(path: &Path, name: &str, signature: &Signature) -> bool {
+/// Whether ltlc wrote the file as a derivative of this kernel or, by its stamp, as a derivative or a
+/// derivation of any.
+fn is_stale(path: &Path, name: &str, signature: &Signature) -> bool {
     let input = DERIVATIVES.iter().find_map(|prefix| name.strip_prefix(prefix));
-    let Some(input) = input else { return false };
+    if input.is_none() && !DERIVATIONS.iter().any(|start| name.starts_with(start)) {
+        return false;
+    }
     let Ok(metadata) = path.symlink_metadata() else { return false };
     let is_stamped = metadata.modified().is_ok_and(|time| last_digits(time) == hash(name));
-    let is_this_kernels = signature.inputs.iter().any(|port| port.name == input);
-    metadata.is_file() && (is_stamped || is_this_kernels) && is_as_written(path)
+    let is_this_kernels = signature.inputs.iter().any(|port| Some(port.name.as_str()) == input);
+    metadata.is_file()
+        && (is_stamped || is_this_kernels)
+        && (is_as_written(path) || name == "found")
 }
 
 fn stamp(file: &File, name: &str) -> io::Result<()> {

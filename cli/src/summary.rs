@@ -5,22 +5,31 @@ use std::cmp::Ordering;
 use ltlc::{KernelKind, Signature};
 
 use super::data::Array;
-use super::job::Float;
+use super::job::{Float, Values};
 use super::terminal::{BOLD, DIM, RED, counted, short_number};
 
 const WORST_RULES: usize = 10;
 
-/// `named` holds the outputs in the signature's order, and then any derivatives.
-pub fn summary<T: Float>(signature: &Signature, named: &[(String, Array<T>)]) -> String {
-    let (outputs, derivatives) = named.split_at(signature.outputs.len());
-    let (rules, scalars) = outputs.split_at(usize::from(signature.kind == KernelKind::Rules));
-    let mut paragraphs = vec![scalar_table(scalars)];
-    paragraphs.extend(rules.iter().map(|(_, scores)| worst_rules(&signature.rules, scores)));
-    if !derivatives.is_empty() {
-        let lines: String = derivatives.iter().map(|(name, array)| outline(name, array)).collect();
-        paragraphs.push(format!("{lines}{DIM}`--out DIR` or `--json` gives them in full{DIM:#}\n"));
+/// `named` holds the outputs in the signature's order, and then any other results.
+pub fn summary<T: Float>(signature: &Signature, named: &[(String, Values<T>)]) -> String {
+    let mut scalars = Vec::new();
+    let mut rules = None;
+    let mut outlines = String::new();
+    for (position, (name, values)) in named.iter().enumerate() {
+        match (values, signature.outputs.get(position)) {
+            (Values::Real(array), Some(port)) if port.shape.is_empty() => {
+                scalars.push((name, array))
+            }
+            (Values::Real(array), Some(_)) if signature.kind == KernelKind::Rules => {
+                rules = Some(worst_rules(&signature.rules, array))
+            }
+            (Values::Real(array), _) => outlines += &outline(name, array, T::to_f64),
+            (Values::Int(array), _) => outlines += &outline(name, array, |n| n as f64),
+        }
     }
-    paragraphs.join("\n")
+    let outlines = (!outlines.is_empty())
+        .then(|| format!("{outlines}{DIM}`--out DIR` or `--json` gives them in full{DIM:#}\n"));
+    Vec::from_iter([Some(scalar_table(&scalars)), rules, outlines].into_iter().flatten()).join("\n")
 }
 
 /// Orders scores from the worst: NaN, and then the least.
@@ -28,10 +37,11 @@ pub fn worst_first(a: f64, b: f64) -> Ordering {
     b.is_nan().cmp(&a.is_nan()).then(a.partial_cmp(&b).unwrap_or(Ordering::Equal))
 }
 
-fn scalar_table<T: Float>(outputs: &[(String, Array<T>)]) -> String {
+fn scalar_table<T: Float>(outputs: &[(&String, &Array<T>)]) -> String {
     let number = |array: &Array<T>, item: usize| short_number(array.values[item].to_f64());
     let [items] = outputs[0].1.shape[..] else {
-        let line = |(name, array): &(String, _)| format!("{name:10}{:>12}\n", number(array, 0));
+        let line =
+            |(name, array): &(&String, &Array<T>)| format!("{name:10}{:>12}\n", number(array, 0));
         return outputs.iter().map(line).collect();
     };
     let names: String = outputs.iter().map(|(name, _)| format!("{name:>14}")).collect();
@@ -65,8 +75,8 @@ fn worst_rules<T: Float>(names: &[String], scores: &Array<T>) -> String {
     format!("{BOLD}worst of {total}{BOLD:#} ({below} below 0)\n{}", String::from_iter(lines))
 }
 
-fn outline<T: Float>(name: &str, array: &Array<T>) -> String {
-    let values = || array.values.iter().map(|value| value.to_f64());
+fn outline<E: Copy>(name: &str, array: &Array<E>, real: fn(E) -> f64) -> String {
+    let values = || array.values.iter().copied().map(real);
     let range = match (values().reduce(f64::min), values().reduce(f64::max)) {
         _ if values().any(f64::is_nan) => "holds nan".to_owned(),
         (Some(least), Some(greatest)) if least < greatest => {

@@ -19,6 +19,7 @@ mod tests;
 mod transpose;
 mod weights;
 
+pub use self::partials::partials;
 use crate::ir::{Binary, Block, Builder, Function, Stmt};
 use crate::opt::DCE;
 

@@ -43,7 +43,9 @@ pub enum CheckedKernel {
     /// It has no atoms where none are declared, and then cannot be lowered.
     Rules(RuleSet),
     /// A `dp` or a `graph`.
-    Core(Function),
+    Core(Function, dp::Origins),
+    /// What `Program::derive` has made of any kernel.
+    Derived(Function),
 }
 
 /// The kernels of a file: its rules first, and then the others in source order.
@@ -85,7 +87,8 @@ pub fn kernels(
             _ => None,
         };
         kernels.extend(
-            lowered.map(|(signature, function)| (signature, CheckedKernel::Core(function))),
+            lowered
+                .map(|(signature, core, origins)| (signature, CheckedKernel::Core(core, origins))),
         );
     }
     let defines = |item: &Item| matches!(item, Item::Def(_) | Item::Import(_));

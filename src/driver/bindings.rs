@@ -3,8 +3,19 @@
 use ltlc_runtime::{Error, KernelKind, Signature};
 
 use crate::Program;
-use crate::ir::{Op, Stmt, contains};
+use crate::derive::Gibbs;
+use crate::ir::{Op, Stmt, Temperature, contains};
 use crate::stack::with_deep_stack;
+
+/// A derivation's log probability is its value less the program's, times `sign`, and over the call's
+/// temperature if it `has_temperature`.
+pub struct Density {
+    /// `None` if that is not so, as where maxima and minima are mixed.
+    pub sign: Option<f64>,
+    pub has_temperature: bool,
+    /// Whether a derivation's value is the product of the inputs with its indicator.
+    pub is_linear: bool,
+}
 
 impl Program {
     /// Fails if an override has no effect on this kernel, though it may have on another.
@@ -24,6 +35,18 @@ impl Program {
         let reals_steer =
             kernel.kind != KernelKind::Rules && with_deep_stack(|| self.compares_reals(kernel))?;
         Ok(kernel.inputs.iter().map(|input| input.int || reals_steer).collect())
+    }
+
+    /// How the log probability of a derivation follows from its value, or why there are none.
+    #[doc(hidden)]
+    pub fn density(&self, kernel: &str) -> Result<Density, Error> {
+        let paths = self.paths(kernel)?;
+        let sign = |gibbs: Gibbs| if gibbs.is_negated { -1.0 } else { 1.0 };
+        Ok(Density {
+            sign: paths.gibbs.map(sign),
+            has_temperature: paths.gibbs.is_some_and(|it| it.temperature == Temperature::Call),
+            is_linear: paths.is_linear,
+        })
     }
 
     fn compares_reals(&self, kernel: &Signature) -> Result<bool, Error> {

@@ -9,6 +9,7 @@ mod builder;
 mod extent;
 mod op;
 mod phase;
+mod ports;
 mod print;
 mod rename;
 mod slice;

@@ -25,11 +25,10 @@ fn lifetime(stmt: &Stmt) -> (Phase, Phase) {
         Stmt::Let(_, op) => match op {
             Op::Octaves(_) | Op::Scaled(..) | Op::Unscaled(..) => (Formatted, Differentiated),
             Op::Binary(Binary::Times, ..) => (Formatted, Expanded),
-            Op::Weight { .. } | Op::Binary(Binary::Scale, ..) => (Differentiated, Differentiated),
+            Op::Weight { .. } => (Differentiated, Differentiated),
             Op::Unary(op, _) if op.is_transcendental() => (Exact, Differentiated),
-            Op::Unary(Unary::Narrow | Unary::Output, _) | Op::Binary(Binary::Pow, ..) => {
-                (Exact, Differentiated)
-            }
+            Op::Unary(Unary::Narrow | Unary::Output, _)
+            | Op::Binary(Binary::Pow | Binary::Scale, ..) => (Exact, Differentiated),
             Op::Unary(Unary::Pow2 | Unary::Exponent | Unary::Mantissa, _) => (Expanded, Expanded),
             _ => (Exact, Expanded),
         },

@@ -18,6 +18,7 @@ mod soft;
 mod sparse;
 
 pub use self::moments::{Moments, Tangents};
+pub use self::offers::{map_offers, nests};
 use crate::analysis::Bounds;
 use crate::ir::{Binary, Builder, Max, Reduce, Residuals, Smoothing, Stmt, Temperature, Value};
 use crate::numerics::{Arithmetic, Number};

@@ -120,7 +120,6 @@ impl<'s> SyntaxError<'s> {
 
     fn reserved_word(&self) -> Option<Diagnostic> {
         let word = self.found;
-        let for_later = word == "output";
         let (keyword, name, hint) = match self.in_dp() {
             true => {
                 (Rule::dp_keyword, [Rule::dp_name, Rule::input], "choose another name".to_owned())
@@ -133,7 +132,7 @@ impl<'s> SyntaxError<'s> {
         let as_name =
             self.expects(&name) || self.expects(&[Rule::size, Rule::counter, Rule::formula]);
         let as_name = as_name || self.expects(&[Rule::binder, Rule::test]);
-        let misplaced = for_later || as_name && self.unfinished().is_none();
+        let misplaced = as_name && self.unfinished().is_none();
         let is_top_level = self.line == Rule::statement && self.previous.is_none();
         if is_top_level && matches!(word, "const" | "import") {
             let hint = "move it above the `dp`; inside one, `let` names a value";
@@ -141,7 +140,6 @@ impl<'s> SyntaxError<'s> {
         }
         (self.line != Rule::graph_line && misplaced && is(keyword, word)).then(|| {
             let what = match word {
-                _ if for_later => "is reserved for a later version of the language",
                 _ if is(Rule::prefix, word) || is(Rule::infix, word) => {
                     "is an operator, and not a name"
                 }
@@ -262,11 +260,12 @@ impl<'s> SyntaxError<'s> {
             (Rule::statement, "table") => "a table is written `table v[N + 1, M] = -inf`",
             (Rule::statement, "let") => "write, for example, `let cost = x[i] - y[j]`",
             (Rule::statement, "return") => "write, for example, `return max(v[i] for i in 0..N)`",
+            (Rule::statement, "output") => "write `output v` for a table, or `output gap = a - b`",
             (Rule::statement, "require") => {
                 "write, for example, `require k >= 0, \"k must not be negative\"`"
             }
             (Rule::statement, _) => {
-                "a statement is `v[i] = …`, or starts with `table`, `for`, `let`, `require` or `return`"
+                "a statement is `v[i] = …`, or starts with `table`, `for`, `let`, `require`, `output` or `return`"
             }
             (_, "atoms") => "write `atoms a, b, \"c-d\"` or `atoms from \"mapping.txt\"`",
             (_, "gamma") => "write, for example, `gamma 2` or `gamma inf`",
@@ -321,7 +320,9 @@ fn describe(rule: Rule) -> &'static str {
     use Rule::*;
     match rule {
         item => "a rule or a declaration",
-        statement | for_head | table | binding | result | requirement | assignment => "a statement",
+        statement | for_head | table | binding | output | result | requirement | assignment => {
+            "a statement"
+        }
         graph_line | edges => "an edge",
         formula | group | call | constant | prefix | window | quantifier | forall | exists => {
             FORMULA

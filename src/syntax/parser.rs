@@ -13,7 +13,7 @@ use super::{Grammar, Rule, prescan};
 use crate::diag::{Diagnostic, Diagnostics, Source, Span};
 use crate::limits;
 
-const STATEMENT_WORDS: [&str; 4] = ["let", "table", "require", "return"];
+const STATEMENT_WORDS: [&str; 5] = ["let", "table", "require", "output", "return"];
 
 /// A formula's depth is measured once `def`s are expanded. This only keeps its tree shallow, and
 /// leaves room for the redundant parentheses of generated files.

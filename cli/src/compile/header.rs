@@ -94,8 +94,10 @@ fn kernel(manifest: &Manifest, signature: &Signature) -> Value {
     };
     let size = |(index, name): (usize, &String)| {
         let shared = signature.is_shared_size(index);
-        match signature.sums.iter().position(|sum| sum.size == index) {
-            Some(number) => context! { name => format!("ltl_sum{number}"), shared, sum => name },
+        let sum = signature.sums.iter().position(|sum| sum.size == index);
+        let axis = signature.formulas.iter().position(|formula| formula.size == index);
+        match sum.map(|n| format!("ltl_sum{n}")).or(axis.map(|n| format!("ltl_axis{n}"))) {
+            Some(member) => context! { name => member, shared, formula => name },
             None => context! { name => member(name), shared },
         }
     };

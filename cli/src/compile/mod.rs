@@ -7,13 +7,13 @@ use std::ffi::OsStr;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use ltlc::Error;
 use ltlc::internals::{self, Cpu, Target};
+use ltlc::{Derived, Error};
 use serde_json::json;
 use target_lexicon::BinaryFormat;
 
 use super::files::{Files, spare_inputs};
-use super::source::SourceArgs;
+use super::source::{SourceArgs, only_kernel};
 use super::terminal::{misuse, print, print_json};
 
 #[derive(clap::Args)]
@@ -32,6 +32,9 @@ pub struct Args {
     /// What generates the code
     #[arg(long, default_value = "jit")]
     engine: Generator,
+    /// Add the output `entropy` to the one dp or graph that is compiled
+    #[arg(long)]
+    entropy: bool,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -87,7 +90,7 @@ pub fn main(args: Args) -> Result<(), Error> {
         link::check_target(&target.triple)?;
     }
 
-    let program = args.source.load()?;
+    let mut program = args.source.load()?;
     let inputs = args.source.files(Some(&program));
     [library, header].into_iter().try_for_each(|output| spare_inputs(output, inputs.iter()))?;
     if header.metadata().is_ok_and(|file| file.is_file() && file.len() > 0)
@@ -98,7 +101,11 @@ pub fn main(args: Args) -> Result<(), Error> {
             "would replace {header}, which ltlc did not write; choose another name"
         ));
     }
-    let kernels = args.source.chosen(program.signatures())?;
+    let mut kernels = args.source.chosen(program.signatures())?;
+    if args.entropy {
+        program = program.derive(&only_kernel(kernels)?.name, Derived::Entropy)?;
+        kernels = program.signatures().to_vec();
+    }
     let is_wide = args.engine == Generator::Native;
     let (mut code, manifest) =
         internals::object(&program, &kernels, &prefix(library), &target, is_wide)?;

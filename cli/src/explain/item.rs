@@ -82,10 +82,7 @@ fn widened<T: Float>(arrays: &Arrays<T>) -> impl Iterator<Item = (String, Array<
 fn padded_sizes<T>(signature: &Signature, inputs: &[Values<T>]) -> Vec<usize> {
     let mut sizes = vec![0; signature.sizes.len()];
     for (port, values) in signature.inputs.iter().zip(inputs) {
-        let shape = match values {
-            Values::Real(array) => &array.shape,
-            Values::Int(array) => &array.shape,
-        };
+        let shape = values.shape();
         for (axis, &extent) in port.shape.iter().rev().zip(shape.iter().rev()) {
             axis.size
                 .inspect(|&size| sizes[size] = extent.saturating_add_signed(-axis.offset as isize));

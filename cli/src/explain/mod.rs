@@ -17,6 +17,7 @@ use self::render::Page;
 use super::engine::Code;
 use super::files::{spare_inputs, write_file};
 use super::job::{Float, Job, JobArgs};
+use super::requests::Requests;
 use super::source::{Dtype, hiding, settings};
 
 #[derive(clap::Args)]
@@ -33,7 +34,8 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Result<(), Error> {
-    let opened = args.job.open(&[])?;
+    let requests = Requests::default();
+    let opened = args.job.open(&requests)?;
     spare_inputs(&args.output, opened.files().iter())?;
     let html = match opened.dtype() {
         Dtype::F32 => explain(opened.read::<f32>()?, args.item)?,

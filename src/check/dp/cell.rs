@@ -31,7 +31,7 @@ impl<'s> Lowering<'_, 's> {
         let ty = if int { Type::Int } else { Type::REAL };
         let table = self.b.function.new_table(name.text, TableKind::Assigned, ty, extents);
         self.b.push(Stmt::Fill(table, fill));
-        Ok(Indexable { table, shape })
+        Ok(Indexable { table, shape, fill: Some(fill) })
     }
 
     fn real_fill(&mut self, fill: Expr<'s>) -> Checked<f64> {

@@ -11,7 +11,9 @@ pub type Branch = (Block, Value);
 
 impl<'s> Lowering<'_, 's> {
     pub(super) fn expr(&mut self, expr: Expr<'s>) -> Checked {
-        self.nested(expr.span(), |this| this.lower_expr(expr))
+        let value = self.nested(expr.span(), |this| this.lower_expr(expr));
+        self.mark_origin(expr.span());
+        value
     }
 
     fn lower_expr(&mut self, expr: Expr<'s>) -> Checked {
@@ -43,6 +45,7 @@ impl<'s> Lowering<'_, 's> {
                     let link = Operation { span: span.to(link.span), ..link };
                     value = self.binary((value, left), link)?;
                     left = link.span;
+                    self.mark_origin(left);
                 }
                 value
             }

@@ -10,7 +10,7 @@ use super::scope::{Binding, Indexable};
 use super::trap::Problem;
 use super::{Checked, Lowering};
 use crate::diag::{Diagnostic, Span, code};
-use crate::ir::{Binary, Comparison, Constant, Extent, Op, Role, TableKind, Type, Value};
+use crate::ir::{Binary, Comparison, Constant, Extent, Op, TableInfo, Type, Value};
 use crate::syntax::{Input, List, Name, Size, SizeTerm};
 
 const MAX_SUMMED_SIZES: usize = 256;
@@ -41,23 +41,16 @@ impl<'t> Lowering<'_, 't> {
     fn input(&mut self, input: &Input<'t>) -> Checked<Binding> {
         let axes = input.shape.clone().map(|size| self.axis(size)).collect::<Checked<Vec<_>>>()?;
         self.check_rank(input.name, axes.len())?;
-        let extent =
-            |axis: &Axis| axis.size.map_or(Extent::Const(0), Extent::Size).plus(axis.offset);
-        let extents: Vec<_> = axes.iter().map(extent).collect();
+        let mut port = Port::new(input.name.text, axes.clone());
+        (port.int, port.shared) = (input.int, input.shared);
+        let table = self.b.function.new_input(&mut self.signature, port);
+        let TableInfo { ty, shape: extents, .. } = self.b.function[table].clone();
         let lengths = axes.iter().zip(&extents).zip(input.shape.clone());
         let shape = lengths.map(|((axis, extent), size)| self.length(axis, extent, size.span));
         let shape = Vec::from_iter(shape);
-
-        let index = self.signature.inputs.len();
-        let mut port = Port::new(input.name.text, axes);
-        (port.int, port.shared) = (input.int, input.shared);
-        self.signature.inputs.push(port);
-        let kind = TableKind::Port { role: Role::Input, index, shared: input.shared };
-        let ty = if input.int { Type::Int } else { Type::REAL };
-        let table = self.b.function.new_table(input.name.text, kind, ty, extents);
         Ok(match shape.is_empty() {
             true => Binding::Scalar(self.known_op(ty, Op::Load(table, Vec::new()))),
-            false => Binding::Indexable(Indexable { table, shape }),
+            false => Binding::Indexable(Indexable { table, shape, fill: None }),
         })
     }
 

@@ -52,6 +52,7 @@ impl Counter<'_, '_> {
             StatementKind::Let { value, .. } | StatementKind::Require { condition: value, .. } => {
                 1 + self.expr(value)
             }
+            StatementKind::Output { value, .. } => 1 + value.map_or(0, |value| self.expr(value)),
             StatementKind::Return(value) => self.expr(value),
         };
         body.statements().map(|statement| of_statement(statement.kind)).sum()

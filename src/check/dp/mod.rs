@@ -9,32 +9,36 @@ mod definitions;
 mod expr;
 mod inputs;
 mod length;
+mod origins;
+mod outputs;
 mod reduce;
 mod scope;
 mod statement;
 mod trap;
 
-use ltlc_runtime::{KernelKind, Port, Signature};
+use ltlc_runtime::{KernelKind, Signature};
 use rustc_hash::FxHashMap;
 
 use self::definitions::Expansion;
 pub use self::length::too_long;
+pub use self::origins::Origins;
+use self::outputs::Output;
+pub use self::outputs::write_real;
 pub use self::reduce::REDUCTIONS;
 use self::scope::Scope;
 use self::trap::Trap;
 use super::definitions::{DefId, Definitions};
 use super::{Context, settings};
 use crate::diag::{Diagnostic, Diagnostics, Span, code};
-use crate::ir::{Block, Builder, Constant, Function, Max, Op, Role, TableKind};
-use crate::ir::{Type, Unary, Value};
-use crate::syntax::{Dp, StatementKind};
+use crate::ir::{Block, Builder, Constant, Function, Max, Op, Type, Value};
+use crate::syntax::{Dp, Name, StatementKind};
 
 /// Checks and lowers `dp`, or reports why not.
 pub fn lower<'t>(
     dp: &Dp<'t>,
     context: &Context<'_, 't>,
     diagnostics: &mut Diagnostics,
-) -> Option<(Signature, Function)> {
+) -> Option<(Signature, Function, Origins)> {
     let definitions = context.definitions;
     let errors_before = diagnostics.error_count();
     let settings: Vec<_> = (dp.body.statements())
@@ -59,13 +63,15 @@ pub fn lower<'t>(
         known: FxHashMap::default(),
         traps: Vec::new(),
         nesting: reduce::Nesting::default(),
+        outputs: Vec::new(),
+        origins: Origins::default(),
     };
     lowering.inputs(dp.inputs.clone());
     let statements = Vec::from_iter(dp.body.statements().skip(settings.len()));
     if let Ok(value) = lowering.body(statements, dp.body.close()) {
-        output(&mut lowering.b, &mut lowering.signature, value);
+        lowering.write_outputs(value);
     }
-    let Lowering { b, mut signature, traps, .. } = lowering;
+    let Lowering { b, mut signature, traps, origins, .. } = lowering;
     function.stages = vec![b.finish()];
     function.sizes.clone_from(&signature.sizes);
     let source = definitions.source(definitions.main());
@@ -76,16 +82,7 @@ pub fn lower<'t>(
     let refuted = (context.refuted)(&function);
     // No large size gets past a `require` that refuses them all, so what follows it is not judged.
     diagnostics.extend(refuted.iter().map_while(|site| traps[site.0 as usize].refusal()));
-    Some((signature, function))
-}
-
-/// Makes `value` the kernel's one output.
-pub(super) fn output(b: &mut Builder, signature: &mut Signature, value: Value) {
-    signature.outputs.push(Port::new("value", Vec::new()));
-    let kind = TableKind::Port { role: Role::Output, index: 0, shared: false };
-    let table = b.function.new_table("value", kind, Type::REAL, Vec::new());
-    let value = b.unary(Unary::Output, value);
-    b.store(table, &[], value);
+    Some((signature, function, origins))
 }
 
 /// Stands for an error that is already among the diagnostics.
@@ -109,6 +106,9 @@ struct Lowering<'a, 's> {
     traps: Vec<Trap>,
     /// The deepest so far in the candidate that is being lowered.
     nesting: reduce::Nesting,
+    /// Those besides `value`.
+    outputs: Vec<(Name<'s>, Output)>,
+    origins: Origins,
 }
 
 impl Lowering<'_, '_> {
@@ -128,6 +128,17 @@ impl Lowering<'_, '_> {
     /// The source of `span`, as a message shows it.
     fn quote(&self, span: Span) -> String {
         code(self.definitions.source(self.file()).slice(span))
+    }
+
+    /// What a message about the kernel points at: `span`, or the call of the imported `def` that has it.
+    fn in_main_file(&self, span: Span) -> Span {
+        let is_imported = self.file() != self.definitions.main();
+        self.expansion.filter(|_| is_imported).map_or(span, |expansion| expansion.call)
+    }
+
+    /// Records that the values which no inner expression has made come from `span`.
+    fn mark_origin(&mut self, span: Span) {
+        self.origins.mark(self.b.function, self.in_main_file(span));
     }
 
     fn known_op(&mut self, ty: Type, op: Op) -> Value {

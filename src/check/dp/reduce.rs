@@ -82,7 +82,8 @@ impl<'s> Lowering<'_, 's> {
             Some(op) if !all.is_empty() && self.are_ints(&all) => self.int_extreme(op, all, span),
             _ => {
                 self.deepen(&all, span)?;
-                self.real_extreme(max, extreme == Some(Binary::Min), all, span)
+                let is_choice = !name.text.starts_with("hard");
+                self.real_extreme(max, extreme == Some(Binary::Min), is_choice, all, span)
             }
         })
     }
@@ -194,10 +195,22 @@ impl<'s> Lowering<'_, 's> {
 
     /// A candidate that is left out counts as −∞, which has no weight under any smoothing. So a
     /// reduction with no loops only offers values that are ready, which is the cheapest form.
-    fn real_extreme(&mut self, max: Max, mirrored: bool, all: Vec<Pieces>, span: Span) -> Value {
+    fn real_extreme(
+        &mut self,
+        max: Max,
+        mirrored: bool,
+        is_choice: bool,
+        all: Vec<Pieces>,
+        span: Span,
+    ) -> Value {
         let orient = |this: &mut Self, value| {
             let value = this.promote(value);
-            if mirrored { this.negate(value, span) } else { value }
+            if !mirrored {
+                return value;
+            }
+            let negated = this.negate(value, span);
+            this.origins.mirrors.insert(negated);
+            negated
         };
         let mut body = Block::new();
         for pieces in all {
@@ -209,6 +222,7 @@ impl<'s> Lowering<'_, 's> {
             }
         }
         let result = self.b.reduce(max, body);
+        self.origins.choices.extend(is_choice.then_some(result));
         orient(self, result)
     }
 

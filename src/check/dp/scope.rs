@@ -26,6 +26,8 @@ pub enum Binding {
 pub struct Indexable {
     pub table: Table,
     pub shape: Vec<Value>,
+    /// An input has none.
+    pub fill: Option<f64>,
 }
 
 #[derive(Default)]

@@ -74,6 +74,11 @@ impl<'s> Lowering<'_, 's> {
                 self.declare(name, table.clone().unwrap_or(Binding::Broken));
                 table.map(drop)
             }
+            StatementKind::Output { .. } if in_loop => self.fail(error(
+                "`output` cannot stand inside a loop",
+                "assign the values to a table, and write `output` and its name after the loop",
+            )),
+            StatementKind::Output { name, value } => self.output(name, value),
             StatementKind::Let { name, value } => {
                 let value = self.expr(value).map(Binding::Local);
                 self.declare(name, value.clone().unwrap_or(Binding::Broken));

@@ -128,10 +128,7 @@ impl Trap {
 
 impl Lowering<'_, '_> {
     pub(super) fn site(&mut self, span: Span, problem: Problem) -> Site {
-        // A kernel's checks point into its own source, and so at the call of an imported `def`.
-        let is_imported = self.file() != self.definitions.main();
-        let span = self.expansion.filter(|_| is_imported).map_or(span, |expansion| expansion.call);
-        self.traps.push(Trap { span, problem });
+        self.traps.push(Trap { span: self.in_main_file(span), problem });
         Site(self.traps.len() as u32 - 1)
     }
 

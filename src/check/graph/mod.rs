@@ -11,7 +11,7 @@ use ltlc_runtime::{Axis, KernelKind, Port, Signature};
 
 pub use self::network::Network;
 use self::order::{Edges, Order};
-use super::dp::output;
+use super::dp::{Origins, write_real};
 use super::{Context, Folder, settings};
 use crate::diag::{Diagnostic, Diagnostics};
 use crate::ir::{Binary, Builder, Extent, Function, Max, Role, Stmt, TableKind, Type};
@@ -25,12 +25,13 @@ pub fn lower(
     graph: Graph,
     context: &Context,
     diagnostics: &mut Diagnostics,
-) -> Option<(Signature, Function)> {
+) -> Option<(Signature, Function, Origins)> {
     let mut signature = Signature::new(graph.name().text, KernelKind::Graph);
     settings::apply(&Vec::from_iter(graph.settings()), context, &mut signature, diagnostics);
     let order = diagnostics.ok(with_edges(graph, context.folder, |edges| edges.order()))?;
-    let function = best_path(order, &mut signature);
-    Some((signature, function))
+    let mut origins = Origins::default();
+    let function = best_path(order, &mut signature, &mut origins);
+    Some((signature, function, origins))
 }
 
 /// Gives `work` the graph's edges, from its block or its file. There is at least one.
@@ -62,7 +63,7 @@ fn with_edges<T>(
 
 /// weight[k] = theta[edge[k]], v[0] = 0, and
 /// v[n] = max(weight[k] + v[parent[k]] for k in ends[n - 1]..ends[n]).
-fn best_path(order: Order, signature: &mut Signature) -> Function {
+fn best_path(order: Order, signature: &mut Signature, origins: &mut Origins) -> Function {
     let nodes = order.ends.len() as i64;
     let edges = order.edge.len() as i64;
     signature.inputs.push(Port::new("theta", vec![Axis::new(None, edges)]));
@@ -109,11 +110,12 @@ fn best_path(order: Order, signature: &mut Signature) -> Function {
             });
         });
         let best = b.reduce(Max::of_call(signature.smoothing), offers);
+        origins.choices.insert(best);
         b.store(v, &[node], best);
     });
     let leaf = b.int(nodes - 1);
     let value = b.load(v, &[leaf]);
-    output(&mut b, signature, value);
+    write_real(&mut b, signature, "value", value);
     function.stages = vec![b.finish()];
     function
 }

@@ -87,7 +87,7 @@ fn lower(text: &str) -> (Signature, Function) {
     let options = Options::default();
     let folder = check::Folder::on_disk(Path::new(""));
     match check::kernels(&tree, &folder, &options, |_| vec![], &mut found).pop() {
-        Some((signature, CheckedKernel::Core(function))) => (signature, function),
+        Some((signature, CheckedKernel::Core(function, _))) => (signature, function),
         _ => panic!("{text}"),
     }
 }

@@ -118,6 +118,11 @@ pub enum StatementKind<'t> {
         condition: Expr<'t>,
         message: Name<'t>,
     },
+    /// `output name`, or `output name = value`.
+    Output {
+        name: Name<'t>,
+        value: Option<Expr<'t>>,
+    },
     Return(Expr<'t>),
 }
 
@@ -153,6 +158,10 @@ impl<'t> From<Node<'t>> for Statement<'t> {
             Rule::requirement => StatementKind::Require {
                 condition: children.expect().into(),
                 message: children.expect().into(),
+            },
+            Rule::output => StatementKind::Output {
+                name: children.expect().into(),
+                value: children.next().map(Expr::from),
             },
             Rule::result => StatementKind::Return(children.expect().into()),
             _ => StatementKind::Setting(Setting::of(node).expect("the last kind of statement")),
