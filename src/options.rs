@@ -43,8 +43,18 @@ pub enum Skipped {
 }
 
 /// What can be skipped besides the passes from Core to Core. `sharing` is that of subformulas.
-const OTHER_PASSES: [&str; 8] =
-    ["sharing", "lanes", "wavefront", "formats", "products", "jam", "folding", "parallel"];
+const OTHER_PASSES: [&str; 10] = [
+    "sharing",
+    "lanes",
+    "bands",
+    "wavefront",
+    "formats",
+    "products",
+    "jam",
+    "bits",
+    "folding",
+    "parallel",
+];
 
 impl Options {
     /// Names the rows of the rules' logits, in order. [`read_atoms`](crate::read_atoms) reads such

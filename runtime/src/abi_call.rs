@@ -84,7 +84,8 @@ impl<'a> AbiCall<'a> {
         let parameter = arguments.parameter;
         let team = Team { stop: arguments.stop, ..Team::NONE };
         let lengths = lengths.collect();
-        AbiCall { backend, binding, parameter, team, is_lean: false, lengths, buffers, width }
+        let is_lean = arguments.is_lean;
+        AbiCall { backend, binding, parameter, team, is_lean, lengths, buffers, width }
     }
 
     /// Has each item's work cut up for `size` threads, of which at most `threads` run.

@@ -20,6 +20,7 @@ pub(crate) struct Arguments<'a> {
     pub parameter: f64,
     pub threads: usize,
     pub max_memory: u64,
+    pub is_lean: bool,
     /// Once it is set, the call fails before it next enters the kernel.
     pub stop: Option<&'a AtomicBool>,
 }
@@ -33,6 +34,7 @@ impl<'a> Arguments<'a> {
             parameter: signature.parameter,
             threads: 0,
             max_memory: DEFAULT_MAX_MEMORY,
+            is_lean: false,
             stop: None,
         }
     }

@@ -73,7 +73,17 @@ impl<'a, T: Real> Call<'a, T> {
         self
     }
 
-    /// Refuses to run if the tables and scratch would take more bytes. The default is 8 GiB.
+    /// For tests: runs the code that saves memory, however small the call is.
+    #[doc(hidden)]
+    pub fn lean(mut self, is_lean: bool) -> Self {
+        if let Ok(arguments) = &mut self.arguments {
+            arguments.is_lean = is_lean;
+        }
+        self
+    }
+
+    /// The most bytes for tables and scratch. A call that would take more keeps only the live cells
+    /// and works the others out again, or else is refused. The default is 8 GiB.
     pub fn max_memory(mut self, bytes: u64) -> Self {
         if let Ok(arguments) = &mut self.arguments {
             arguments.max_memory = bytes;

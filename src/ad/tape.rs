@@ -207,9 +207,11 @@ impl Recorder<'_> {
         };
         let names: &[&str] =
             if let Stmt::Reduce(_) = stmt { &["saved", "top", "rest"] } else { &["saved"] };
+        let choices = self.choices(&stmt);
         self.b.push(stmt);
         for (&name, &value) in names.iter().cycle().zip(&results) {
             let table = self.table(name, value, cell);
+            self.b.function[table].choices = choices.clone().filter(|_| name == "top");
             stores.push(self.store(table, cell, value));
         }
         if let Some((balance, mut candidates)) = flat {
@@ -218,6 +220,16 @@ impl Recorder<'_> {
             self.tape.weights.insert(results[0], candidates.into_iter().zip(weights).collect());
         }
         stores
+    }
+
+    /// A bound on the number of candidates, if the statement is a reduction that selects one.
+    fn choices(&self, stmt: &Stmt) -> Option<Extent> {
+        let Stmt::Reduce(reduce) = stmt else { return None };
+        reduce.max.properties().selects.then_some(())?;
+        match &reduce.body[..] {
+            [Stmt::For(range)] => self.bounds.trips(range.counter),
+            _ => reduce.flat_candidates().map(|all| Extent::Const(all.len() as i64)),
+        }
     }
 
     /// The weights share a table, in which the lanes of one weight lie side by side.

@@ -17,7 +17,7 @@ use super::tape::Tape;
 use super::weights::{Balance, iteration};
 use crate::ir::{
     Binary, Block, Builder, Comparison, For, Function, If, Merge, Op, Reduce, Renamer, Residuals,
-    Stmt, Type, Value, Var, contains,
+    Stmt, Type, Value, Var, contains, outer_vars,
 };
 
 /// `skips_zeros` lets the stage pass over work whose adjoint is 0. That suits a stage which is not
@@ -225,14 +225,18 @@ impl Transposer<'_> {
     fn counts(&mut self, body: &[Stmt]) -> Option<Value> {
         let is_sparse =
             |stmt: &Stmt| matches!(stmt, Stmt::Reduce(it) if it.max.properties().has_zero_weights);
-        let is_effect =
-            |stmt: &Stmt| matches!(stmt, Stmt::Store { .. } | Stmt::Update(..) | Stmt::For(_));
+        // A reduction with a loop skips itself.
+        let is_effect = |stmt: &Stmt| match stmt {
+            Stmt::Reduce(it) => contains(&it.body, |stmt| matches!(stmt, Stmt::For(_))),
+            _ => matches!(stmt, Stmt::Store { .. }),
+        };
         let is_simple = |stmt: &Stmt| {
             matches!(stmt, Stmt::Store { .. })
                 || !contains(slice::from_ref(stmt), is_effect) && !stmt.offers()
         };
         (self.skips_zeros && contains(body, is_sparse) && body.iter().all(is_simple))
             .then_some(())?;
+        outer_vars(body).is_empty().then_some(())?;
         rematerialise(&mut self.b, self.tape, &mut self.names, body);
         let mut any = None;
         for stmt in body {

@@ -5,17 +5,16 @@
 
 use std::sync::Arc;
 
-use ltlc_runtime::abi::MAX_SIZE;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{AffineForms, Constraint, Linear, Meaning, Symbol};
+use super::{AffineForms, Constraint, Interval, Linear, Meaning, Symbol};
 use crate::ir::{Binary, Extent, Function, Table, TableKind, Value};
 
 /// How many symbols one bound may replace. Each minimum and maximum doubles what is left to do.
 const STEPS: u32 = 1000;
 
 pub struct Bounds {
-    forms: AffineForms,
+    pub forms: AffineForms,
     constants: FxHashMap<Table, Arc<[i64]>>,
     /// The scalars with which the function's own tables grow.
     shaping: FxHashSet<Table>,
@@ -60,10 +59,31 @@ impl Bounds {
     }
 
     /// An extent that the form never exceeds.
-    fn at_most(&self, form: &Linear) -> Option<Extent> {
+    pub fn at_most(&self, form: &Linear) -> Option<Extent> {
         BoundSearch { bounds: self, steps: STEPS }
             .upper(form)
-            .filter(|e| magnitude(e) < 2f64.powi(126))
+            .filter(|e| e.magnitude() < 2f64.powi(126))
+    }
+
+    /// A bound on the form that stays small while the axes `long` grow, as a band's width does.
+    pub fn reach(&self, form: &Linear, long: &[Extent]) -> Option<Extent> {
+        let bound = shortest(self.at_most(form)?, long);
+        let is_small = bound.beside(long).abs() < i128::from(Extent::LONG.isqrt());
+        is_small.then_some(bound)
+    }
+}
+
+/// Drops from a minimum the arm that grows with `long`, where one does.
+fn shortest(extent: Extent, long: &[Extent]) -> Extent {
+    match extent {
+        Extent::Binary(op @ (Binary::Min | Binary::Max), a, b) => {
+            let mut arms = [*a, *b].map(|arm| shortest(arm, long));
+            arms.sort_by_key(|arm| arm.beside(long));
+            let [less, more] = arms;
+            let is_needless = op == Binary::Min && more.beside(long) > (Extent::LONG / 2).into();
+            if is_needless { less } else { less.apply(op, more) }
+        }
+        _ => extent,
     }
 }
 
@@ -75,13 +95,21 @@ struct BoundSearch<'b> {
 impl BoundSearch<'_> {
     fn upper(&mut self, form: &Linear) -> Option<Extent> {
         let symbols = &self.bounds.forms.symbols;
-        let is_given =
-            |s: Symbol| matches!(symbols[s].meaning, Meaning::Size(_) | Meaning::Scalar(_));
+        let is_given = |symbol: Symbol| match &symbols[symbol].meaning {
+            Meaning::Size(_) | Meaning::Scalar(_) => true,
+            // A scalar that is cut to a range is better kept whole: it then cannot overflow.
+            Meaning::Min(scalar, limit) if limit.as_constant().is_some() => {
+                symbols[symbol].range.is_within(Interval::ROOMY)
+                    && !symbols.range(scalar).is_within(Interval::ROOMY)
+                    && symbols.exact_extent(scalar).is_some()
+            }
+            _ => false,
+        };
         if !form.is_modest() {
             return None;
         }
         let Some(symbol) = form.symbols().rfind(|&symbol| !is_given(symbol)) else {
-            return symbols.extent(form);
+            return symbols.exact_extent(form);
         };
         self.steps = self.steps.checked_sub(1)?;
         let factor = form.coefficient(symbol);
@@ -158,7 +186,7 @@ impl BoundSearch<'_> {
         let worst = a.clone() + if factor > 0 { 0 } else { 1 - divisor };
         let scaled = self.upper(&(rest * divisor + &(&worst * factor)));
         // An extent's division cuts its operands to 64 bits, which only `a` is known to fit in.
-        if let Some(scaled) = scaled.filter(|scaled| magnitude(scaled) < 2f64.powi(62)) {
+        if let Some(scaled) = scaled.filter(|scaled| scaled.magnitude() < 2f64.powi(62)) {
             return Some(scaled.apply(Binary::FloorDiv, Extent::constant(divisor)?));
         }
         let worst = if factor > 0 { self.upper(a)? } else { self.lower(a)? };
@@ -227,20 +255,6 @@ fn uncapped_scalars(extent: &Extent) -> Vec<Table> {
         Extent::Binary(op, a, b) => match (op, uncapped_scalars(a), uncapped_scalars(b)) {
             (Binary::Min, a, b) if a.is_empty() || b.is_empty() => Vec::new(),
             (_, a, b) => [a, b].concat(),
-        },
-    }
-}
-
-/// The most that any step of evaluating the extent can give, in absolute value.
-fn magnitude(extent: &Extent) -> f64 {
-    match extent {
-        Extent::Const(n) => (*n as f64).abs(),
-        Extent::Size(_) => MAX_SIZE as f64,
-        Extent::Scalar(_) => i64::MAX as f64,
-        Extent::Binary(op, a, b) => match (op, magnitude(a), magnitude(b)) {
-            (Binary::Add | Binary::Sub, a, b) => a + b,
-            (Binary::Mul, a, b) => a.max(1.0) * b.max(1.0),
-            (_, a, b) => a.max(b),
         },
     }
 }

@@ -166,6 +166,8 @@ pub struct Interval {
 
 impl Interval {
     pub const I64: Interval = Interval { low: i64::MIN as i128, high: i64::MAX as i128 };
+    /// Sums and small multiples of numbers in this range cannot overflow.
+    pub const NARROW: Interval = Interval { low: -1 << 40, high: 1 << 40 };
     /// A number in this range is far from overflowing.
     pub const ROOMY: Interval = Interval { low: -1 << 62, high: 1 << 62 };
 

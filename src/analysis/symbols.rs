@@ -1,9 +1,9 @@
 //! What each symbol stands for. Equal meanings share a symbol.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Constraint, Interval, Linear, Symbol};
-use crate::ir::{Binary, Extent, Table, Value};
+use crate::ir::{Binary, Builder, Extent, Table, Value};
 
 /// An integer that is no linear form of others.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -121,6 +121,79 @@ impl Symbols {
             sum = sum.apply(Binary::Add, Extent::constant(coefficient)?.apply(Binary::Mul, given));
         }
         Some(sum.apply(Binary::Add, Extent::constant(form.constant)?))
+    }
+
+    /// The form as an extent, if it is one that is far from overflowing.
+    pub fn narrow_extent(&self, form: &Linear) -> Option<Extent> {
+        self.exact_extent(form).filter(|_| self.range(form).is_within(Interval::NARROW))
+    }
+
+    /// As `extent`, and through minima, maxima and quotients too.
+    pub fn exact_extent(&self, form: &Linear) -> Option<Extent> {
+        self.support([form])?;
+        let sum = form.terms().iter().try_fold(Extent::Const(0), |sum, &(symbol, factor)| {
+            let term = match self.operation(symbol) {
+                Some((op, a, b)) => self.exact_extent(a)?.apply(op, self.exact_extent(&b)?),
+                None => self.extent(&symbol.into())?,
+            };
+            Some(sum + Extent::constant(factor)? * term)
+        })?;
+        Some(sum + Extent::constant(form.constant)?)
+    }
+
+    /// The arithmetic that gives a symbol, if any does.
+    fn operation(&self, symbol: Symbol) -> Option<(Binary, &Linear, Linear)> {
+        match &self[symbol].meaning {
+            Meaning::Min(a, b) => Some((Binary::Min, a, b.clone())),
+            Meaning::Max(a, b) => Some((Binary::Max, a, b.clone())),
+            Meaning::Quotient(a, divisor) => Some((Binary::FloorDiv, a, (*divisor).into())),
+            Meaning::Remainder(a, b) => Some((Binary::Mod, a, b.clone())),
+            Meaning::Product(a, b) => Some((Binary::Mul, a, b.clone())),
+            _ => None,
+        }
+    }
+
+    /// The symbols that the forms rest on, through the bounds of loops too. `None` unless they are
+    /// short arithmetic on sizes, scalars and counters.
+    pub fn support<'f>(
+        &'f self,
+        forms: impl IntoIterator<Item = &'f Linear>,
+    ) -> Option<FxHashSet<Symbol>> {
+        const MAX_OPERATIONS: usize = 256;
+        let mut waiting = Vec::from_iter(forms.into_iter().flat_map(Linear::symbols));
+        let mut found = FxHashSet::default();
+        for _ in 0..MAX_OPERATIONS {
+            let Some(symbol) = waiting.pop() else { return Some(found) };
+            let meaning = &self[symbol].meaning;
+            if self[symbol].from_data || matches!(meaning, Meaning::Choice(..)) {
+                return None;
+            }
+            found.insert(symbol);
+            waiting.extend(meaning.operands().into_iter().flat_map(Linear::symbols));
+        }
+        None
+    }
+
+    /// Writes the code of a form that has a [`support`](Symbols::support), given its counters.
+    pub fn write(
+        &self,
+        b: &mut Builder,
+        form: &Linear,
+        counters: &FxHashMap<Symbol, Value>,
+    ) -> Value {
+        let constant = b.int(form.constant as i64);
+        form.terms().iter().fold(constant, |sum, &(symbol, factor)| {
+            let value = match (self.operation(symbol), self.extent(&symbol.into())) {
+                (Some((op, x, y)), _) => {
+                    let [x, y] = [x, &y].map(|operand| self.write(b, operand, counters));
+                    b.binary(op, x, y)
+                }
+                (_, Some(given)) => b.extent(&given),
+                _ => counters[&symbol],
+            };
+            let term = b.with_int(Binary::Mul, value, factor as i64);
+            b.binary(Binary::Add, sum, term)
+        })
     }
 
     /// How a symbol relates to those that define it. Whatever they are, some value satisfies this,

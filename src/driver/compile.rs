@@ -88,21 +88,25 @@ impl Program {
     ) -> Result<Planner, Error> {
         let (signature, lowered) = self.lower(kernel)?;
         let options = self.options().clone();
-        let (batch, single, groups) = with_deep_stack(|| {
+        let (optimised, batch, single, groups) = with_deep_stack(|| {
             let mut pipeline =
                 Pipeline { options: &options, ports, machine, observe: &mut |_, _| {} };
             let optimised = pipeline.optimise(lowered.clone());
-            let single = pipeline.schedule(optimised.clone());
-            let batch = pipeline.optimise_for_items(optimised, lowered);
+            let single = pipeline.schedule(optimised.clone(), false);
+            let batch = pipeline.optimise_for_items(optimised.clone(), lowered);
             let groups = options.runs("lanes").then(|| schedule::groups(&batch, &single, machine));
-            (batch, single, groups.flatten())
+            (optimised, batch, single, groups.flatten())
         });
         let plan = move |variant: Variant| {
-            let function = if variant.lanes == Lanes::Loops { &single } else { &batch };
             with_deep_stack(|| {
                 let mut pipeline =
                     Pipeline { options: &options, ports, machine, observe: &mut |_, _| {} };
-                pipeline.plan(function.clone(), variant).map(Arc::new)
+                let function = match variant.lanes {
+                    _ if variant.is_lean => pipeline.schedule(optimised.clone(), true),
+                    Lanes::Loops => single.clone(),
+                    Lanes::Items(_) => batch.clone(),
+                };
+                pipeline.plan(function, variant).map(Arc::new)
             })
         };
         Ok(Planner { signature, float: ports, machine, groups, plan: Box::new(plan) })

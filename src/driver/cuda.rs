@@ -68,17 +68,21 @@ impl Program {
     ) -> Result<(Signature, Box<MakeBlockPlan>), Error> {
         let (signature, lowered) = self.lower(kernel)?;
         let options = self.options().clone();
-        let scheduled = with_deep_stack(|| {
+        let (optimised, scheduled) = with_deep_stack(|| {
             let mut pipeline =
                 Pipeline { options: &options, ports, machine: THREAD, observe: &mut |_, _| {} };
             let optimised = pipeline.optimise(lowered);
-            pipeline.schedule_threads(optimised)
+            (optimised.clone(), pipeline.schedule_threads(optimised, false))
         });
-        let plan = move |variant| {
+        let plan = move |variant: Variant| {
             with_deep_stack(|| {
                 let mut pipeline =
                     Pipeline { options: &options, ports, machine: THREAD, observe: &mut |_, _| {} };
-                Ok(BlockPlan::new(pipeline.plan(scheduled.clone(), variant)?))
+                let function = match variant.is_lean {
+                    true => pipeline.schedule_threads(optimised.clone(), true),
+                    false => scheduled.clone(),
+                };
+                Ok(BlockPlan::new(pipeline.plan(function, variant)?))
             })
         };
         Ok((signature, Box::new(plan)))

@@ -19,6 +19,7 @@ use crate::stack::with_deep_stack;
 impl Program {
     /// For people to read: the IR of the gradient for one item, after a step or the first run of a
     /// pass. `batch` and `second` are the step `loops` for a batch, and for its second order.
+    /// `lean` is the step `folding` for a call that would pass its limit on memory.
     /// `prefetch` and `transpose` act on wide groups, and so show a batch at 16 lanes.
     #[doc(hidden)]
     pub fn emit<T: Real>(&self, kernel: &str, step: &str) -> Result<String, Error> {
@@ -29,6 +30,7 @@ impl Program {
         let mut text = String::new();
         let mut print = |ir: &dyn Display| write!(text, "{ir}").expect("a string takes any text");
         let is_wide = ["prefetch", "transpose"].contains(&step);
+        let is_lean = step == "lean";
         let machine = if is_wide { Isa::Avx512.machine() } else { cranelift::MACHINE };
         let mut names = Vec::new();
         with_deep_stack(|| {
@@ -46,15 +48,15 @@ impl Program {
             let (function, order, lanes) = match step {
                 _ if is_wide || step == "batch" => (batch, Order::Gradient, items),
                 "second" => (batch, Order::Second, items),
-                _ => (pipeline.schedule(optimised), Order::Gradient, Lanes::Loops),
+                _ => (pipeline.schedule(optimised, is_lean), Order::Gradient, Lanes::Loops),
             };
             let variant = Variant::fast(order, lanes, machine.width);
-            let plan =
-                pipeline.plan(function, Variant { is_parallel: step == "parallel", ..variant })?;
+            let plan = pipeline
+                .plan(function, Variant { is_parallel: step == "parallel", is_lean, ..variant })?;
             if step == "parallel" {
                 print(plan.parallel.as_ref().map_or(&"no loop is shared\n", |steps| steps));
             }
-            if lanes == items && !is_wide {
+            if is_lean || lanes == items && !is_wide {
                 print(&plan.function);
             }
             if lower::step_names().any(|name| name == step) {
@@ -70,8 +72,10 @@ impl Program {
         if !text.is_empty() {
             return Ok(text);
         }
-        let names =
-            names.into_iter().chain(["parallel", "batch", "second"]).chain(lower::step_names());
+        let names = names
+            .into_iter()
+            .chain(["parallel", "batch", "second", "lean"])
+            .chain(lower::step_names());
         let names = names.chain(cuda::STEPS);
         let error = Diagnostic::unplaced(format!("there is no stage {}", code(step)));
         Err(error

@@ -6,7 +6,7 @@ use std::slice;
 use rustc_hash::FxHashSet;
 
 use crate::ir::{Float, Function, Phase, Stmt, verify, verify_phase, walk};
-use crate::loops;
+use crate::loops::{self, Bands, Sweeping};
 use crate::low::Machine;
 use crate::opt::{self, Pass};
 use crate::schedule::parallel::{self, Regions};
@@ -33,22 +33,20 @@ impl Pipeline<'_> {
     /// `optimised` as it serves lanes along items best. Unrolling must start again from `lowered`.
     pub fn optimise_for_items(&mut self, optimised: Function, lowered: Function) -> Function {
         let unrolls = self.options.runs("unroll") && opt::can_unroll(&optimised);
-        if !unrolls && !opt::has_gathers(&optimised) {
-            return optimised;
-        }
+        let splits = unrolls || opt::has_gathers(&optimised);
         let mut function = if unrolls { lowered } else { optimised };
         self.passes(&mut function, opt::optimisations_with_unrolling().filter(|_| unrolls));
-        self.passes(&mut function, opt::SPLIT_LOADS);
+        self.passes(&mut function, opt::SPLIT_LOADS.iter().filter(|_| splits));
+        self.lay_out(&mut function, None);
         self.finish("opt", Phase::Exact, &function);
         function
     }
 
     /// The function with lanes along its loops, for one item at a time.
-    pub fn schedule(&mut self, mut function: Function) -> Function {
+    pub fn schedule(&mut self, mut function: Function, is_lean: bool) -> Function {
+        let sweeps = self.options.runs("wavefront");
+        self.lay_out(&mut function, sweeps.then_some(Sweeping { for_threads: false, is_lean }));
         if self.options.runs("lanes") {
-            if self.options.runs("wavefront") && loops::skew(&mut function) {
-                self.passes(&mut function, opt::SIMPLIFY);
-            }
             schedule::mark_lanes(&mut function, self.machine);
         }
         self.finish("lanes", Phase::Exact, &function);
@@ -56,18 +54,38 @@ impl Pipeline<'_> {
     }
 
     /// The function with every loop marked that a block of threads might share.
-    pub fn schedule_threads(&mut self, mut function: Function) -> Function {
+    pub fn schedule_threads(&mut self, mut function: Function, is_lean: bool) -> Function {
         if self.options.runs("lanes") && loops::expose_resets(&mut function) {
             self.passes(&mut function, [&opt::INDEPENDENCE]);
         }
-        for restructure in [loops::block_scans, loops::skew_for_threads] {
-            if self.options.runs("lanes") && restructure(&mut function) {
-                self.passes(&mut function, opt::SIMPLIFY);
-            }
+        if self.options.runs("lanes") && loops::block_scans(&mut function) {
+            self.passes(&mut function, opt::SIMPLIFY);
         }
+        self.lay_out(&mut function, Some(Sweeping { for_threads: true, is_lean }));
         schedule::mark_all_lanes(&mut function);
         self.finish("lanes", Phase::Exact, &function);
         function
+    }
+
+    /// Cuts tables down to their bands, and sweeps two-way recurrences if `sweeping` says how.
+    fn lay_out(&mut self, function: &mut Function, sweeping: Option<Sweeping>) {
+        let sweeping = sweeping.filter(|_| self.options.runs("lanes"));
+        if sweeping.is_some_and(|it| it.is_lean) && loops::forward_borders(function) {
+            self.passes(function, opt::SIMPLIFY);
+        }
+        let mut bands = if self.options.runs("bands") {
+            loops::confine_to_bands(function)
+        } else {
+            Bands::new()
+        };
+        let has_bands = !bands.is_empty();
+        if has_bands {
+            self.finish("bands", Phase::Exact, function);
+        }
+        if sweeping.is_some_and(|it| loops::skew(function, &mut bands, it)) || has_bands {
+            loops::shear(function, &bands);
+            self.passes(function, opt::SIMPLIFY);
+        }
     }
 
     /// `function` is scheduled if the variant's lanes run along loops.
@@ -95,7 +113,8 @@ impl Pipeline<'_> {
             return Err(limits::derivative_too_long().into());
         }
         self.passes(&mut function, opt::SIMPLIFY);
-        if has_products {
+        // A sum that is put off needs the rows of every step.
+        if has_products && !variant.is_lean {
             loops::reorder_sums(&mut function);
             self.passes(&mut function, opt::SIMPLIFY);
         }
@@ -113,24 +132,34 @@ impl Pipeline<'_> {
         if function.stages.iter().flatten().any(|nest| totals(&function, nest) > limits::TOTALS) {
             return Err(limits::too_many_totals().into());
         }
+        let mut folds = self.shrink_tape(&mut function, variant);
         let is_parallel = variant.is_parallel && self.options.runs("parallel");
         let regions =
             if is_parallel { Regions::choose(&mut function, width) } else { Regions::default() };
         let mut contracted = BTreeMap::new();
-        let folds = if self.options.runs("folding") {
+        if self.options.runs("folding") {
             if self.machine.width > 1 {
                 contracted = schedule::contract_storage(&mut function, &regions);
             }
-            schedule::fold_storage(&mut function, &regions)
-        } else {
-            Folds::new()
-        };
+            folds.extend(schedule::fold_storage(&mut function, &regions));
+        }
         (self.observe)("folding", &function);
         let parallel = parallel::outline(&mut function, &regions, &contracted, width);
         if parallel.is_some() {
             (self.observe)("parallel", &function);
         }
         Ok(Plan { parallel, ..Plan::new(variant, self.machine, function, folds) })
+    }
+
+    /// Streams the tables of a lean variant, and packs the winners of any other that one thread runs.
+    fn shrink_tape(&mut self, function: &mut Function, variant: Variant) -> Folds {
+        let streams = variant.is_lean && self.options.runs("folding");
+        let packs = !variant.is_lean && !variant.is_parallel && self.options.runs("bits");
+        let folds = streams.then(|| schedule::stream_tables(function)).flatten();
+        if folds.is_some() || packs && schedule::pack_winners(function, variant.lanes) {
+            self.passes(function, opt::SIMPLIFY);
+        }
+        folds.unwrap_or_default()
     }
 
     /// Their tiles are for vectors. Second derivatives need the differences of tangents that only

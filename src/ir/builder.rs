@@ -2,7 +2,7 @@
 
 use super::{
     Binary, Block, Comparison, Constant, Extent, For, Function, If, Max, Merge, Op, Reduce,
-    Residuals, Stmt, Table, Temperature, Type, Unary, Value, Var, VarInfo,
+    Residuals, Stmt, Table, Temperature, Type, Unary, Value, Var, VarInfo, walk_mut,
 };
 
 /// Appends statements to the innermost open block. Lowerings that keep state of their own nest
@@ -51,6 +51,23 @@ impl<'f> Builder<'f> {
         stmt.map_blocks(|block| self.block(|b| write(b, block)).0);
     }
 
+    /// Writes the block. `change` may first write code before each access, and give it another table
+    /// and index.
+    pub fn reindex(
+        &mut self,
+        block: Block,
+        change: &mut dyn FnMut(&mut Self, &mut Table, &mut Vec<Value>),
+    ) {
+        for mut stmt in block {
+            if let Some((mut table, index)) = stmt.cell_mut() {
+                change(self, &mut table, index);
+                stmt.table_mut().into_iter().for_each(|own| *own = table);
+            }
+            self.rewrite_blocks(&mut stmt, |b, inner| b.reindex(inner, change));
+            self.push(stmt);
+        }
+    }
+
     pub fn ty(&self, value: Value) -> Type {
         self.function[value]
     }
@@ -75,6 +92,11 @@ impl<'f> Builder<'f> {
 
     pub fn real_as(&mut self, ty: Type, x: f64) -> Value {
         self.op(ty, Op::Const(Constant::real(x)))
+    }
+
+    /// A real or an integer, as a fill holds it.
+    pub fn number(&mut self, ty: Type, x: f64) -> Value {
+        if ty.is_real() { self.real_as(ty, x) } else { self.int(x as i64) }
     }
 
     pub fn temperature(&mut self, temperature: Temperature) -> Value {
@@ -136,6 +158,12 @@ impl<'f> Builder<'f> {
     pub fn with_int(&mut self, op: Binary, a: Value, n: i64) -> Value {
         let n = self.int(n);
         self.binary(op, a, n)
+    }
+
+    /// `a op extent` for an integer a.
+    pub fn with_extent(&mut self, op: Binary, a: Value, extent: &Extent) -> Value {
+        let extent = self.extent(extent);
+        self.binary(op, a, extent)
     }
 
     /// `a op x` for a real a.
@@ -209,6 +237,28 @@ impl<'f> Builder<'f> {
         let around = |body, range| vec![Stmt::For(For { independent, body, ..range })];
         let nest = ranges.into_iter().rfold(self.close(), around);
         self.extend(nest);
+    }
+
+    /// As `each_cell`, for use after the schedule: the lanes run along the last axis.
+    pub fn each_cell_in_lanes(
+        &mut self,
+        shape: &[Extent],
+        body: &mut dyn FnMut(&mut Self, &[Value]),
+    ) {
+        let (mut nest, ()) = self.block(|b| b.each_cell(shape, true, body));
+        walk_mut(&mut nest, &mut |stmt| {
+            if let Stmt::For(inner) = stmt {
+                inner.lanes = !inner.body.iter().any(|stmt| matches!(stmt, Stmt::For(_)));
+            }
+        });
+        self.extend(nest);
+    }
+
+    /// Whether `start <= x < end`.
+    pub fn is_within(&mut self, x: Value, [start, end]: [Value; 2]) -> Value {
+        let is_past_start = self.compare(Comparison::Le, start, x);
+        let is_before_end = self.compare(Comparison::Lt, x, end);
+        self.binary(Binary::And, is_past_start, is_before_end)
     }
 
     pub fn when(&mut self, condition: Value, then: impl FnOnce(&mut Self)) {

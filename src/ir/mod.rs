@@ -163,7 +163,7 @@ impl Function {
         shape: Vec<Extent>,
     ) -> Table {
         let name = name.into();
-        self.tables.push(TableInfo { name, kind, ty, shape });
+        self.tables.push(TableInfo { name, kind, ty, shape, size_check: None, choices: None });
         Table(self.tables.len() as u32 - 1)
     }
 
@@ -274,6 +274,10 @@ pub struct TableInfo {
     pub kind: TableKind,
     pub ty: Type,
     pub shape: Vec<Extent>,
+    /// The check that refuses it for having too many cells.
+    pub size_check: Option<Site>,
+    /// If its cells are whole numbers from −1 on, as the winners of a maximum are: what they stay below.
+    pub choices: Option<Extent>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -293,6 +297,8 @@ pub enum TableKind {
     /// The candidates of one reduction, overwritten each time that it runs. `per_lane` gives each
     /// lane of an enclosing vector loop its own copy.
     Buffer { per_lane: bool },
+    /// The rows of a larger table that a loop has in use. It is stored and added to at will.
+    Window,
 }
 
 impl TableKind {
@@ -306,7 +312,7 @@ impl TableKind {
         match self {
             TableKind::Port { role, .. } => !role.is_written(),
             TableKind::Constant(_) | TableKind::Assigned | TableKind::Saved => true,
-            TableKind::Accumulator | TableKind::Buffer { .. } => false,
+            TableKind::Accumulator | TableKind::Buffer { .. } | TableKind::Window => false,
         }
     }
 }

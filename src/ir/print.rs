@@ -130,6 +130,7 @@ impl<'f> Printer<'f> {
                 "constant".into()
             }
             TableKind::Assigned => "table".into(),
+            TableKind::Window => "window".into(),
             TableKind::Saved => "saved".into(),
             TableKind::Accumulator => "accumulator".into(),
             TableKind::Buffer { per_lane: true } => "lane buffer".into(),
@@ -141,6 +142,7 @@ impl<'f> Printer<'f> {
 
     fn extent(&self, extent: &Extent) -> String {
         let operand = |extent: &Extent| match extent {
+            Extent::Binary(Binary::Min | Binary::Max, ..) => self.extent(extent),
             Extent::Binary(..) => format!("({})", self.extent(extent)),
             _ => self.extent(extent),
         };

@@ -124,6 +124,16 @@ macro_rules! parts {
             _ => vec![],
         }
     };
+    (table of $stmt:expr) => {
+        match $stmt {
+            Stmt::Let(_, Op::Load(table, _))
+            | Stmt::Fill(table, _)
+            | Stmt::Store { table, .. }
+            | Stmt::Accumulate { table, .. }
+            | Stmt::WriteOnce { table, .. } => Some(table),
+            _ => None,
+        }
+    };
     (results of $stmt:expr) => {
         match $stmt {
             Stmt::Let(value, _) | Stmt::For(For { counter: value, .. }) => vec![value],
@@ -217,15 +227,12 @@ impl Stmt {
         }
     }
 
+    pub fn table_mut(&mut self) -> Option<&mut Table> {
+        parts!(table of self)
+    }
+
     /// The table that the statement itself loads from or changes.
     pub fn table(&self) -> Option<Table> {
-        match self {
-            Stmt::Let(_, Op::Load(table, _))
-            | Stmt::Fill(table, _)
-            | Stmt::Store { table, .. }
-            | Stmt::Accumulate { table, .. }
-            | Stmt::WriteOnce { table, .. } => Some(*table),
-            _ => None,
-        }
+        parts!(table of self).copied()
     }
 }

@@ -213,6 +213,7 @@ impl Verifier<'_> {
                     TableKind::Port { role, .. } => role.is_written() && !adds,
                     TableKind::Constant(_) => false,
                     TableKind::Accumulator => adds,
+                    TableKind::Window => true,
                     TableKind::Assigned | TableKind::Saved | TableKind::Buffer { .. } => !adds,
                 };
                 require(allowed, "this kind of table cannot be written so")?;

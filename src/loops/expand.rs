@@ -236,7 +236,7 @@ impl Expander {
 
     fn halves(&mut self, b: &mut Builder, table: Table) -> [Table; 2] {
         *self.halves.entry(table).or_insert_with(|| {
-            let TableInfo { name, kind, ty, shape } = b.function[table].clone();
+            let TableInfo { name, kind, ty, shape, .. } = b.function[table].clone();
             let ty = b.function.slope_type(ty);
             ["mantissa", "exponent"].map(|half| {
                 b.function.new_table(format!("{name}_{half}"), kind.clone(), ty, shape.clone())

@@ -1,8 +1,10 @@
-//! Core for a processor: wavefronts, number formats, matrix products, and expansion.
+//! Core for a processor: bands, wavefronts, number formats, matrix products, and expansion.
 //!
 //! Formats are chosen before differentiation, which carries them over. Expansion comes after it,
 //! and leaves only what a processor has.
 
+mod bands;
+mod borders;
 mod expand;
 mod formats;
 mod jam;
@@ -11,10 +13,12 @@ mod resets;
 mod scans;
 mod wavefront;
 
+pub use bands::{Bands, confine as confine_to_bands, shear};
+pub use borders::forward as forward_borders;
 pub use expand::run as expand;
 pub use formats::choose as choose_formats;
 pub use jam::run as jam;
 pub use products::{factorise, reorder_sums};
 pub use resets::run as expose_resets;
 pub use scans::run as block_scans;
-pub use wavefront::{skew, skew_for_threads};
+pub use wavefront::{Sweeping, skew};

@@ -15,7 +15,6 @@ use super::parallel::Regions;
 use crate::analysis::{AffineForms, Linear};
 use crate::ir::{
     Binary, Builder, Comparison, Extent, For, Function, Op, Stmt, Table, TableKind, Value, walk,
-    walk_mut,
 };
 
 /// A wider window is no recurrence on neighbours.
@@ -108,6 +107,7 @@ fn least(extent: &Extent) -> Option<i64> {
         Extent::Const(n @ 0..) => Some(*n),
         Extent::Size(_) => Some(0),
         Extent::Binary(op @ (Binary::Add | Binary::Mul), a, b) => op.checked(least(a)?, least(b)?),
+        Extent::Binary(Binary::Min, a, b) => least(a).min(least(b)),
         Extent::Binary(Binary::Max, a, b) => least(a).max(least(b)),
         _ => None,
     }
@@ -164,16 +164,8 @@ fn refill(function: &mut Function, range: &mut For, table: Table, ahead: i64, x:
 /// Stores x in every cell whose index starts so, with lanes along the last axis.
 pub(super) fn fill_cells(b: &mut Builder, table: Table, first: &[Value], x: f64) {
     let info = b.function[table].clone();
-    let value = if info.ty.is_real() { b.real_as(info.ty, x) } else { b.int(x as i64) };
-    let (mut nest, ()) = b.block(|b| {
-        b.each_cell(&info.shape[first.len()..], true, &mut |b, rest| {
-            b.store(table, &[first, rest].concat(), value)
-        })
+    let value = b.number(info.ty, x);
+    b.each_cell_in_lanes(&info.shape[first.len()..], &mut |b, rest| {
+        b.store(table, &[first, rest].concat(), value)
     });
-    walk_mut(&mut nest, &mut |stmt| {
-        if let Stmt::For(inner) = stmt {
-            inner.lanes = !inner.body.iter().any(|stmt| matches!(stmt, Stmt::For(_)));
-        }
-    });
-    b.extend(nest);
 }

@@ -93,6 +93,10 @@ impl Plan {
         self.is_guarded && facts.bounded && !facts.decides
     }
 
+    pub fn is_streamed(&self) -> bool {
+        self.function.tables.iter().any(|table| table.kind == TableKind::Window)
+    }
+
     pub fn class(&self, table: Table) -> StorageClass {
         self.storage[table.index()]
     }

@@ -23,6 +23,7 @@ mod guard_pages;
 mod label_files;
 mod language;
 mod limits;
+mod long_inputs;
 mod ltlf_formulas;
 mod mining;
 mod outputs;

@@ -4,7 +4,9 @@ use super::scope::{Binding, Indexable};
 use super::trap::{ArrayName, Problem};
 use super::{Checked, Lowering};
 use crate::diag::{Diagnostic, Span, code};
-use crate::ir::{Access, Binary, Comparison, Constant, Extent, Op, Stmt, TableKind, Type, Value};
+use crate::ir::{
+    Access, Binary, Comparison, Constant, Extent, Op, Site, Stmt, TableKind, Type, Value,
+};
 use crate::syntax::{Expr, List, Name};
 
 /// The most numbers and names in the length of one axis, once `let` names are written out.
@@ -27,9 +29,10 @@ impl<'s> Lowering<'_, 's> {
         let axes = axes.map(|axis| self.table_axis(axis)).collect::<Checked<Vec<_>>>()?;
         let (shape, extents): (Vec<_>, Vec<_>) = axes.into_iter().unzip();
         let fill = if int { self.int_fill(fill) } else { self.real_fill(fill) }?;
-        self.require_room(name, &shape);
+        let size_check = self.require_room(name, &shape);
         let ty = if int { Type::Int } else { Type::REAL };
         let table = self.b.function.new_table(name.text, TableKind::Assigned, ty, extents);
+        self.b.function[table].size_check = size_check;
         self.b.push(Stmt::Fill(table, fill));
         Ok(Indexable { table, shape, fill: Some(fill) })
     }
@@ -59,8 +62,8 @@ impl<'s> Lowering<'_, 's> {
     }
 
     /// A call's limit on memory sees only the tables that the passes leave. This refuses an absurd
-    /// one whatever they do.
-    fn require_room(&mut self, name: Name, shape: &[Value]) {
+    /// one whatever they do, short of cutting it down to a band.
+    fn require_room(&mut self, name: Name, shape: &[Value]) -> Option<Site> {
         let b = &mut self.b;
         let lengths = Vec::from_iter(shape.iter().map(|&it| b.with_int(Binary::Max, it, 0)));
         let times = |cells, length| {
@@ -69,12 +72,14 @@ impl<'s> Lowering<'_, 's> {
             let saturated = b.int(i64::MAX);
             b.select(fits, product, saturated)
         };
-        let Some(cells) = lengths.into_iter().reduce(times) else { return };
+        let cells = lengths.into_iter().reduce(times)?;
         let most = self.b.int(MAX_CELLS);
         let holds = self.b.compare(Comparison::Le, cells, most);
         let problem =
             Problem::TooLarge(ArrayName { name: name.text.to_owned(), rank: shape.len() });
-        self.require(holds, name.span, problem, shape);
+        let site = self.site(name.span, problem);
+        self.b.push(Stmt::Check { holds, site, shown: shape.to_vec() });
+        Some(site)
     }
 
     fn table_axis(&mut self, axis: Expr<'s>) -> Checked<(Value, Extent)> {

@@ -37,7 +37,20 @@ pub struct Launch<'a> {
 
 impl<'a> Launch<'a> {
     pub fn new(kernel: &'a OnDevice, task: Task, arguments: &'a Arguments) -> Result<Self, Error> {
-        let planned = kernel.plans(task.order)?;
+        let plain = Launch::with(kernel, task, arguments, kernel.plans(task.order, false)?);
+        let Memory { tape_bytes, scratch_bytes, .. } = plain.needs();
+        if !(1..tape_bytes.saturating_add(scratch_bytes)).contains(&arguments.args.max_memory) {
+            return Ok(plain);
+        }
+        Ok(Launch::with(kernel, task, arguments, kernel.plans(task.order, true)?))
+    }
+
+    fn with(
+        kernel: &'a OnDevice,
+        task: Task,
+        arguments: &'a Arguments,
+        planned: Vec<&'a Planned>,
+    ) -> Self {
         let items = arguments.items as u64;
         let mut bytes = [0; 2];
         let [tape, scratch] = &mut bytes;
@@ -64,7 +77,7 @@ impl<'a> Launch<'a> {
         let item_bytes = [Region::Tape, Region::Scratch]
             .map(|region| layouts.clone().map(|it| it.bytes(region)).fold(0, u64::max));
         let tables = [0, 1].map(|it| take(&mut bytes[it], item_bytes[it].saturating_mul(items)));
-        Ok(Launch {
+        Launch {
             kernel,
             arguments,
             task,
@@ -75,7 +88,7 @@ impl<'a> Launch<'a> {
             tables,
             item_bytes,
             bytes,
-        })
+        }
     }
 
     pub fn needs(&self) -> Memory {

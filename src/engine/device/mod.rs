@@ -48,8 +48,9 @@ pub struct OnDevice {
     host: &'static Host,
     kernel: Description,
     plan: Box<MakeBlockPlan>,
-    /// For each order, the fast plan and the safe one. An item that fails a guard skips the wide one.
-    variants: [[Once<Planned>; 2]; 3],
+    /// For each order, the fast plan and the safe one, then the same two when lean. An item that fails a
+    /// guard skips the wide one.
+    variants: [[Once<Planned>; 4]; 3],
     write: Once<Box<dyn Program>>,
     sum: Once<Box<dyn Program>>,
 }
@@ -80,7 +81,7 @@ impl OnDevice {
     ) -> Result<OnDevice, Error> {
         let host = Host::get()?;
         let kernel = host.place(|module| describe_kernel(module, &signature, float, None))?;
-        let variants = [const { [const { Once::new() }; 2] }; 3];
+        let variants = [const { [const { Once::new() }; 4] }; 3];
         let [write, sum] = [const { Once::new() }; 2];
         Ok(OnDevice { signature, float, device, host, kernel, plan, variants, write, sum })
     }
@@ -126,20 +127,21 @@ impl OnDevice {
     }
 
     /// The plan that a call tries first, and the safe one if that is guarded.
-    fn plans(&self, order: Order) -> Result<Vec<&Planned>, Error> {
+    fn plans(&self, order: Order, is_lean: bool) -> Result<Vec<&Planned>, Error> {
         let planned = |mode: PrecisionMode| {
-            self.variants[order as usize][usize::from(mode == PrecisionMode::Safe)].get_or_try_init(
-                || {
-                    let block =
-                        (self.plan)(Variant { mode, ..Variant::fast(order, Lanes::Loops, 1) })?;
-                    let stages = &block.plan.function.stages;
-                    let checks =
-                        with_deep_stack(|| stages.iter().map(|it| Checks::of(it)).collect());
-                    let frame = Frame::of(&block.plan);
-                    let code = [const { Once::new() }; 2];
-                    Ok::<_, Error>(Planned { block, frame, checks, code, constants: Once::new() })
-                },
-            )
+            let slot = 2 * usize::from(is_lean) + usize::from(mode == PrecisionMode::Safe);
+            self.variants[order as usize][slot].get_or_try_init(|| {
+                let block = (self.plan)(Variant {
+                    mode,
+                    is_lean,
+                    ..Variant::fast(order, Lanes::Loops, 1)
+                })?;
+                let stages = &block.plan.function.stages;
+                let checks = with_deep_stack(|| stages.iter().map(|it| Checks::of(it)).collect());
+                let frame = Frame::of(&block.plan);
+                let code = [const { Once::new() }; 2];
+                Ok::<_, Error>(Planned { block, frame, checks, code, constants: Once::new() })
+            })
         };
         let fast = planned(PrecisionMode::Fast)?;
         let safe = fast.block.plan.is_guarded.then(|| planned(PrecisionMode::Safe)).transpose()?;

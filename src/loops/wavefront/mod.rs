@@ -25,6 +25,7 @@ use self::layout::{Layout, Layouts};
 use self::nest::{Nest, Part};
 use self::sweep::Sweep;
 use self::write::Writer;
+use super::Bands;
 use crate::analysis::{AffineForms, Linear, Solver, TableAccess};
 use crate::ir::{Function, Stmt, Table, TableKind};
 
@@ -33,19 +34,20 @@ const STEEPEST: i64 = 4;
 /// A table with more accesses than this in one nest is not looked into.
 const MAX_ACCESSES: usize = 64;
 
+#[derive(Clone, Copy, Default)]
+pub struct Sweeping {
+    /// Threads need no consecutive cells, and so also take the nests whose tables cannot be laid out
+    /// by diagonals, as CKY's.
+    pub for_threads: bool,
+    /// Whether the outermost loop must run over the diagonals, so that a few of them are all that is live.
+    pub is_lean: bool,
+}
+
 /// For a function whose independent loops are marked. Tells whether it changed, and then has dead
-/// and loop-invariant code.
-pub fn skew(function: &mut Function) -> bool {
-    sweep(function, true)
-}
-
-/// As [`skew`], and also the nests whose tables cannot be laid out by diagonals, as CKY's. Threads
-/// need no consecutive cells.
-pub fn skew_for_threads(function: &mut Function) -> bool {
-    sweep(function, false)
-}
-
-fn sweep(function: &mut Function, needs_layout: bool) -> bool {
+/// and loop-invariant code. It takes out of `bands` the tables that it lays out.
+pub fn skew(function: &mut Function, bands: &mut Bands, sweeping: Sweeping) -> bool {
+    let needs_layout = !sweeping.for_threads;
+    let has_strips = !sweeping.is_lean && bands.is_empty();
     let [body] = &function.stages[..] else { return false };
     let nests: Vec<_> = body.iter().flat_map(reorderable).filter_map(Nest::of).collect();
     if !nests.iter().any(Nest::is_serial) {
@@ -53,8 +55,9 @@ fn sweep(function: &mut Function, needs_layout: bool) -> bool {
     }
     let forms = AffineForms::of(function);
     let solver = Solver::new(&forms.symbols);
+    let layouts = Layouts::new();
     let mut planner =
-        SweepPlanner { function, forms: &forms, solver, layouts: Layouts::new(), needs_layout };
+        SweepPlanner { function, forms: &forms, solver, bands, layouts, needs_layout, has_strips };
     let (serial, others): (Vec<_>, Vec<_>) = nests.into_iter().partition(Nest::is_serial);
     let sweeps: FxHashMap<_, _> = (serial.iter().chain(&others))
         .filter_map(|nest| Some((nest.outer.counter, planner.plan(nest)?)))
@@ -67,18 +70,27 @@ fn sweep(function: &mut Function, needs_layout: bool) -> bool {
     let write = |function: &Function, has_tiles| {
         let mut swept = function.clone();
         let (rows, tiles) = Default::default();
-        let mut writer =
-            Writer { forms: &forms, layouts: &layouts, sweeps: &sweeps, has_tiles, rows, tiles };
+        let mut writer = Writer {
+            forms: &forms,
+            layouts: &layouts,
+            sweeps: &sweeps,
+            has_strips,
+            has_tiles,
+            rows,
+            tiles,
+        };
         swept.rewrite_stages(|b, body| writer.block(b, body, None));
         for (&table, layout) in &layouts {
-            swept[table].shape = layout.arranged(&swept[table].shape);
+            swept[table].shape = layout.shape(&swept[table].shape);
         }
         tiles::shape(&mut swept, &writer.tiles)?;
-        transpose::transpose_tables(&mut swept, &writer.rows);
+        transpose::transpose_tables(&mut swept, &writer.rows, bands);
         Some(swept)
     };
-    let swept = write(function, needs_layout).or_else(|| write(function, false));
+    let swept =
+        write(function, needs_layout && bands.is_empty()).or_else(|| write(function, false));
     *function = swept.expect("only a tile can lack a shape");
+    bands.retain(|table, _| !layouts.contains_key(table));
     true
 }
 
@@ -94,8 +106,10 @@ struct SweepPlanner<'f> {
     function: &'f Function,
     forms: &'f AffineForms,
     solver: Solver<'f>,
+    bands: &'f Bands,
     layouts: Layouts,
     needs_layout: bool,
+    has_strips: bool,
 }
 
 impl SweepPlanner<'_> {
@@ -133,8 +147,15 @@ impl SweepPlanner<'_> {
             let mut inner =
                 accesses.iter().filter(|access| nest.part(access) == Part::Inner).peekable();
             let layout = match (self.layouts.get(&table), inner.clone().find(|t| t.writes())) {
-                (Some(&layout), _) if inner.peek().is_some() => layout,
-                (None, Some(store)) if nest.is_serial() => Layout::along(sweep, &store.index)?,
+                (Some(layout), _) if inner.peek().is_some() => layout.clone(),
+                (None, Some(store)) if nest.is_serial() => {
+                    let layout = Layout::along(sweep, &store.index, &self.function[table].shape)?;
+                    if self.has_strips {
+                        layout
+                    } else {
+                        layout.unwrapped(self.bands.get(&table))?
+                    }
+                }
                 _ => continue,
             };
             let symbols = &self.forms.symbols;

@@ -7,8 +7,6 @@ use super::nest::Nest;
 use crate::analysis::{AffineForms, Interval, Linear, Meaning, Symbol, Symbols};
 use crate::ir::{Binary, Builder, Extent, For, Value};
 
-/// Sums and small multiples of numbers in this range cannot overflow.
-const NARROW: Interval = Interval { low: -1 << 40, high: 1 << 40 };
 /// A scalar in a bound is cut to this. Beyond it, the narrow bounds decide alone.
 const FAR: i64 = 1 << 50;
 /// The largest factor of a row or a scalar in a bound.
@@ -52,7 +50,7 @@ impl Direction {
 pub struct Edge {
     pace: i64,
     base: Extent,
-    is_narrow: bool,
+    pub is_narrow: bool,
 }
 
 impl Sweep {
@@ -62,7 +60,7 @@ impl Sweep {
         let rows = Direction::of(nest.outer, forms)?;
         let columns = Direction::of(nest.inner, forms)?;
         for bound in [nest.outer.start, nest.outer.end] {
-            symbols.range(forms.integer(bound)).is_within(NARROW).then_some(())?;
+            symbols.range(forms.integer(bound)).is_within(Interval::NARROW).then_some(())?;
         }
         let start = forms.integer(nest.inner.start);
         let end = forms.integer(nest.inner.end);
@@ -91,11 +89,6 @@ fn pieces(form: Linear, side: i128, nesting: usize, symbols: &Symbols) -> Vec<Li
     arms.flat_map(|arm| pieces(arm, side, nesting - 1, symbols)).collect()
 }
 
-/// The form as an extent, if it is a narrow one of sizes.
-pub fn narrow(form: &Linear, symbols: &Symbols) -> Option<Extent> {
-    symbols.extent(form).filter(|_| symbols.range(form).is_within(NARROW))
-}
-
 impl Edge {
     fn new(form: &Linear, rows: Direction, symbols: &Symbols) -> Option<Edge> {
         let pace = Some(rows.slope(form)).filter(|pace| (1..=MAX_FACTOR).contains(pace))? as i64;
@@ -108,13 +101,13 @@ impl Edge {
                 _ => None,
             });
         let Some((symbol, factor, table)) = scalar else {
-            return Some(Edge { pace, base: narrow(&rest, symbols)?, is_narrow: true });
+            return Some(Edge { pace, base: symbols.narrow_extent(&rest)?, is_narrow: true });
         };
         let term = Extent::Scalar(table)
             .apply(Binary::Max, Extent::Const(-FAR))
             .apply(Binary::Min, Extent::Const(FAR))
             .apply(Binary::Mul, Extent::Const(factor as i64));
-        let base = narrow(&rest.without(symbol), symbols)?.apply(Binary::Add, term);
+        let base = symbols.narrow_extent(&rest.without(symbol))?.apply(Binary::Add, term);
         Some(Edge { pace, base, is_narrow: false })
     }
 

@@ -18,7 +18,7 @@ const SHAPES: [[i64; 2]; 7] = [[0, 2], [2, 0], [1, 1], [5, 7], [2, 30], [256, 1]
 
 fn swept(function: Function) -> Option<Function> {
     let mut function = optimised(function);
-    skew(&mut function).then_some(())?;
+    skew(&mut function, &mut Default::default(), Default::default()).then_some(())?;
     assert_eq!(verify(&function), Ok(()), "{function}");
     SIMPLIFY.iter().for_each(|pass| pass.apply(&mut function));
     Some(function)

@@ -20,12 +20,12 @@ pub const BLOCK: i64 = 16;
 /// For one nest.
 const MAX_TILES: usize = 2;
 
-/// Its axes are the strip, the block, the row among those that the block crosses, and the diagonal
+/// Its axes are the strip if there are any, the block, the row among those that the block crosses, and the diagonal
 /// in the block.
 pub struct Tile {
     pub table: Table,
-    /// Those of the loops along the first three.
-    pub counters: [Value; 3],
+    /// Those of the loops along all but the last.
+    pub counters: Vec<Value>,
 }
 
 /// Gives each tile its shape, once its loops are written. `None` if one has no bound.

@@ -9,6 +9,7 @@ use rustc_hash::FxHashSet;
 
 use crate::analysis::{AffineForms, TableAccess};
 use crate::ir::{Binary, Block, Builder, Function, Table, TableKind, Value};
+use crate::loops::Bands;
 
 #[derive(Clone, Copy)]
 struct Transposition {
@@ -16,10 +17,12 @@ struct Transposition {
     mirrored: bool,
 }
 
-/// `rows` has the counters that run along diagonals. The first to cross a table decides.
-pub fn transpose_tables(function: &mut Function, rows: &FxHashSet<Value>) {
+/// `rows` has the counters that run along diagonals. The first to cross a table decides. One with
+/// a band keeps its axes.
+pub fn transpose_tables(function: &mut Function, rows: &FxHashSet<Value>, bands: &Bands) {
     let forms = AffineForms::of(function);
-    let is_own = |table: Table| function[table].kind == TableKind::Assigned;
+    let is_own =
+        |table: Table| function[table].kind == TableKind::Assigned && !bands.contains_key(&table);
     let accesses = TableAccess::all(&function.stages[0], &forms, is_own);
     let turn = |(table, accesses): (Table, Vec<TableAccess>)| {
         Some((table, accesses.iter().find_map(|access| Transposition::along(access, rows))?))

@@ -1,8 +1,12 @@
 //! Writes the swept loops, and each access to a table that is laid out by diagonals.
 //!
-//! The new loops run over strips of rows, the diagonals of a strip, and the rows of a diagonal.
+//! The new loops run over strips of rows, the diagonals of a strip, and the rows of a diagonal. A
+//! band needs no strips, and a lean variant can have none.
+//!
 //! Their bounds are exact, so the body needs no guard, and the product of their lengths stays
 //! within a small factor of rows × columns.
+
+use std::slice::from_ref;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -32,6 +36,7 @@ pub struct Writer<'a> {
     pub layouts: &'a Layouts,
     /// By the counter of the outer loop.
     pub sweeps: &'a FxHashMap<Value, Sweep>,
+    pub has_strips: bool,
     pub has_tiles: bool,
     pub tiles: Vec<Tile>,
     /// The counters along diagonals, so far.
@@ -48,11 +53,11 @@ impl Writer<'_> {
                 continue;
             }
             if let Some((table, index)) = stmt.cell_mut()
-                && let Some(&layout) = self.layouts.get(&table)
+                && let Some(layout) = self.layouts.get(&table)
             {
                 let place = front.and_then(|front| self.near(b, front, layout, index));
                 let place = place.unwrap_or_else(|| layout.locate(b, index));
-                *index = layout.index(b, table, index, place);
+                *index = layout.index(b, index, place);
             }
             b.rewrite_blocks(&mut stmt, |b, inner| self.block(b, inner, front));
             b.push(stmt);
@@ -64,7 +69,7 @@ impl Writer<'_> {
         &self,
         b: &mut Builder,
         front: Front,
-        layout: Layout,
+        layout: &Layout,
         index: &[Value],
     ) -> Option<[Value; 2]> {
         let offsets = layout.offsets(front.sweep, &self.forms.index(index), &self.forms.symbols)?;
@@ -91,27 +96,38 @@ impl Writer<'_> {
         let mut loads = tiles::loads(b.function, self.forms, sweep, &body);
         loads.retain(|_| self.has_tiles);
         let height = STRIP * self.layouts.len().max(1) as i64;
-        let [start, end] = rows_of(b, loops[0]);
-        in_pieces(b, [start, end], height, |b, strip, [top, bottom]| {
+        let has_strips = self.has_strips;
+        let strip = |b: &mut Builder, strip: &[Value], [top, bottom]: [Value; 2]| {
             let last = b.with_int(Binary::Sub, bottom, 1);
-            let start = extreme(b, Binary::Max, None, &sweep.starts, |edge, b| edge.at(b, top));
-            let end = extreme(b, Binary::Min, None, &sweep.ends, |edge, b| edge.at(b, last));
+            // Folding needs plain bounds, and a diagonal with no row does no harm.
+            let [starts, ends] = [&sweep.starts, &sweep.ends].map(|edges| match has_strips {
+                true => edges,
+                false => edges.iter().find(|edge| edge.is_narrow).map_or(&[][..], from_ref),
+            });
+            let start = extreme(b, Binary::Max, None, starts, |edge, b| edge.at(b, top));
+            let end = extreme(b, Binary::Min, None, ends, |edge, b| edge.at(b, last));
             let region = Region { loops, sweep, rows: [top, bottom], diagonals: [start, end] };
             if loads.is_empty() {
                 return self.sweep(b, region, body, |_, _, _| {});
             }
             in_pieces(b, [start, end], BLOCK, |b, block, diagonals| {
                 let region = Region { diagonals, ..region };
-                let (tiles, first_row) = self.copy(b, region, &body, &loads, [strip, block]);
+                let pieces = &[strip, &[block]].concat();
+                let (tiles, first_row) = self.copy(b, region, &body, &loads, pieces);
                 body.retain(|stmt| !matches!(stmt, Stmt::Let(value, _) if loads.contains(value)));
                 self.sweep(b, region, body, |b, row, diagonal| {
                     let place = region.place(b, first_row, row, diagonal);
                     for (&value, &tile) in loads.iter().zip(&tiles) {
-                        b.push(Stmt::Let(value, Op::Load(tile, [[strip, block], place].concat())));
+                        b.push(Stmt::Let(value, Op::Load(tile, [pieces, &place[..]].concat())));
                     }
                 });
             });
-        });
+        };
+        let rows = rows_of(b, loops[0]);
+        match has_strips {
+            true => in_pieces(b, rows, height, |b, number, rows| strip(b, &[number], rows)),
+            false => strip(b, &[], rows),
+        }
     }
 
     /// `start` writes what comes before the body, given the row and the diagonal.
@@ -141,7 +157,7 @@ impl Writer<'_> {
         region: Region,
         body: &[Stmt],
         loads: &[Value],
-        [strip, block]: [Value; 2],
+        pieces: &[Value],
     ) -> (Vec<Table>, Value) {
         let Region { sweep, diagonals: [first, end], .. } = region;
         let last = b.with_int(Binary::Sub, end, 1);
@@ -149,9 +165,9 @@ impl Writer<'_> {
         let rows = region.rows_between(b, first, last);
         let first_row = rows.start;
         let new_tile = |&value: &Value| {
-            let shape = vec![Extent::Const(0); 4];
+            let shape = vec![Extent::Const(0); pieces.len() + 2];
             let table = b.function.new_table("tile", TableKind::Saved, b.ty(value), shape);
-            self.tiles.push(Tile { table, counters: [strip, block, rows.counter] });
+            self.tiles.push(Tile { table, counters: [pieces, &[rows.counter]].concat() });
             table
         };
         let tiles = Vec::from_iter(loads.iter().map(new_tile));
@@ -165,8 +181,7 @@ impl Writer<'_> {
                 let (cell, ()) = b.block(|b| {
                     region.define_counters(b, row, diagonal);
                     b.extend(slice(body, is_load));
-                    let index =
-                        [[strip, block], region.place(b, first_row, row, diagonal)].concat();
+                    let index = [pieces, &region.place(b, first_row, row, diagonal)].concat();
                     loads
                         .iter()
                         .zip(&tiles)

@@ -125,7 +125,8 @@ fn a_nest_gives_the_same_value_or_failure_after_every_proof() {
         let mut function = optimised(function);
         require_same(&function, true);
 
-        swept += usize::from(loops::skew(&mut function));
+        swept +=
+            usize::from(loops::skew(&mut function, &mut Default::default(), Default::default()));
         reverse_independent_loops(&mut function);
         require_same(&function, false);
         finished += expected.iter().flatten().count();

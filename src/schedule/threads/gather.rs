@@ -48,7 +48,7 @@ pub fn split_tables(
 ) {
     let mut splits = FxHashMap::default();
     for (table, meetings) in meetings {
-        let TableInfo { name, kind, ty, shape } = function[table].clone();
+        let TableInfo { name, kind, ty, shape, .. } = function[table].clone();
         let Some(colours) = colour(&meetings).filter(|_| kind == TableKind::Accumulator) else {
             continue;
         };

@@ -127,6 +127,19 @@ fn the_jit_matches_the_interpreter_in_f32() {
 }
 
 #[test]
+fn lean_code_matches_the_interpreter() {
+    for_cases(
+        24,
+        |dice, seed| Case::valid(dice, seed).map(Case::lean),
+        |case| match case.seed % 5 {
+            0 | 1 => case.engines_agree::<f32>(),
+            2 | 3 => case.engines_agree::<f64>(),
+            _ => case.agrees_with_interpreter(|program| program.interpret_low::<f32>("f", 16)),
+        },
+    );
+}
+
+#[test]
 fn native_code_matches_the_interpreter_for_each_instruction_set() {
     for_cases(if has_native() { 4 } else { 0 }, Case::valid, |case| {
         let program = case.program()?;

@@ -1,7 +1,7 @@
 //! Calling a `dp` or a `graph` on plain vectors, and the reference of listing every structure.
 
 use fastrand::Rng;
-use ltlc::{Error, Kernel, Options, Program, Real, Signature, Smoothing, View, cookbook};
+use ltlc::{Call, Error, Kernel, Options, Program, Real, Signature, Smoothing, View, cookbook};
 
 pub use super::numbers::SMOOTHINGS;
 use super::numbers::{error_bounds, error_of};
@@ -98,6 +98,15 @@ pub fn call<T: Real>(
     inputs: &[Tensor],
     temperature: f64,
 ) -> Result<Results, Error> {
+    call_with(kernel, inputs, |call| call.temperature(temperature))
+}
+
+/// As [`call`], with whatever `set` adds to it.
+pub fn call_with<T: Real>(
+    kernel: &Kernel<T>,
+    inputs: &[Tensor],
+    set: impl for<'a> FnOnce(Call<'a, T>) -> Call<'a, T>,
+) -> Result<Results, Error> {
     let narrow = |input: &Tensor| input.data.iter().map(|&x| T::from_f64(x)).collect::<Vec<_>>();
     let mut rng = Rng::with_seed(0);
     let reals: Vec<_> = inputs.iter().map(narrow).collect();
@@ -106,7 +115,7 @@ pub fn call<T: Real>(
     let ints: Vec<Vec<_>> =
         inputs.iter().map(|input| input.data.iter().map(|&x| x as i64).collect()).collect();
 
-    let mut call = kernel.call().temperature(temperature);
+    let mut call = set(kernel.call());
     let mut directions = Vec::new();
     for (at, (port, Tensor { shape, .. })) in
         kernel.signature().inputs.iter().zip(inputs).enumerate()
@@ -121,9 +130,10 @@ pub fn call<T: Real>(
     let joined = |arrays: &ltlc::Arrays<T>| {
         arrays.iter().flat_map(|(_, array)| array.iter().map(|x| x.to_f64())).collect()
     };
-    let one = T::from_f64(1.0);
-    let cotangents = [("value", View::scalar(&one))];
     let pass = call.forward()?;
+    let shape = pass.outputs().get("value")?.shape();
+    let ones = vec![T::from_f64(1.0); shape.iter().product()];
+    let cotangents = [("value", View::new(&ones, shape)?)];
     let (value, gradient) = (joined(pass.outputs()), joined(&pass.backward(&cotangents)?));
     Ok(Results { value, gradient, hvp: joined(&call.second_order(&cotangents, &directions)?.hvps) })
 }

@@ -47,6 +47,11 @@ impl Case {
         case.faults().first().is_some_and(|first| first.0 == fault).then_some(case)
     }
 
+    /// The same, as if under a tight limit on memory.
+    pub fn lean(self) -> Case {
+        Case { batch: Batch { is_lean: true, ..self.batch }, ..self }
+    }
+
     fn new(dp: Dp, seed: u64) -> Option<Case> {
         let batch = Batch::tame(&dp, &mut Rng::with_seed(seed))?;
         Some(Case { seed, dp, batch })

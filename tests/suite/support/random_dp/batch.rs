@@ -16,6 +16,7 @@ pub struct Batch {
     pub directions: Vec<Vec<f64>>,
     pub cotangents: Vec<f64>,
     pub temperature: f64,
+    pub is_lean: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -48,8 +49,14 @@ impl Batch {
         let sizes = [size("N", true), size("M", true), size("K", false)];
         let cotangents = (0..count).map(|_| random_real(rng)).collect();
         let temperature = rng.choice([1.0, 1.0, 0.5, 0.3, 2.0]).unwrap();
-        let mut batch =
-            Batch { sizes, inputs: Vec::new(), directions: Vec::new(), cotangents, temperature };
+        let mut batch = Batch {
+            sizes,
+            inputs: Vec::new(),
+            directions: Vec::new(),
+            cotangents,
+            temperature,
+            is_lean: false,
+        };
         batch.inputs = dp
             .inputs
             .iter()
@@ -157,7 +164,7 @@ impl Batch {
         let weights = narrow(&self.cotangents);
         let cotangents = [("value", View::from(&weights[..]))];
 
-        let mut call = kernel.call().temperature(self.temperature);
+        let mut call = kernel.call().temperature(self.temperature).lean(self.is_lean);
         let mut directions = Vec::new();
         for (at, input) in dp.inputs.iter().enumerate() {
             let shape = self.shape(input);
