@@ -180,8 +180,12 @@ impl<'a> Frames<'a> {
         let [start, end] =
             [part, part + 1].map(|part| self.span(table) / LINE as usize * part / parts * WORDS);
         // SAFETY: the table spans whole lines, and these are this part's alone.
-        unsafe { slice::from_raw_parts_mut(self.base::<u64>(0, table).add(start), end - start) }
-            .fill(word);
+        let words = unsafe {
+            slice::from_raw_parts_mut(self.base::<u64>(0, table).add(start), end - start)
+        };
+        // Copying is as fast in a debug build.
+        let page = [word; 512];
+        words.chunks_mut(page.len()).for_each(|words| words.copy_from_slice(&page[..words.len()]));
     }
 
     /// The stage's status. The launcher finds a failed check's report in its own frame.

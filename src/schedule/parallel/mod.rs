@@ -13,9 +13,11 @@
 
 mod captures;
 mod conflicts;
+mod nest;
 mod outline;
 mod print;
 mod regions;
+mod sums;
 mod work;
 
 use rustc_hash::FxHashSet;

@@ -9,19 +9,18 @@
 use std::collections::BTreeMap;
 use std::mem;
 
-use super::captures::{Captures, confine, free_values};
+use super::captures::{Captures, confine};
 use super::conflicts::written;
-use super::regions::{Kind, NARROW, Nest, Region, Regions};
+use super::nest::{Nest, Rows, with_values};
+use super::regions::{Kind, NARROW, Region, Regions};
+use super::sums::PartialSums;
 use super::work::Estimator;
-use super::{Doacross, Doall, Field, Iterations, Loop, Parallel, Piece, SLOTS, Stage, Step};
-use crate::analysis::{AffineForms, Bounds, Interval};
+use super::{Doacross, Doall, Field, Iterations, Loop, Parallel, Piece, Stage, Step};
+use crate::analysis::{AffineForms, Interval};
 use crate::ir::{
     Binary, Block, Builder, Comparison, Extent, For, Function, Stmt, Table, TableKind, Type, Value,
-    contains, outer_vars, slice, walk_mut,
+    contains, outer_vars,
 };
-
-/// The slots from one task's partial sums to the next one's, where they would share a cache line.
-const SPREAD: i64 = 32;
 
 /// `contracted` has the tables that each iteration of a loop reuses, with that loop's counter.
 pub fn run(
@@ -32,7 +31,7 @@ pub fn run(
 ) -> Option<Parallel> {
     (!regions.loops.is_empty()).then_some(())?;
     let forms = AffineForms::of(function);
-    let estimator = Estimator { bounds: Bounds::of(function), width };
+    let mut estimator = Estimator::new(function, width);
     let mut parallel = Parallel::default();
     function.map_stages(|function, stage| {
         let kind = TableKind::Buffer { per_lane: false };
@@ -41,7 +40,7 @@ pub fn run(
         let mut outliner = Outliner {
             function,
             forms: &forms,
-            estimator: &estimator,
+            estimator: &mut estimator,
             regions,
             contracted,
             parallel: &mut parallel,
@@ -79,7 +78,7 @@ struct Outliner<'a> {
     function: &'a mut Function,
     /// Both are of the function as it was, whose names the pieces keep until they are closed.
     forms: &'a AffineForms,
-    estimator: &'a Estimator,
+    estimator: &'a mut Estimator,
     regions: &'a Regions,
     contracted: &'a BTreeMap<Table, Value>,
     parallel: &'a mut Parallel,
@@ -93,16 +92,6 @@ struct Outliner<'a> {
 struct Sequence {
     steps: Vec<Step>,
     waiting: Block,
-}
-
-/// What surrounds a shared loop whose tasks have partial sums.
-#[derive(Default)]
-struct Totals {
-    /// In each task.
-    before: Block,
-    after: Block,
-    /// Once all have finished.
-    merge: Block,
 }
 
 impl Outliner<'_> {
@@ -171,17 +160,24 @@ impl Outliner<'_> {
     }
 
     fn region(&mut self, sequence: &mut Sequence, mut range: For, region: &Region) {
-        self.classify_tables(&range, region);
         let work = self.estimator.of_loop(&range);
         let iterations = self.iterations(&range);
-        let mut tails = Block::new();
+        let mut after_all = None;
         if let Kind::Doacross { inner, .. } = region.kind {
-            let [heads, rest] = distribute(&mut range, inner);
-            sequence.waiting.extend(heads);
-            tails = rest;
+            let rows = Nest::around(&range, inner).and_then(|nest| nest.distribute(self.function));
+            let Rows { heads, tiles, tails, .. } = rows.expect("the region has this nest");
+            let acts = |stmt: &Stmt| stmt.blocks().is_empty() && !matches!(stmt, Stmt::Let(..));
+            let apart =
+                |body: Block| contains(&body, acts).then_some(Stmt::For(For { body, ..range }));
+            sequence.waiting.extend(apart(heads));
+            after_all = apart(tails);
+            range.body = tiles;
         }
-        let Totals { before, after, merge } =
-            self.totals(sequence, &mut range.body, &region.summed);
+        let PartialSums { fills, before, after, merge, trips } =
+            self.partial_sums(&mut range, &region.summed);
+        self.estimator.added.extend(trips);
+        self.classify_tables(&range, region);
+        fills.into_iter().for_each(|fill| self.stmt(sequence, fill));
         self.flush(sequence);
         let has_slots = !merge.is_empty();
         sequence.steps.push(match region.kind {
@@ -191,15 +187,16 @@ impl Outliner<'_> {
                 let piece = self.piece([before, own, after].concat());
                 Step::Doall(Doall { piece, iterations, work, reach, has_lanes, has_slots })
             }
-            Kind::Doacross { lag, .. } => {
-                let measure = self.measure(range.clone(), lag);
-                let own = self.tile(range, lag);
+            Kind::Doacross { inner, lag } => {
+                let nest = Nest::around(&range, inner).expect("the region has this nest");
+                let own = self.tile(nest, lag);
                 let tile = self.piece([before, own, after].concat());
+                let measure = self.measure(nest, lag);
                 let measure = self.piece(measure);
                 Step::Doacross(Doacross { tile, measure, rows: iterations, lag, work, has_slots })
             }
         });
-        sequence.waiting.extend(merge.into_iter().chain(tails));
+        sequence.waiting.extend(merge.into_iter().chain(after_all));
     }
 
     /// Notes which of the tables that the loop writes are private, and which are common.
@@ -217,70 +214,16 @@ impl Outliner<'_> {
         }
     }
 
-    /// Gives partial sums to the variables that the body updates, and to these tables.
-    fn totals(&mut self, sequence: &mut Sequence, body: &mut Block, summed: &[Table]) -> Totals {
+    /// For the variables that the loop updates, and for these tables.
+    fn partial_sums(&mut self, range: &mut For, summed: &[Table]) -> PartialSums {
         let mut b = Builder::new(self.function);
-        let mut fills = Vec::new();
-        let mut totals = Totals::default();
-        let slot;
-        (totals.before, slot) = b.block(|b| field(b, self.task, Field::Slot));
-        for var in outer_vars(body) {
-            let info = b.function[var];
-            let kind = TableKind::Buffer { per_lane: false };
-            let parts =
-                b.function.new_table("parts", kind, info.ty, vec![Extent::Const(SLOTS as i64)]);
-            fills.push(Stmt::Fill(parts, info.combine.neutral()));
-            let (start, part) = b.block(|b| {
-                let so_far = b.load(parts, &[slot]);
-                b.declare(info.combine, so_far)
-            });
-            totals.before.extend(start);
-            walk_mut(body, &mut |stmt| match stmt {
-                Stmt::Update(updated, _) if *updated == var => *updated = part,
-                _ => {}
-            });
-            let (end, ()) = b.block(|b| {
-                let value = b.read(part);
-                b.store(parts, &[slot], value);
-            });
-            totals.after.extend(end);
-            let (merge, ()) = b.block(|b| {
-                b.each_cell(&[Extent::Const(SLOTS as i64)], false, &mut |b, slot| {
-                    let value = b.load(parts, slot);
-                    b.update(var, value);
-                })
-            });
-            totals.merge.extend(merge);
-        }
-        for &table in summed {
-            let info = b.function[table].clone();
-            let spread = if info.shape.iter().all(|it| it.is_at_most(SPREAD)) { SPREAD } else { 1 };
-            let shape = [&[Extent::Const(SLOTS as i64 * spread)], &info.shape[..]].concat();
-            let name = format!("{}_parts", info.name);
-            let parts = b.function.new_table(name, TableKind::Accumulator, info.ty, shape);
-            self.parallel.common.insert(parts);
-            fills.push(Stmt::Fill(parts, 0.0));
-            let (start, own) = b.block(|b| b.with_int(Binary::Mul, slot, spread));
-            totals.before.extend(start);
-            walk_mut(body, &mut |stmt| match stmt {
-                Stmt::Accumulate { table: added, index, .. } if *added == table => {
-                    *added = parts;
-                    index.insert(0, own);
-                }
-                _ => {}
-            });
-            let shape = [&[Extent::Const(SLOTS as i64)], &info.shape[..]].concat();
-            let (merge, ()) = b.block(|b| {
-                b.each_cell(&shape, false, &mut |b, cell| {
-                    let own = b.with_int(Binary::Mul, cell[0], spread);
-                    let value = b.load(parts, &[&[own], &cell[1..]].concat());
-                    b.push(Stmt::Accumulate { table, index: cell[1..].to_vec(), value });
-                })
-            });
-            totals.merge.extend(merge);
-        }
-        fills.into_iter().for_each(|fill| self.stmt(sequence, fill));
-        totals
+        let (before, slot) = b.block(|b| field(b, self.task, Field::Slot));
+        let mut sums = PartialSums { before, ..PartialSums::default() };
+        outer_vars(&range.body)
+            .into_iter()
+            .for_each(|var| sums.of_variable(&mut b, range, slot, var));
+        summed.iter().for_each(|&table| sums.of_table(&mut b, range, slot, table));
+        sums
     }
 
     /// The loop, over the iterations of the task.
@@ -296,25 +239,23 @@ impl Outliner<'_> {
     }
 
     /// The nest, with each row cut to the positions of the task.
-    fn tile(&mut self, mut outer: For, lag: i64) -> Block {
-        let Some(Stmt::For(inner)) = outer.body.pop() else { unreachable!("it was distributed") };
+    fn tile(&mut self, Nest { outer, head, inner, tail }: Nest, lag: i64) -> Block {
         let mut b = Builder::new(self.function);
-        let shift = shift(&mut b, &outer, lag);
+        let shift = shift(&mut b, outer, lag);
         let [from, to] = [Field::From, Field::To].map(|name| {
             let position = field(&mut b, self.task, name);
             b.binary(Binary::Sub, position, shift)
         });
-        let [start, end] = oriented(&mut b, &inner, [from, to]);
+        let [start, end] = oriented(&mut b, inner, [from, to]);
         let start = b.binary(Binary::Max, start, inner.start);
         let end = b.binary(Binary::Min, end, inner.end);
-        b.push(Stmt::For(For { start, end, ..inner }));
-        outer.body.extend(b.finish());
-        self.own_iterations(outer)
+        b.push(Stmt::For(For { start, end, ..inner.clone() }));
+        let body = [head, &b.finish(), tail].concat();
+        self.own_iterations(For { body, ..*outer })
     }
 
     /// Gives the task the first position of its rows, and the one after their last.
-    fn measure(&mut self, mut outer: For, lag: i64) -> Block {
-        let Some(Stmt::For(inner)) = outer.body.pop() else { unreachable!("it was distributed") };
+    fn measure(&mut self, Nest { outer, head, inner, .. }: Nest, lag: i64) -> Block {
         let mut b = Builder::new(self.function);
         let far = NARROW.high as i64 * 1024;
         let extremes = [(Binary::Min, far), (Binary::Max, -far)].map(|(combine, initial)| {
@@ -326,16 +267,16 @@ impl Outliner<'_> {
         let mut b = Builder::new(self.function);
         let runs = b.compare(Comparison::Lt, inner.start, inner.end);
         b.when(runs, |b| {
-            let shift = shift(b, &outer, lag);
+            let shift = shift(b, outer, lag);
             for (extreme, bound) in
-                extremes.into_iter().zip(oriented(b, &inner, [inner.start, inner.end]))
+                extremes.into_iter().zip(oriented(b, inner, [inner.start, inner.end]))
             {
                 let position = b.binary(Binary::Add, bound, shift);
                 b.update(extreme, position);
             }
         });
-        outer.body = with_values(&outer.body, b.finish());
-        let rows = self.own_iterations(outer);
+        let body = with_values(head, b.finish());
+        let rows = self.own_iterations(For { body, ..*outer });
 
         let mut b = Builder::new(self.function);
         for (extreme, name) in extremes.into_iter().zip([Field::From, Field::To]) {
@@ -345,29 +286,6 @@ impl Outliner<'_> {
         }
         [start, rows, b.finish()].concat()
     }
-}
-
-/// Leaves the loop with its inner loop and the values that this needs. Gives a loop of the heads and
-/// a loop of the tails, where those do anything.
-fn distribute(range: &mut For, inner: Value) -> [Block; 2] {
-    let Nest { head, inner, tail, .. } =
-        Nest::around(range, inner).expect("the region has this nest");
-    let apart = [head.to_vec(), with_values(head, tail.to_vec())].map(|body| {
-        let acts = |stmt: &Stmt| stmt.blocks().is_empty() && !matches!(stmt, Stmt::Let(..));
-        Vec::from_iter(contains(&body, acts).then_some(Stmt::For(For { body, ..*range })))
-    });
-    range.body = with_values(head, vec![Stmt::For(inner.clone())]);
-    apart
-}
-
-/// The statements, after the part of `head` that computes the values which they use.
-fn with_values(head: &[Stmt], statements: Block) -> Block {
-    let is_use = |stmt: &Stmt| matches!(stmt, Stmt::Offer(_));
-    let uses = free_values(&statements).map(Stmt::Offer);
-    let mut block = slice(&Block::from_iter(head.iter().cloned().chain(uses)), is_use);
-    block.retain(|stmt| !is_use(stmt));
-    block.extend(statements);
-    block
 }
 
 /// What a row adds to the positions of its iterations.

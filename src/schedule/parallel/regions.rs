@@ -9,15 +9,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use ltlc_runtime::abi::MAX_RANK;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::GRAIN;
 use super::conflicts::{Accesses, Pair, Touch, written};
+use super::nest::{Nest, Part, values_for};
 use super::work::Estimator;
-use crate::analysis::{AffineForms, Bounds, Interval, Solver};
-use crate::ir::{
-    Extent, For, Function, Op, Stmt, Table, TableKind, Value, contains, outer_vars, walk,
-};
+use super::{GRAIN, sums};
+use crate::analysis::{AffineForms, Interval, Solver};
+use crate::ir::{Constant, Extent, For, Function, Op, Stmt, Table, TableKind, Value, contains};
 use crate::schedule::Folds;
 use crate::schedule::threads::{Meeting, colour, is_parallel, reads_own_totals, split_tables};
 
@@ -61,10 +61,14 @@ impl Regions {
             return regions;
         }
         let forms = AffineForms::of(function);
-        let estimator = Estimator { bounds: Bounds::of(function), width };
+        let estimator = Estimator::new(function, width);
         let mut filled = FxHashSet::default();
-        function
-            .walk(|stmt| filled.extend(stmt.table().filter(|_| matches!(stmt, Stmt::Fill(..)))));
+        let mut zeros = FxHashSet::default();
+        function.walk(|stmt| match *stmt {
+            Stmt::Fill(table, _) => _ = filled.insert(table),
+            Stmt::Let(value, Op::Const(Constant::Real(0))) => _ = zeros.insert(value),
+            _ => {}
+        });
         let mut meetings = BTreeMap::new();
         for (number, stage) in function.stages.iter().enumerate() {
             let mut chooser = Chooser {
@@ -72,6 +76,7 @@ impl Regions {
                 accesses: &Accesses::of(function, stage, &forms),
                 estimator: &estimator,
                 filled: &filled,
+                zeros: &zeros,
                 // Only the last stage has adjoints.
                 meetings: (number + 1 == function.stages.len()).then_some(&mut meetings),
                 regions: &mut regions,
@@ -98,6 +103,7 @@ struct Chooser<'a> {
     accesses: &'a Accesses<'a>,
     estimator: &'a Estimator,
     filled: &'a FxHashSet<Table>,
+    zeros: &'a FxHashSet<Value>,
     /// The additions that must go to different copies of a table, where tables may be split.
     meetings: Option<&'a mut BTreeMap<Table, Vec<Meeting>>>,
     regions: &'a mut Regions,
@@ -106,8 +112,6 @@ struct Chooser<'a> {
 /// A loop that may yet turn out not to be shared.
 struct Trial<'a> {
     range: &'a For,
-    /// How many loops lie around it.
-    around: usize,
     solver: Solver<'a>,
     private: Vec<Table>,
     summed: Vec<Table>,
@@ -140,20 +144,19 @@ impl<'a> Chooser<'a> {
         };
         let is_short = self.estimator.trips(range).is_at_most(FEW - 1);
         (is_short && inside(self))
-            || self.attempt(range, around, Self::doall)
-            || self.attempt(range, around, Self::doacross)
+            || self.attempt(range, Self::doall)
+            || self.attempt(range, Self::doacross)
             || (!is_short && inside(self))
     }
 
     fn attempt(
         &mut self,
         range: &'a For,
-        around: usize,
         find: impl FnOnce(&Self, &mut Trial<'a>) -> Option<Kind>,
     ) -> bool {
         let solver = Solver::new(&self.accesses.forms.symbols);
         let (private, summed, meetings) = Default::default();
-        let mut trial = Trial { range, around, solver, private, summed, meetings };
+        let mut trial = Trial { range, solver, private, summed, meetings };
         let Some(kind) = find(self, &mut trial) else { return false };
         let Trial { private, summed, meetings, .. } = trial;
         self.meetings.iter_mut().for_each(|all| all.extend(meetings.iter().cloned()));
@@ -227,17 +230,18 @@ impl<'a> Chooser<'a> {
         let forms = self.accesses.forms;
         let is_narrow =
             |range: &For| forms.symbols.range(forms.integer(range.counter)).is_within(NARROW);
-        let carried = FxHashSet::from_iter(outer_vars(&nest.outer.body));
-        // The head's values are worked out again for each tile.
+        let Some(rows) = nest.distribute(self.function) else { return false };
+        // The head's values are worked out again for each tile, and for the tail.
+        let rest = [&[Stmt::For(nest.inner.clone())], nest.tail].concat();
         let may_change = |stmt: &Stmt| matches!(stmt, Stmt::Let(_, Op::Load(it, _)) if !self.function[*it].kind.is_stable());
         !nest.outer.lanes
-            && !is_parallel(nest.inner)
             && !nest.inner.lanes
+            && !is_parallel(nest.inner)
             && is_narrow(nest.outer)
             && is_narrow(nest.inner)
+            && rows.initial.iter().all(|initial| self.zeros.contains(initial))
             && !reads_own_totals(&nest.outer.body)
-            && outer_vars(&nest.inner.body).iter().all(|var| carried.contains(var))
-            && !contains(nest.head, may_change)
+            && !contains(&values_for(nest.head, &rest), may_change)
     }
 
     /// The least lag from `known` on that keeps the pair in order.
@@ -284,15 +288,13 @@ impl<'a> Chooser<'a> {
             return Some(());
         }
         let touches = self.accesses.within(table, trial.range.counter);
-        let shape = &self.function[table].shape;
+        let fixed = sums::fixed_axes(self.function, trial.range, table);
+        let shape = sums::free_shape(self.function, table, &fixed);
         // Each run of the loop clears and adds up the partial sums, so they must not grow with it.
-        let trips = self.estimator.trips(trial.range);
-        let along = sizes_in([&trips]);
+        let along = sizes_in([&self.estimator.trips(trial.range)]);
         let is_small =
-            trial.around == 0 && !along.is_empty() && sizes_in(shape).is_disjoint(&along);
-        let can_sum = touches.iter().all(|touch| touch.adds)
-            && (shape.is_empty() || is_small)
-            && shape.len() < ltlc_runtime::abi::MAX_RANK;
+            shape.is_empty() || (!along.is_empty() && sizes_in(&shape).is_disjoint(&along));
+        let can_sum = touches.iter().all(|touch| touch.adds) && is_small && shape.len() < MAX_RANK;
         can_sum.then(|| trial.summed.push(table))
     }
 
@@ -308,46 +310,6 @@ impl<'a> Chooser<'a> {
             && pairs.iter().all(|pair| pair.only_adds())
             && colour(&meetings).is_some();
         can_split.then_some(meetings)
-    }
-}
-
-/// `for outer { head; for inner { .. }; tail }`, where `inner` is the longest statement of the body.
-pub(super) struct Nest<'a> {
-    pub outer: &'a For,
-    pub head: &'a [Stmt],
-    pub inner: &'a For,
-    pub tail: &'a [Stmt],
-}
-
-/// A doacross runs every row's head, then the tiles, and then every row's tail.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Part {
-    Head,
-    Inner,
-    Tail,
-}
-
-impl<'a> Nest<'a> {
-    fn of(outer: &'a For) -> Option<Nest<'a>> {
-        let size = |range: &For| {
-            let mut size = 0;
-            walk(&range.body, &mut |_| size += 1);
-            size
-        };
-        let loops = outer.body.iter().filter_map(|stmt| match stmt {
-            Stmt::For(range) => Some(range),
-            _ => None,
-        });
-        Nest::around(outer, loops.max_by_key(|range| size(range))?.counter)
-    }
-
-    pub fn around(outer: &'a For, counter: Value) -> Option<Nest<'a>> {
-        outer.body.iter().enumerate().find_map(|(at, stmt)| match stmt {
-            Stmt::For(inner) if inner.counter == counter => {
-                Some(Nest { outer, head: &outer.body[..at], inner, tail: &outer.body[at + 1..] })
-            }
-            _ => None,
-        })
     }
 }
 

@@ -1,7 +1,10 @@
 //! How many instructions a block runs, roughly, as a function of the sizes.
 
+use ltlc_runtime::abi::MAX_SIZE;
+use rustc_hash::FxHashMap;
+
 use crate::analysis::Bounds;
-use crate::ir::{Extent, For, Stmt, Table};
+use crate::ir::{Extent, For, Function, Stmt, Table, Value};
 
 /// The length of a loop that data decide.
 const UNKNOWN_TRIPS: i64 = 16;
@@ -29,11 +32,17 @@ struct Repeated {
 }
 
 pub struct Estimator {
-    pub bounds: Bounds,
-    pub width: usize,
+    bounds: Bounds,
+    width: usize,
+    /// The trips of loops that were written later, by their counters.
+    pub added: FxHashMap<Value, Extent>,
 }
 
 impl Estimator {
+    pub fn new(function: &Function, width: usize) -> Estimator {
+        Estimator { bounds: Bounds::of(function), width, added: FxHashMap::default() }
+    }
+
     pub fn of(&self, block: &[Stmt]) -> Work {
         let mut work = Work::default();
         self.add(&mut work, block, 1.0);
@@ -45,7 +54,8 @@ impl Estimator {
     }
 
     pub fn trips(&self, range: &For) -> Extent {
-        self.bounds.trips(range.counter).unwrap_or(Extent::Const(UNKNOWN_TRIPS))
+        let added = || self.added.get(&range.counter).cloned();
+        self.bounds.trips(range.counter).or_else(added).unwrap_or(Extent::Const(UNKNOWN_TRIPS))
     }
 
     fn repeated(&self, range: &For, share: f64) -> Repeated {
@@ -90,7 +100,6 @@ impl Work {
 
     /// Whether it is less than this even where every size is as large as it can be.
     pub fn is_below(&self, work: f64) -> bool {
-        let largest = ltlc_runtime::abi::MAX_SIZE;
-        self.at(&Sizes { size: &|_| largest, scalar: &|_| largest }) < work
+        self.at(&Sizes { size: &|_| MAX_SIZE, scalar: &|_| MAX_SIZE }) < work
     }
 }
