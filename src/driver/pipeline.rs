@@ -55,11 +55,8 @@ impl Pipeline<'_> {
 
     /// The function with every loop marked that a block of threads might share.
     pub fn schedule_threads(&mut self, mut function: Function, is_lean: bool) -> Function {
-        if self.options.runs("lanes") && loops::expose_resets(&mut function) {
-            self.passes(&mut function, [&opt::INDEPENDENCE]);
-        }
-        if self.options.runs("lanes") && loops::block_scans(&mut function) {
-            self.passes(&mut function, opt::SIMPLIFY);
+        if self.options.runs("lanes") {
+            self.cut_scans(&mut function);
         }
         self.lay_out(&mut function, Some(Sweeping { for_threads: true, is_lean }));
         schedule::mark_all_lanes(&mut function);
@@ -88,8 +85,21 @@ impl Pipeline<'_> {
         }
     }
 
+    /// Cuts scans into independent blocks, and tells whether there were any.
+    fn cut_scans(&mut self, function: &mut Function) -> bool {
+        let has_resets = loops::expose_resets(function);
+        self.passes(function, has_resets.then_some(&opt::INDEPENDENCE));
+        let has_blocks = loops::block_scans(function);
+        self.passes(function, opt::SIMPLIFY.iter().filter(|_| has_blocks));
+        has_resets || has_blocks
+    }
+
     /// `function` is scheduled if the variant's lanes run along loops.
     pub fn plan(&mut self, mut function: Function, variant: Variant) -> Result<Plan, Error> {
+        let is_parallel = variant.is_parallel && self.options.runs("parallel");
+        if is_parallel && self.options.runs("lanes") && self.cut_scans(&mut function) {
+            schedule::mark_lanes(&mut function, self.machine);
+        }
         let mode = if self.options.runs("formats") { variant.mode } else { PrecisionMode::Safe };
         let arithmetic = loops::choose_formats(&mut function, self.ports, mode);
         self.finish("formats", Phase::Formatted, &function);
@@ -133,7 +143,6 @@ impl Pipeline<'_> {
             return Err(limits::too_many_totals().into());
         }
         let mut folds = self.shrink_tape(&mut function, variant);
-        let is_parallel = variant.is_parallel && self.options.runs("parallel");
         let regions =
             if is_parallel { Regions::choose(&mut function, width) } else { Regions::default() };
         let mut contracted = BTreeMap::new();

@@ -70,6 +70,7 @@ impl Jit {
         let links = Links {
             stages: &Stages::thunks(),
             context: Some(Word::Int(Arc::as_ptr(&stages).expose_provenance() as i64)),
+            zero: variant.is_parallel.then_some(Word::Int(team::zero as *const () as i64)),
             wide: wide.map(address),
             safe: safe.map(address),
         };

@@ -110,7 +110,7 @@ fn add_plans(
         let stages = stages.into_iter().map(|stage| define(module, stage));
         let stages = Vec::from_iter(stages.map(|symbol| Word::Address(symbol, 0)));
         let safe = plan.is_guarded.then(|| Word::Address(plans[&plan.variant.safe()], 0));
-        let links = Links { stages: &stages, context: None, wide: None, safe };
+        let links = Links { stages: &stages, context: None, zero: None, wide: None, safe };
         plans.insert(plan.variant, launcher::describe_plan(module, planner, &plan, links));
     }
     plans

@@ -32,8 +32,11 @@ pub fn locate<'w>(w: &'w Writer, [args, port, role, strides]: [Int<'w>; 4]) -> [
     [data, w.guarded(first_axis, 0, || stride(w.int(0)))]
 }
 
-/// Zeroes `count` items of a port's buffer from `first` on, padding too.
-pub fn clear<'w>(w: &'w Writer, [args, port, role, first, count]: [Int<'w>; 5]) -> [Int<'w>; 0] {
+/// Zeroes `count` items of a port's buffer from `first` on, padding too. `zero` is a plan's.
+pub fn clear<'w>(
+    w: &'w Writer,
+    [args, port, role, first, count, zero]: [Int<'w>; 6],
+) -> [Int<'w>; 0] {
     let [extents, strides] = [(); 2].map(|()| w.stack((MAX_RANK + 1) * WORD as usize));
     let [data, item_bytes] = w.call(Routine::Locate, &[args, port, role, strides + WORD]);
     w.when(data.eq(0), || w.leave(&[]));
@@ -65,6 +68,10 @@ pub fn clear<'w>(w: &'w Writer, [args, port, role, first, count]: [Int<'w>; 5]) 
             });
         },
     );
+    w.when(zero.ne(0) & rank.get().eq(0), || {
+        w.call_pointer(zero, &[args, start.get(), run.get()]);
+        w.leave(&[]);
+    });
     w.call(Routine::Sweep, &[start.get(), run.get(), extents, strides, rank.get()])
 }
 

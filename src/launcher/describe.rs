@@ -65,6 +65,8 @@ pub fn describe_kernel(
 pub struct Links<'a> {
     pub stages: &'a [Word],
     pub context: Option<Word>,
+    /// What zeroes long runs of a gradient, if threads can.
+    pub zero: Option<Word>,
     /// The description of the wide plan, if that is worth trying.
     pub wide: Option<Word>,
     /// The description of the safe plan, if this one is guarded.
@@ -106,6 +108,7 @@ pub fn describe_plan(module: &mut Module, planner: &Planner, plan: &Plan, links:
             first_stage: link(links.stages.first().copied()),
             second_stage: link(links.stages.get(1).copied()),
             context: link(links.context),
+            zero: link(links.zero),
             wide: link(links.wide),
             safe: link(links.safe),
             lanes: int(plan.variant.items),

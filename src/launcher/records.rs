@@ -88,6 +88,8 @@ records! {
         first_stage,
         second_stage,
         context,
+        /// Unless it is null, `fn(args, start, bytes)` zeroes a long run in the launcher's place.
+        zero,
         /// The plan that runs the group again when a guard fails, or null.
         wide,
         /// The plan that runs an item again when a guard still fails, or null.

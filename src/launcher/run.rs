@@ -39,7 +39,7 @@ pub fn run_range<'w>(
         Call { kernel, args, varying, stage, temperature, scratch: align(arguments.scratch()) };
     let stored = w.stack(Call::<Int>::WORDS * WORD as usize);
     stored.write(call);
-    clear_derivatives(call, derivatives, Inputs::Shared, w.int(0), w.int(1));
+    clear_derivatives(call, plan, derivatives, Inputs::Shared, w.int(0), w.int(1));
 
     let begin = arguments.begin();
     let end = arguments.end();
@@ -52,7 +52,7 @@ pub fn run_range<'w>(
             let start = first.get();
             let Plan { lanes, has_tape, .. } = plan.read();
             let count = (end - start).min(lanes);
-            clear_derivatives(call, derivatives, Inputs::OfItems, start, count);
+            clear_derivatives(call, plan, derivatives, Inputs::OfItems, start, count);
             run_in_some_mode(stored, plan, start, count, slot.get());
             first.set(start + count);
             // As in the size query, the first group speaks for all where nothing varies.
@@ -92,6 +92,7 @@ enum Inputs {
 /// Zeroes the derivatives of the real ones among these inputs.
 fn clear_derivatives<'w>(
     call: Call<Int<'w>>,
+    plan: Int<'w>,
     derivatives: Int<'w>,
     which: Inputs,
     first: Int<'w>,
@@ -105,7 +106,8 @@ fn clear_derivatives<'w>(
         inputs.each(|index, port: Port<_>| {
             w.when(port.is_int.eq(0) & port.is_shared.eq(i64::from(shared)), || {
                 let port = inputs.nth::<Port<_>>(index);
-                let [] = w.call(Routine::Clear, &[call.args, port, role, first, count]);
+                let zero = plan.read::<Plan<_>>().zero;
+                let [] = w.call(Routine::Clear, &[call.args, port, role, first, count, zero]);
             });
         });
     });

@@ -14,7 +14,7 @@ use crate::ir::Table;
 use crate::launcher::{FRAME, SPARE_WRITTEN};
 use crate::low::Element;
 use crate::lower::element;
-use crate::lower::frame::{self, Frame, LINE};
+use crate::lower::frame::{self, Frame};
 use crate::schedule::parallel::{Cell, Field, Parallel, Piece, Stage};
 use crate::schedule::{Plan, StorageClass};
 
@@ -167,8 +167,8 @@ impl<'a> Frames<'a> {
         Ok(unsafe { *self.field(0, Field::From)..*self.field(0, Field::To) })
     }
 
-    /// Sets the cells of one of a table's equal parts.
-    pub fn fill(&self, table: Table, x: f64, part: usize, parts: usize) {
+    /// Sets the cells in some whole lines of a table.
+    pub fn fill(&self, table: Table, x: f64, bytes: Range<usize>) {
         let element = element(self.plan.function[table].ty);
         let bits = element.bits_of(x);
         let word = match element {
@@ -176,12 +176,10 @@ impl<'a> Frames<'a> {
             Element::F32 => bits << 32 | bits,
             Element::Int | Element::F64 => bits,
         };
-        const WORDS: usize = LINE as usize / size_of::<u64>();
-        let [start, end] =
-            [part, part + 1].map(|part| self.span(table) / LINE as usize * part / parts * WORDS);
-        // SAFETY: the table spans whole lines, and these are this part's alone.
+        // SAFETY: the table has these lines, which are this task's alone.
         let words = unsafe {
-            slice::from_raw_parts_mut(self.base::<u64>(0, table).add(start), end - start)
+            let start = self.base::<u64>(0, table).byte_add(bytes.start);
+            slice::from_raw_parts_mut(start, bytes.len() / size_of::<u64>())
         };
         // Copying is as fast in a debug build.
         let page = [word; 512];

@@ -5,7 +5,9 @@
 
 mod frames;
 
+use std::convert::Infallible;
 use std::ops::Range;
+use std::ptr;
 
 use ltlc_runtime::abi::{Args, Role};
 use ltlc_runtime::{Milestone, Team};
@@ -13,6 +15,7 @@ use ltlc_runtime::{Milestone, Team};
 use self::frames::{Exit, Frames, Task};
 use crate::backend::Executable;
 use crate::ir::{Table, TableKind};
+use crate::lower::frame::LINE;
 use crate::schedule::Plan;
 use crate::schedule::parallel::{self, Doacross, Doall, GRAIN, Loop, Piece, SLOTS, Sizes, Step};
 
@@ -81,6 +84,31 @@ pub unsafe fn run(
     }
 }
 
+/// What the launcher calls to clear a gradient. It returns 0.
+///
+/// # Safety
+/// The bytes must be valid, and the call's alone.
+pub unsafe extern "C" fn zero(call: &TeamArgs, start: *mut u8, bytes: usize) -> i64 {
+    let start = start.expose_provenance();
+    in_parts(call.team, bytes, &|part| {
+        // SAFETY: the caller vouches for the bytes, and the parts do not overlap.
+        unsafe {
+            ptr::with_exposed_provenance_mut::<u8>(start + part.start).write_bytes(0, part.len())
+        }
+    });
+    0
+}
+
+/// Shares out the bytes of a fill, in parts that start on whole lines.
+fn in_parts(team: &Team, bytes: usize, fill: &(dyn Fn(Range<usize>) + Sync)) {
+    let length =
+        (bytes / (TASKS_PER_THREAD * team.size)).max(FILL_BYTES).next_multiple_of(LINE as usize);
+    let Ok(()) = team.each::<Infallible>(bytes.div_ceil(length), &|task, _| {
+        fill(task * length..bytes.min((task + 1) * length));
+        Ok(())
+    });
+}
+
 /// # Safety
 /// As for [`repays`].
 unsafe fn with_sizes<T>(plan: &Plan, args: &Args, work: impl FnOnce(&Sizes) -> T) -> T {
@@ -137,14 +165,11 @@ impl Runner<'_> {
 
     fn fill(self, piece: Piece, table: Table, x: f64) -> Result<(), Exit> {
         let frames = self.frames;
-        let tasks = (frames.span(table) / FILL_BYTES).min(TASKS_PER_THREAD * self.team.size);
-        if tasks < 2 {
+        if frames.span(table) <= FILL_BYTES {
             return self.alone(piece);
         }
-        self.team.each(tasks, &|task, _| {
-            frames.fill(table, x, task, tasks);
-            Ok(())
-        })
+        in_parts(self.team, frames.span(table), &|part| frames.fill(table, x, part));
+        Ok(())
     }
 
     fn fronts(self, each: &Loop) -> Result<(), Exit> {

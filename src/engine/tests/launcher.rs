@@ -202,7 +202,8 @@ impl Fixture {
                 .map(|v| StandIn { plan: (jit.planner.plan)(v).unwrap(), stage });
             let describe = |context: &StandIn, safe| {
                 let address = Word::Int(ptr::from_ref(context).expose_provenance() as i64);
-                let links = Links { stages: &thunks, context: Some(address), wide: None, safe };
+                let links =
+                    Links { stages: &thunks, context: Some(address), zero: None, wide: None, safe };
                 jit.host
                     .place(|module| describe_plan(module, &jit.planner, &context.plan, links))
                     .unwrap()
