@@ -35,6 +35,8 @@ struct Contents {
     options: Options,
     source: Arc<Source>,
     files: Files,
+    /// The program as it was written, if this one is derived.
+    written: Option<Program>,
 }
 
 /// All the text that a program was made from. The Python package pickles it.
@@ -103,7 +105,15 @@ impl Program {
         let warnings = diagnostics.finish(&source)?;
         let options = options.clone();
         let files = folder.into_files();
-        Ok(Program(Arc::new(Contents { signatures, kernels, warnings, options, source, files })))
+        Ok(Program(Arc::new(Contents {
+            signatures,
+            kernels,
+            warnings,
+            options,
+            source,
+            files,
+            written: None,
+        })))
     }
 
     /// What is allowed but probably not meant, each as the command prints it.
@@ -137,6 +147,7 @@ impl Program {
             options: self.0.options.clone(),
             source: self.0.source.clone(),
             files: self.0.files.clone(),
+            written: Some(self.written().clone()),
         })))
     }
 
@@ -146,6 +157,11 @@ impl Program {
         let origins = self.origins(kernel)?;
         let paths = with_deep_stack(|| derive::paths(&signature, &function, origins));
         Ok(paths.map_err(|error| error.in_file(&self.0.source))?)
+    }
+
+    /// This program, or the one that it is derived from.
+    pub(crate) fn written(&self) -> &Program {
+        self.0.written.as_ref().unwrap_or(self)
     }
 
     fn origins(&self, kernel: &str) -> Result<Option<&Origins>, Error> {

@@ -3,7 +3,7 @@
 import copy
 import statistics
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -140,27 +140,41 @@ def f1(tagger: Tagger, sentences: Sequence[Sentence]) -> float:
 def train(
     name: str, seed: int, epochs: int, sentences: list[Sentence], dev: list[Sentence]
 ) -> Tensors:
-    """The weights of the epoch that is best on `dev`."""
     torch.manual_seed(seed)
     setting = SETTINGS[name]
     tagger = untrained(setting)
+
+    def loss(batch: Batch, epoch: int) -> Tensor:
+        # A sparse marginal of exactly 0 has no gradient, so a tag lost early would stay lost.
+        return tagger.loss(batch, setting.relaxed and (setting.smoothing == "soft" or epoch > 0))
+
+    return fit(tagger, loss, f"{name}, seed {seed}", epochs, sentences, dev)
+
+
+def fit(
+    tagger: Tagger,
+    loss: Callable[[Batch, int], Tensor],
+    label: str,
+    epochs: int,
+    sentences: list[Sentence],
+    dev: list[Sentence],
+) -> Tensors:
+    """The weights of the epoch that is best on `dev`. `loss` takes a batch and the epoch."""
     groups = [{"params": tagger.emit.parameters(), "lr": 1e-3}]
     if isinstance(tagger, ChainTagger):
         groups.append({"params": tagger.crf.parameters(), "lr": 1e-2})
     optimiser = torch.optim.Adam(groups, fused=True)
     history = []
     for epoch in range(epochs):
-        # A sparse marginal of exactly 0 has no gradient, so a tag lost early would stay lost.
-        relaxed = setting.relaxed and (setting.smoothing == "soft" or epoch > 0)
         tagger.train()
         for chosen in torch.randperm(len(sentences)).split(32):
             batch = Batch([sentences[index] for index in chosen.tolist()])
             optimiser.zero_grad()
-            (tagger.loss(batch, relaxed) / len(chosen)).backward()
+            (loss(batch, epoch) / len(chosen)).backward()
             optimiser.step()
         score = f1(tagger, dev)
         history.append((score, copy.deepcopy(tagger.state_dict())))
-        print(f"{name}, seed {seed}, epoch {epoch + 1}: dev F1 {score:.1f}", file=sys.stderr)
+        print(f"{label}, epoch {epoch + 1}: dev F1 {score:.1f}", file=sys.stderr)
     return max(history, key=lambda entry: entry[0])[1]
 
 

@@ -7,18 +7,22 @@ import zlib
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from os import PathLike
-from typing import Any, Self
+from typing import Any, Literal, Self
 from weakref import WeakValueDictionary
 
 from . import _native
 from ._errors import ArgumentError, CompileError
 from ._mining import atom_names
+from ._results import layer_outputs
 from ._signature import Signature, listed
 from ._values import check_constant, plain
 
 RULES = "rules"
+# The option that lists how a kernel is derived from the one that its source declares.
+DERIVED = "derived"
+Derived = Literal["learnable", "unshared", "entropy", "cross_entropy", "kl", "best", "samples"]
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,18 @@ class Text:
 Source = str | PathLike[str] | Text
 
 
+@dataclass(frozen=True)
+class Density:
+    """A derivation's log probability is `sign` times its value less the program's, over τ."""
+
+    sign: float | None
+    """None if that is not so, as where maxima and minima are mixed."""
+    has_temperature: bool
+    """If not, τ is 1."""
+    is_linear: bool
+    """Whether a derivation's value is the product of the inputs with its indicator."""
+
+
 class Kernel:
     """It never changes, so copies of a module share it."""
 
@@ -40,6 +56,7 @@ class Kernel:
         self.program = program
         self.native = _native.Kernel(program, name, max_memory)
         self.signature = Signature(name, self.native)
+        self.layer_outputs = layer_outputs(tuple(self.signature.outputs))
         self.device_type = self.native.device_type()
         self.definition = (*program.snapshot(), name, options, max_memory)
         # A framework's graph names the kernel by this text, so that a saved graph needs no other
@@ -69,6 +86,20 @@ class Kernel:
         for warning in program.warnings():
             warnings.warn(warning.removeprefix("warning: ").rstrip(), stacklevel=caller)
         return cls(program, name or only_layer(program), options, max_memory)
+
+    def derived(self, how: Derived) -> "Kernel":
+        """It is made on first use, and is then the attribute `how`."""
+        if not hasattr(self, how):
+            _, _, name, options, max_memory = self.definition
+            options = options | {DERIVED: [*options.get(DERIVED, []), how]}
+            setattr(self, how, Kernel(self.program.derive(name, how), name, options, max_memory))
+        kernel: Kernel = getattr(self, how)
+        return kernel
+
+    @cached_property
+    def density(self) -> Density:
+        """Raises an error that points at the source, unless this is a path program."""
+        return Density(*self.program.density(self.signature.name))
 
     def __reduce__(self) -> tuple[object, tuple[object, ...]]:
         return restore, self.definition
@@ -111,4 +142,8 @@ def restore(
     source: str, files: dict[str, str], name: str, options: dict[str, Any], max_memory: int | None
 ) -> Kernel:
     """Pickles name this function, so neither its place nor its arguments may change."""
-    return Kernel(_native.Program.restore(source, files, options), name, options, max_memory)
+    written = {option: value for option, value in options.items() if option != DERIVED}
+    kernel = Kernel(_native.Program.restore(source, files, written), name, written, max_memory)
+    for how in options.get(DERIVED, []):
+        kernel = kernel.derived(how)
+    return kernel

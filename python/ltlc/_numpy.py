@@ -148,21 +148,23 @@ class Layer(LayerBase):
         self,
         /,
         *inputs: Input,
+        of: str = "value",
         cotangent: ArrayLike = 1.0,
         lengths: Lengths | None = None,
         temperature: float | None = None,
         threads: int = 0,
         **named: ArrayLike,
     ) -> FirstOrder[LayerOutputs[Array]]:
-        """The value, and the gradient of the sum of `cotangent` times it."""
+        """The outputs, and the gradient of the sum of `cotangent` times the output `of`."""
         call = self._call(inputs, named, lengths, temperature, threads)
-        return call.gradient("value", cotangent)
+        return call.gradient(of, cotangent)
 
     def second_order(
         self,
         /,
         *inputs: Input,
         direction: Input,
+        of: str = "value",
         cotangent: ArrayLike = 1.0,
         lengths: Lengths | None = None,
         temperature: float | None = None,
@@ -174,7 +176,7 @@ class Layer(LayerBase):
         That is an array for the first real input, or a dict. Other inputs stay still.
         """
         call = self._call(inputs, named, lengths, temperature, threads)
-        return call.second_order("value", cotangent, direction)
+        return call.second_order(of, cotangent, direction)
 
     def _call(
         self,
@@ -186,7 +188,8 @@ class Layer(LayerBase):
         wrt: Sequence[str] | None = None,
     ) -> "Call[LayerOutputs[Array]]":
         ordered = self._kernel.signature.ordered(inputs, named)
-        return Call(self._kernel, LayerOutputs, ordered, lengths, temperature, threads, wrt)
+        outputs = self._kernel.layer_outputs
+        return Call(self._kernel, outputs, ordered, lengths, temperature, threads, wrt)
 
 
 class Call(Generic[OutputsT]):
@@ -229,12 +232,12 @@ class Call(Generic[OutputsT]):
             raise
 
     def value(self) -> OutputsT:
-        return self.outputs(**self.run(self.native.value))
+        return self.outputs(*self.run(self.native.value).values())
 
     def gradient(self, of: str, cotangent: ArrayLike) -> FirstOrder[OutputsT]:
         cotangents = self.reals({of: cotangent}, "the cotangent")
         outputs, gradients = self.run(self.native.gradient, self.wrt, cotangents)
-        return FirstOrder(outputs=self.outputs(**outputs), gradients=gradients)
+        return FirstOrder(outputs=self.outputs(*outputs.values()), gradients=gradients)
 
     def second_order(
         self, of: str, cotangent: ArrayLike, direction: Input
@@ -246,9 +249,9 @@ class Call(Generic[OutputsT]):
             self.native.second_order, self.wrt, cotangents, self.reals(direction, "the direction")
         )
         return SecondOrder(
-            outputs=self.outputs(**outputs),
+            outputs=self.outputs(*outputs.values()),
             gradients=gradients,
-            tangents=self.outputs(**tangents),
+            tangents=self.outputs(*tangents.values()),
             hvps=hvps,
         )
 

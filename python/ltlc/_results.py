@@ -1,7 +1,9 @@
 """What calls return. Outputs are tuples, which is where frameworks look for tensors."""
 
+from collections import namedtuple
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import wraps
+from functools import cache, wraps
 from types import SimpleNamespace
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -45,10 +47,29 @@ class RuleOutputs(NamedTuple, Generic[ArrayT]):
 
 @plain_tuple
 class LayerOutputs(NamedTuple, Generic[ArrayT]):
-    """The outputs of a dynamic program or a graph."""
+    """The outputs of a dynamic program or a graph. Each `output` adds a field of its name."""
 
     value: ArrayT
     """What the program returns, for each item."""
+
+
+@cache
+def layer_outputs(names: tuple[str, ...]) -> Callable[..., LayerOutputs[Any]]:
+    """The named tuple for these outputs. Python may not allow one's name, which `getattr` does."""
+    if names == LayerOutputs._fields:
+        return LayerOutputs
+    make: Callable[..., Any] = namedtuple
+    kind = make("LayerOutputs", names, rename=True, module="ltlc")
+    for name, field in zip(names, kind._fields, strict=True):
+        if not hasattr(kind, name):
+            setattr(kind, name, getattr(kind, field))
+    kind.__reduce__ = lambda outputs: (restore_outputs, (names, tuple(outputs)))
+    return kind  # type: ignore[no-any-return]
+
+
+def restore_outputs(names: tuple[str, ...], arrays: tuple[object, ...]) -> LayerOutputs[Any]:
+    """Pickles name this function, so neither its place nor its arguments may change."""
+    return layer_outputs(names)(*arrays)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

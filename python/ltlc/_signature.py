@@ -1,6 +1,8 @@
 """A kernel's inputs and outputs, and the shapes that follow from those of a call's inputs."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import json
+import operator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import permutations
 from typing import Any
 
@@ -13,6 +15,15 @@ Shape = Sequence[Any]
 Axis = tuple[str | None, int]
 # Trying every order of more axes than this would take too long.
 MAX_TRANSPOSED_AXES = 5
+OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "div": operator.floordiv,
+    "mod": operator.mod,
+    "min": min,
+    "max": max,
+}
 
 
 def listed(names: Iterable[str]) -> str:
@@ -50,7 +61,11 @@ class Signature:
         self.native = native
         self.inputs = {port[0]: Port(*port) for port in native.inputs()}
         self.outputs = {port[0]: Port(*port) for port in native.outputs()}
-        self.sizes = tuple(native.sizes())
+        sizes = native.sizes()
+        self.formulas = {sizes[size]: json.loads(text) for size, text in native.formulas()}
+        # Those that only outputs have come last.
+        self.sizes = tuple(sizes[: len(sizes) - len(self.formulas)])
+        self.parameter = native.parameter()
         self.atoms = tuple(native.atoms())
         self.rules = tuple(native.rules())
         self.reals = tuple(name for name, port in self.inputs.items() if not port.integers)
@@ -101,12 +116,34 @@ class Signature:
                 return (shape[0],)
         return ()
 
-    def output_shape(self, name: str, shapes: Sequence[Shape]) -> Shape:
+    def output_shape(
+        self, name: str, shapes: Sequence[Shape], scalars: Sequence[Mapping[str, int]] = ({},)
+    ) -> Shape:
+        """`scalars` has the `int` scalars of each item, where their values are known."""
         sizes: dict[str | None, Any] = {None: 0}
         for port, shape in zip(self.inputs.values(), shapes, strict=True):
             for (size, offset), extent in zip(port.axes[::-1], shape[::-1], strict=False):
                 sizes.setdefault(size, extent - offset)
-        extents = [sizes[size] + offset for size, offset in self.outputs[name].axes]
+
+        def evaluate(formula: dict[str, Any], item: Mapping[str, int]) -> Any:  # noqa: ANN401
+            ((kind, operand),) = formula.items()
+            if kind == "apply":
+                return OPERATORS[operand[0]](*[evaluate(side, item) for side in operand[1]])
+            if kind != "input":
+                return sizes[self.sizes[operand]] if kind == "size" else operand
+            if (scalar := list(self.inputs)[operand]) not in item:
+                raise ArgumentError(
+                    f"the shape of the output `{name}` depends on the value of `{scalar}`, which a "
+                    "traced call cannot know: give the table a shape of sizes alone"
+                )
+            return item[scalar]
+
+        def padded(size: str | None) -> Any:  # noqa: ANN401
+            if size not in self.formulas:
+                return sizes[size]
+            return max([0, *[evaluate(self.formulas[size], item) for item in scalars]])
+
+        extents = [padded(size) + offset for size, offset in self.outputs[name].axes]
         return (*self.batch(shapes), *extents)
 
     def check_shapes(self, shapes: Sequence[Shape]) -> None:

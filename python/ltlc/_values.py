@@ -29,7 +29,7 @@ def check_constant(value: object, option: str) -> None:
     if is_parameter or getattr(value, "requires_grad", False):
         raise ArgumentError(
             f"the option `{option}` is a constant, so it would never learn: pass a plain number, "
-            "not a parameter or a tensor that requires a gradient"
+            "and give a `gamma` or `temperature` that learns to each call"
         )
 
 

@@ -71,6 +71,17 @@ impl Kernel {
         &self.signature().sizes
     }
 
+    /// Those of the sizes that only outputs have, in JSON, with the size that each gives.
+    fn formulas(&self) -> Vec<(usize, String)> {
+        let json = |formula| serde_json::to_string(formula).expect("a formula is plain data");
+        self.signature().formulas.iter().map(|it| (it.size, json(&it.formula))).collect()
+    }
+
+    /// The default gamma or temperature.
+    fn parameter(&self) -> f64 {
+        self.signature().parameter
+    }
+
     /// Raises what a call with inputs of these shapes would raise about them.
     fn check_shapes(&self, shapes: Vec<Vec<usize>>) -> PyResult<()> {
         let mut call = self.single.call();

@@ -4,6 +4,7 @@
 
 mod arrays;
 mod call;
+mod derivations;
 mod device;
 mod engine;
 mod error;
@@ -24,6 +25,8 @@ mod _native {
 
     use pyo3::prelude::*;
 
+    #[pymodule_export]
+    use crate::derivations::{best_cells, derivations};
     #[pymodule_export]
     use crate::program::{example, read_atoms};
     #[pymodule_export]

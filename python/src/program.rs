@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use ltlc::{Options, Snapshot};
+use ltlc::{Derived, Options, Snapshot};
 use ltlc_runtime::Choice;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -47,6 +47,28 @@ impl Program {
     fn snapshot(&self) -> (String, BTreeMap<String, String>) {
         let Snapshot { source, files } = self.0.snapshot();
         (source, files)
+    }
+
+    fn derive(&self, py: Python, kernel: &str, derived: &str) -> PyResult<Program> {
+        let derived = match derived {
+            "learnable" => Derived::Learnable,
+            "unshared" => Derived::Unshared,
+            "entropy" => Derived::Entropy,
+            "cross_entropy" => Derived::CrossEntropy,
+            "kl" => Derived::Kl,
+            "best" => Derived::Best,
+            "samples" => Derived::Samples,
+            _ => {
+                return Err(ArgumentError::new_err(format!("no kernel is derived as `{derived}`")));
+            }
+        };
+        detached(py, || self.0.derive(kernel, derived)).map(Program)
+    }
+
+    /// The fields of a `Density`, in order.
+    fn density(&self, py: Python, kernel: &str) -> PyResult<(Option<f64>, bool, bool)> {
+        let density = detached(py, || self.0.density(kernel))?;
+        Ok((density.sign, density.has_temperature, density.is_linear))
     }
 
     fn warnings(&self) -> &[String] {

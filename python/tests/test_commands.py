@@ -100,6 +100,14 @@ def test_tagging(run: Run, tmp_path: Path) -> None:
     assert (tmp_path / "marginals.png").read_bytes().startswith(b"\x89PNG")
 
 
+@lines_with("risk.py")
+def test_risk(run: Run, tmp_path: Path) -> None:
+    rows = table(run(f"--out {tmp_path} --limit 64 --epochs 2 --seeds 1"))
+    assert list(rows) == ["plain", "entropy", "minimum risk"]
+    assert float(rows["entropy"][-1]) > float(rows["plain"][-1])
+    assert len((tmp_path / "n-best.txt").read_text("utf-8").splitlines()) == 64 * 9
+
+
 @lines_with("translation.py")
 def test_translation(run: Run, tmp_path: Path) -> None:
     rows = table(run(f"--out {tmp_path} --limit 128 --epochs 1"))

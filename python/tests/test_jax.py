@@ -189,11 +189,6 @@ def test_an_empty_batch_and_a_pickle():
         (lambda: DTW(COST, lengths={"N": [1, -1, 1]}), Exception, "integers from 0"),
         (lambda: Layer.example("ctc")(COST[0], [7]), Exception, "out of range"),
         (lambda: jax.hessian(DTW.path)(COST[0]), NotImplementedError, "differentiable twice"),
-        (
-            lambda: jax.grad(lambda t: DTW(COST[0], temperature=t).value)(1.0),
-            ArgumentError,
-            "get no gradient",
-        ),
     ],
 )
 @pytest.mark.oldest

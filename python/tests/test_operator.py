@@ -266,12 +266,6 @@ def test_a_third_derivative_raises(outer, inner):
             outer(second)(torch.rand(2, 2))
 
 
-def test_the_temperature_has_no_derivative():
-    for derivative in func.grad, func.jacfwd:
-        with pytest.raises(ArgumentError, match="get no gradient"):
-            derivative(lambda t: DTW(torch.ones(2, 2), temperature=t).value)(torch.ones(()))
-
-
 @pytest.mark.oldest
 def test_tensors_that_hold_no_plain_numbers():
     """The gradient of `sgn` is a ZeroTensor, which has no memory, and a conjugate's is lazy."""

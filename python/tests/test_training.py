@@ -148,8 +148,6 @@ def test_a_temperature_that_changes_before_the_backward_pass() -> None:
     temperature.mul_(10)
     expected = torch.autograd.grad(DTW.path(cost, temperature=0.5).square().sum(), cost)
     assert_close(torch.autograd.grad(total, cost), expected)
-    with pytest.raises(ArgumentError, match="get no gradient"):
-        DTW(cost, temperature=torch.nn.Parameter(temperature))
 
 
 def test_lengths_and_targets_that_a_loader_overwrites() -> None:

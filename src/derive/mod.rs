@@ -20,10 +20,10 @@ use self::entropy::Measure;
 pub use self::paths::{Gibbs, Paths};
 use crate::check::dp::Origins;
 use crate::diag::{Diagnostic, code};
-use crate::ir::Function;
+use crate::ir::{Function, TableKind};
 use crate::opt::DCE;
 
-/// What [`Program::derive`](crate::Program::derive) makes of a kernel. All but `Learnable` need a
+/// What [`Program::derive`](crate::Program::derive) makes of a kernel. All but the first two need a
 /// path program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -31,6 +31,8 @@ pub enum Derived {
     /// The kernel with one more input, `shared temperature: real`, or `gamma` for rules. That
     /// replaces the call's own, and has a gradient.
     Learnable,
+    /// The kernel with none of its real inputs `shared`, so that each item has gradients of its own.
+    Unshared,
     /// The kernel with one more output, `entropy`.
     Entropy,
     /// The kernel with one more output, `cross_entropy`, and the inputs of a second distribution:
@@ -55,6 +57,10 @@ pub fn apply(
     let paths = || paths(signature, function, origins);
     match derived {
         Derived::Learnable => temperature::make_input(signature, function),
+        Derived::Unshared => {
+            unshare(signature, function);
+            Ok(())
+        }
         Derived::Entropy => entropy::add(Measure::Entropy, &paths()?, signature, function),
         Derived::CrossEntropy => {
             entropy::add(Measure::CrossEntropy, &paths()?, signature, function)
@@ -66,6 +72,15 @@ pub fn apply(
     function.sizes.clone_from(&signature.sizes);
     DCE.apply(function);
     Ok(())
+}
+
+fn unshare(signature: &mut Signature, function: &mut Function) {
+    signature.inputs.iter_mut().for_each(|input| input.shared &= input.int);
+    for table in &mut function.tables {
+        if let TableKind::Port { shared, .. } = &mut table.kind {
+            *shared &= !table.ty.is_real();
+        }
+    }
 }
 
 /// How the kernel's value follows from its choices, or why it is no path program.

@@ -50,7 +50,8 @@ impl Program {
     }
 
     fn compares_reals(&self, kernel: &Signature) -> Result<bool, Error> {
-        let (_, function) = self.lower(&kernel.name)?;
+        // The comparisons that a derived kernel adds pick only among what the program has checked.
+        let (_, function) = self.written().lower(&kernel.name)?;
         let compares = |stmt: &Stmt| matches!(*stmt, Stmt::Let(_, Op::Compare(_, a, _)) if function[a].is_real());
         Ok(function.stages.iter().any(|stage| contains(stage, compares)))
     }

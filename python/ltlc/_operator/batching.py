@@ -54,8 +54,10 @@ def vmap(
         return arrays.broadcast_to(x, (entries, count, *item)).reshape(entries * count, *item)
 
     def unfolded(slot: Slot, x: Value) -> Value:
+        if slot[0] not in (GRADIENT, HVP):
+            return x.reshape(entries, *batch, *x.shape[1:])
         shape = result_shape(signature, shapes, slot)
-        if slot[0] in (GRADIENT, HVP) and batch and not shape:
+        if batch and not shape:
             return x.reshape(entries, items).sum(1)
         return x.reshape(entries, *shape)
 

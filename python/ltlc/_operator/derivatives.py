@@ -7,12 +7,13 @@ G is linear in c, T in d, and H in each of c and d. Every other rule is the chai
     G        H(x, c, ·)  G(x, ·)
     T        curvature              T(x, ·)
     H        third       third      H(x, c, ·)
+
+A derivative by gamma or the temperature is one by an input, of a kernel that has it as an input.
 """
 
 from collections.abc import Sequence
 from math import prod
 
-from .._errors import ArgumentError
 from .._kernel import Kernel
 from .batching import vmap
 from .slots import (
@@ -21,6 +22,7 @@ from .slots import (
     GRADIENT,
     HVP,
     INPUT,
+    LENGTHS,
     OUTPUT,
     PARAMETER,
     TANGENT,
@@ -33,7 +35,6 @@ from .slots import (
 )
 
 THIRD_ORDER = "ltlc's kernels are differentiable twice, and a path once"
-CONSTANT_PARAMETER = "`gamma` and `temperature` get no gradient: pass a plain number"
 
 
 class Terms:
@@ -60,6 +61,19 @@ class Terms:
                 self.add(slot, term)
 
 
+def as_learnable(
+    framework: Framework, kernel: Kernel, operands: Values
+) -> tuple[Kernel, Values, Slot]:
+    """The kernel whose last input is the parameter, its operands, and the slot of that input."""
+    learnable = kernel.derived("learnable")
+    slot = (INPUT, learnable.signature.reals[-1])
+    reals = kernel.signature.reals
+    dtype = operands[INPUT, reals[0]].dtype if reals else framework.arrays.float32
+    inputs = select(operands, INPUT) | {slot: framework.cast(operands[PARAMETER], dtype)}
+    others = {s: x for s, x in operands.items() if s[0] in (LENGTHS, COTANGENT, DIRECTION)}
+    return learnable, inputs | others, slot
+
+
 def vjp(
     framework: Framework, kernel: Kernel, operands: Values, weights: Values, needed: Sequence[Slot]
 ) -> Values:
@@ -68,7 +82,12 @@ def vjp(
     An operand in which the results are linear may be absent, so this is also the transpose.
     """
     if PARAMETER in needed:
-        raise ArgumentError(CONSTANT_PARAMETER)
+        learnable, given, slot = as_learnable(framework, kernel, operands)
+        needed = [slot if each == PARAMETER else each for each in needed]
+        sums = vjp(framework, learnable, given, weights, needed)
+        if slot in sums:
+            sums[PARAMETER] = framework.cast(sums.pop(slot), operands[PARAMETER].dtype)
+        return sums
     terms = Terms(framework, kernel, operands, needed)
     if c := select(weights, OUTPUT, COTANGENT):
         terms.add_call(c, {INPUT: GRADIENT})
@@ -88,7 +107,10 @@ def jvp(
 ) -> Values:
     """The tangents of those `wanted` results that move as the operands follow their tangents."""
     if PARAMETER in tangents:
-        raise ArgumentError(CONSTANT_PARAMETER)
+        learnable, given, slot = as_learnable(framework, kernel, operands)
+        moving = {s: x for s, x in tangents.items() if s != PARAMETER}
+        moving[slot] = framework.cast(tangents[PARAMETER], given[slot].dtype)
+        return jvp(framework, learnable, given, moving, wanted)
     if any(role == HVP for role, _ in wanted) and any(role != DIRECTION for role, _ in tangents):
         raise NotImplementedError(THIRD_ORDER)
     terms = Terms(framework, kernel, operands, wanted)

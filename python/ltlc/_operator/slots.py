@@ -32,13 +32,15 @@ Values = dict[Slot, Value]
 @dataclass(frozen=True)
 class Framework:
     arrays: ModuleType
-    """Has `broadcast_to`, `moveaxis` and `zeros_like`, as NumPy does."""
+    """Has `broadcast_to`, `float32`, `moveaxis` and `zeros_like`, as NumPy does."""
     run: Callable[[Kernel, Values, Sequence[Slot]], Sequence[Value]]
     """The operator. The inputs come first among its operands, in the signature's order."""
     loop: Callable[[Callable[[Values], Sequence[Value]], Values], Sequence[Value]]
     """Applies a function along the first axis of some operands, and stacks its results."""
     identity: Callable[[int, Value], Value]
     """The identity matrix of a size, in the type of an array."""
+    cast: Callable[[Value, Any], Value]
+    """An array in another type."""
 
 
 def spelled(slots: Iterable[Slot]) -> str:

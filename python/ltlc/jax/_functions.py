@@ -69,7 +69,7 @@ class Layer(LayerBase):
         """The value. `lengths` has each item's extent along a size."""
         ordered = self._kernel.signature.ordered(inputs, named)
         given = operands(self._kernel, ordered, lengths, temperature)
-        return LayerOutputs(*outputs(self._kernel, given))
+        return self._kernel.layer_outputs(*outputs(self._kernel, given))
 
     def path(
         self,

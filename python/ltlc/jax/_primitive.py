@@ -51,6 +51,7 @@ JAX = Framework(
     run=run,
     loop=jax.lax.map,
     identity=lambda size, like: jnp.eye(size, dtype=like.dtype),
+    cast=jnp.astype,
 )
 
 

@@ -5,10 +5,12 @@ gradients come back as they came.
 """
 
 from . import functional as functional
+from ._distribution import Argmax, Distribution, TopK
 from ._losses.crf import CRF
 from ._modules import Layer, Rules
 
-__all__ = ["CRF", "Layer", "Rules"]
+__all__ = ["CRF", "Argmax", "Distribution", "Layer", "Rules", "TopK"]
 
 # Tracebacks and pickles then use the public names, which outlast the private modules.
-CRF.__module__ = Layer.__module__ = Rules.__module__ = __name__
+for _name in __all__:
+    globals()[_name].__module__ = __name__

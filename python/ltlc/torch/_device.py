@@ -86,7 +86,7 @@ def call(
             its_type = torch.int64 if port is not None and port.integers else dtype
             arrays[slot] = moved(x, device, its_type)
     for slot in wanted:
-        shape = written_shape(kernel, shapes, slot)
+        shape = written_shape(kernel, shapes, slot, {name: each for name, _, each in scalars})
         arrays[slot] = torch.empty(shape, dtype=dtype, device=device)
     described = [(*slot, x.data_ptr(), x.shape, x.stride()) for slot, x in arrays.items()]
     native = _native.DeviceCall(settings, device.index, described, scalars)
@@ -123,14 +123,24 @@ def moved(tensor: Tensor, device: torch.device, dtype: torch.dtype) -> Tensor:
     return tensor.to(device, dtype, non_blocking=tensor.is_cpu and not tensor.is_pinned())
 
 
-def written_shape(kernel: Kernel, shapes: Sequence[Sequence[int]], slot: Slot) -> Sequence[int]:
+def written_shape(
+    kernel: Kernel, shapes: Sequence[Sequence[int]], slot: Slot, scalars: dict[str, list[int]]
+) -> Sequence[int]:
     """That of the result, with a batch axis even for a scalar input that came without one."""
     role, name = slot
-    if role not in (OUTPUT, TANGENT):
-        port = kernel.signature.inputs[name]
-        if not port.axes and not port.shared:
-            return kernel.signature.batch(shapes)
-    return result_shape(kernel.signature, shapes, slot)
+    signature = kernel.signature
+    if role in (OUTPUT, TANGENT):
+        count = max(map(len, scalars.values()), default=1) if signature.formulas else 0
+        # One value may serve every item.
+        items = [
+            {scalar: each[item % len(each)] for scalar, each in scalars.items() if each}
+            for item in range(count)
+        ]
+        return signature.output_shape(name, shapes, items)
+    port = signature.inputs[name]
+    if not port.axes and not port.shared:
+        return signature.batch(shapes)
+    return result_shape(signature, shapes, slot)
 
 
 def allocate(size: int, device: torch.device) -> Tensor:

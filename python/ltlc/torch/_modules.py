@@ -13,6 +13,7 @@ from .._base import LayerBase, RulesBase, frame_counts
 from .._results import LayerOutputs, RuleOutputs
 from .._values import Array, Lengths
 from . import _tensors
+from ._distribution import Distribution
 from ._tensors import Parameter
 
 _Input = ArrayLike | Mapping[str, ArrayLike]
@@ -76,7 +77,8 @@ class Layer(LayerBase, nn.Module):
     ) -> LayerOutputs[Tensor]:
         """The value. `lengths` has each item's extent along a size."""
         ordered = self._kernel.signature.ordered(inputs, named)
-        return LayerOutputs(*_tensors.outputs(self._kernel, ordered, lengths, temperature))
+        outputs = _tensors.outputs(self._kernel, ordered, lengths, temperature)
+        return self._kernel.layer_outputs(*outputs)
 
     if TYPE_CHECKING:
         __call__ = forward
@@ -93,3 +95,16 @@ class Layer(LayerBase, nn.Module):
         """The smoothed best path: the value's gradient for `wrt`, or else the first real input."""
         ordered = self._kernel.signature.ordered(inputs, named)
         return _tensors.path(self._kernel, ordered, wrt, lengths, temperature)
+
+    def distribution(
+        self,
+        /,
+        *inputs: _Input,
+        lengths: Lengths | None = None,
+        temperature: Parameter = None,
+        **named: ArrayLike,
+    ) -> Distribution:
+        """The distribution over the derivations of a path program, for each item."""
+        ordered = self._kernel.signature.ordered(inputs, named)
+        operands = _tensors.operands(self._kernel, ordered, lengths, temperature)
+        return Distribution(self._kernel, operands)

@@ -23,6 +23,7 @@ from .._operator import batching, derivatives
 from .._operator.slots import (
     HVP,
     OUTPUT,
+    PARAMETER,
     Framework,
     Slot,
     Values,
@@ -140,7 +141,7 @@ class Run(_SingleLevelFunction):
         needed = list(compress(ctx.given, ctx.needs_input_grad[1:]))
         # An ordinary backward pass goes straight to the tape, as a small kernel's time demands.
         ordinary = carrying is not None and is_unobserved((*tensors, *weights.values()))
-        if ordinary and isinstance(tape := carried(carrying), Tape):
+        if ordinary and PARAMETER not in needed and isinstance(tape := carried(carrying), Tape):
             inputs = tensors[: len(ctx.kernel.signature.inputs)]
             return None, *map(backpropagate(tape, inputs, weights, needed).get, ctx.given)
 
@@ -242,6 +243,7 @@ TORCH = Framework(
     run=run,
     loop=loop,
     identity=lambda size, like: torch.eye(size, dtype=like.dtype, device=like.device),
+    cast=lambda x, dtype: x.to(dtype),
 )
 
 

@@ -10,7 +10,6 @@ from torch import Tensor
 from .. import _signals, _values
 from .._errors import ArgumentError
 from .._kernel import Kernel
-from .._operator.derivatives import CONSTANT_PARAMETER
 from .._operator.slots import COTANGENT, GRADIENT, INPUT, LENGTHS, OUTPUT, PARAMETER, Values
 from .._values import Lengths
 from ._operator import run
@@ -124,8 +123,6 @@ def as_parameter(parameter: float | Tensor) -> Tensor:
     """An operand, not an attribute, so that one graph serves a whole annealing schedule."""
     if not isinstance(parameter, Tensor):
         return torch.tensor(parameter, dtype=torch.float64, device="cpu")
-    if parameter.requires_grad:
-        raise ArgumentError(CONSTANT_PARAMETER)
     if parameter.numel() != 1:
         raise ArgumentError(_values.not_one_parameter(parameter.shape))
     return parameter.reshape(()).clone()

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ..._errors import Error
+from .._distribution import Distribution
 from . import arguments, cookbook, masks
 
 
@@ -75,6 +76,55 @@ class CRF(nn.Module):
     @torch.no_grad()
     def decode(self, emissions: Tensor, mask: Tensor | None = None) -> list[list[int]]:
         """The likeliest tags of each sequence, one for each token that the mask keeps."""
+        lengths, kept = self._decodable(emissions, mask)
+        viterbi = cookbook.layer("crf", hard=True)
+        chosen, best = viterbi.path(kept, *self._weights(), lengths={"T": lengths}).max(-1)
+        counts = lengths.tolist()
+        for item, found in enumerate(chosen.count_nonzero(1).tolist()):
+            if found != counts[item]:
+                raise ValueError(f"`emissions` and the transitions allow item {item} no tags")
+        return [row[:count] for row, count in zip(best.tolist(), counts, strict=True)]
+
+    @torch.no_grad()
+    def decode_nbest(
+        self, emissions: Tensor, n: int, mask: Tensor | None = None
+    ) -> list[list[tuple[list[int], float]]]:
+        """For each sequence its n likeliest taggings, or all if there are fewer.
+
+        Each is tags as `decode` gives them, with their log probability. The likeliest is first.
+        """
+        lengths, kept = self._decodable(emissions, mask)
+        chain = cookbook.layer("crf").distribution(kept, *self._weights(), lengths={"T": lengths})
+        values, indicators, found = chain.topk(n, wrt="emit")
+        taggings = indicators.argmax(-1).transpose(0, 1).tolist()
+        scores = (values - chain.value).T.tolist()
+        return [
+            [(taggings[item][k][:length], scores[item][k]) for k in range(count)]
+            for item, (length, count) in enumerate(
+                zip(lengths.tolist(), found.tolist(), strict=True)
+            )
+        ]
+
+    def marginals(self, emissions: Tensor, mask: Tensor | None = None) -> Tensor:
+        """The probability of each tag at each token, shaped like `emissions`; 0 where masked."""
+        self._check_shapes(emissions, mask=mask)
+        lengths, (kept,) = self._kept(mask, emissions)
+        sizes = masks.by_size("T", lengths)
+        marginals = cookbook.layer("crf").path(kept, *self._weights(), lengths=sizes)
+        if mask is not None:
+            order = masks.kept_first(self._by_item(mask.bool()))
+            marginals = masks.reordered(marginals, order.argsort(1), 1)
+        return self._by_item(marginals)
+
+    def distribution(self, emissions: Tensor, mask: Tensor | None = None) -> Distribution:
+        """The distribution over taggings. Its `emit` has the batch first, kept tokens leading."""
+        self._check_shapes(emissions, mask=mask)
+        lengths, (kept,) = self._kept(mask, emissions)
+        sizes = masks.by_size("T", lengths)
+        return cookbook.layer("crf").distribution(kept, *self._weights(), lengths=sizes)
+
+    def _decodable(self, emissions: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor]:
+        """What `_kept` gives of the emissions, unless some score is NaN or +inf."""
         self._check_shapes(emissions, mask=mask)
         lengths, (kept,) = self._kept(mask, emissions)
         items, tokens, _ = kept.shape
@@ -84,23 +134,21 @@ class CRF(nn.Module):
             if not float(scores.amax()) < torch.inf:
                 raise ValueError(f"`{name}` has NaN or +inf")
         masks.check_scores("emissions", kept, lengths)
-        viterbi = cookbook.layer("crf", hard=True)
-        chosen, best = viterbi.path(kept, *self._weights(), lengths={"T": lengths}).max(-1)
-        counts = lengths.tolist()
-        for item, found in enumerate(chosen.count_nonzero(1).tolist()):
-            if found != counts[item]:
-                raise ValueError(f"`emissions` and the transitions allow item {item} no tags")
-        return [row[:count] for row, count in zip(best.tolist(), counts, strict=True)]
+        return lengths, kept
+
+    def _by_item(self, tensor: Tensor) -> Tensor:
+        """With the batch first, or back again."""
+        return tensor if self.batch_first else tensor.transpose(0, 1)
 
     def _weights(self) -> tuple[Tensor, Tensor, Tensor]:
         return self.transitions, self.start_transitions, self.end_transitions
 
     def _kept(self, mask: Tensor | None, *tensors: Tensor) -> tuple[Tensor | None, list[Tensor]]:
         """Each sequence's length, and the tensors with the batch first and kept tokens leading."""
-        by_item = [tensor if self.batch_first else tensor.transpose(0, 1) for tensor in tensors]
+        by_item = [self._by_item(tensor) for tensor in tensors]
         if mask is None:
             return None, by_item
-        kept = mask.bool() if self.batch_first else mask.bool().T
+        kept = self._by_item(mask.bool())
         order = masks.kept_first(kept)
         return kept.sum(1), [masks.reordered(tensor, order, 1) for tensor in by_item]
 
