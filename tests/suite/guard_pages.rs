@@ -156,7 +156,10 @@ fn stays_inside<T: Real>(program: &Program, sizes: &[usize], seed: u64) {
     if seed % 5 == 3 {
         kernels.push((program.interpret_low(name, 16).unwrap(), 2));
     }
-    if seed % 13 == 2 && has_native() {
+    // `.ci/native` names an instruction set, and tests only that.
+    let is_only_native = std::env::var_os("LTLC_ISA").is_some();
+    if (is_only_native || seed % 13 == 2) && has_native() {
+        kernels.retain(|_| !is_only_native);
         kernels.push((program.native(name).unwrap(), 6));
     }
     let rounds = kernels.iter().flat_map(|(kernel, rounds)| std::iter::repeat_n(kernel, *rounds));

@@ -13,8 +13,16 @@ pub enum Isa {
 }
 
 impl Isa {
-    /// Those that this CPU has, widest first.
+    /// Those that this CPU has, widest first. For tests, `LTLC_ISA` picks one. It may be `neon` on any
+    /// CPU, since only a compiler that brings an emulator can then build a kernel.
     pub fn available() -> Vec<Isa> {
+        let chosen = std::env::var("LTLC_ISA").ok();
+        if chosen.as_deref() == Some("neon") {
+            return vec![Isa::Neon];
+        }
+        let is_chosen = |isa: &Isa| {
+            chosen.as_ref().is_none_or(|it| it.eq_ignore_ascii_case(&format!("{isa:?}")))
+        };
         #[cfg(target_arch = "x86_64")]
         let supported = {
             use std::is_x86_feature_detected as has;
@@ -26,7 +34,11 @@ impl Isa {
         };
         #[cfg(not(target_arch = "x86_64"))]
         let supported = [(Isa::Neon, cfg!(target_arch = "aarch64"))];
-        supported.into_iter().filter_map(|(isa, is_there)| is_there.then_some(isa)).collect()
+        supported
+            .into_iter()
+            .filter_map(|(isa, is_there)| is_there.then_some(isa))
+            .filter(is_chosen)
+            .collect()
     }
 
     pub fn widest() -> Result<Isa, Error> {

@@ -6,6 +6,7 @@ use ltlc_runtime::abi::{Entry, Role, Status};
 
 use super::for_cases;
 use crate::support::fenced::{Extents, Memories};
+use crate::support::has_native;
 use crate::support::random_dp::{Batch, Case, Dp, Holds, Job, Verdict, compare};
 
 /// Lays `batch` out, and changes it to what the layouts make of it.
@@ -58,9 +59,10 @@ fn make_hostile(dp: &Dp, batch: &mut Batch, rng: &mut Rng) {
 
 /// Whatever the layout, the results are those of plain arrays; whatever the integers, the kernel
 /// fails just where the interpreter does.
-fn stays_inside<T: Real>(case @ Case { dp, seed, .. }: &Case) -> Verdict {
+fn stays_inside<T: Real>(case @ Case { dp, seed, .. }: &Case, is_native: bool) -> Verdict {
     let program = case.program()?;
-    let (kernel, interpreter) = (program.jit::<T>("f")?, program.interpret::<f64>("f")?);
+    let kernel = if is_native { program.native::<T>("f") } else { program.jit("f") }?;
+    let interpreter = program.interpret::<f64>("f")?;
     let (job, entries): (_, &[_]) = match seed / 2 % 3 {
         0 => (Job::Value, &[Entry::Value]),
         1 => (Job::Gradient, &[Entry::Forward, Entry::Backward]),
@@ -102,19 +104,27 @@ fn stays_inside<T: Real>(case @ Case { dp, seed, .. }: &Case) -> Verdict {
     Ok(())
 }
 
-fn in_either_precision(case: &Case) -> Verdict {
-    if case.seed.is_multiple_of(2) { stays_inside::<f32>(case) } else { stays_inside::<f64>(case) }
+fn in_either_precision(case: &Case, is_native: bool) -> Verdict {
+    match case.program() {
+        Err(refusal) if !case.faults().is_empty() => super::is_refusal(&refusal),
+        _ if case.seed.is_multiple_of(2) => stays_inside::<f32>(case, is_native),
+        _ => stays_inside::<f64>(case, is_native),
+    }
 }
 
 #[test]
 fn valid_programs_stay_inside_their_memory() {
-    for_cases(36, Case::valid, in_either_precision);
+    for_cases(36, Case::valid, |case| in_either_precision(case, false));
 }
 
 #[test]
 fn broken_programs_stay_inside_their_memory() {
-    for_cases(36, Case::broken, |case| match case.program() {
-        Ok(_) => in_either_precision(case),
-        Err(refusal) => super::is_refusal(&refusal),
-    });
+    for_cases(36, Case::broken, |case| in_either_precision(case, false));
+}
+
+#[test]
+fn native_code_stays_inside_its_memory() {
+    let make =
+        |dice, seed| if seed % 7 == 6 { Case::broken(dice, seed) } else { Case::valid(dice, seed) };
+    for_cases(u64::from(has_native()), make, |case| in_either_precision(case, true));
 }

@@ -246,6 +246,22 @@ fn a_broken_check_is_always_an_error() {
 }
 
 #[test]
+fn native_code_reports_a_broken_check() {
+    for_cases(if has_native() { 1 } else { 0 }, Case::broken, |case| {
+        let program = match case.program() {
+            Ok(program) => program,
+            Err(refusal) => return is_refusal(&refusal),
+        };
+        let outcome = case.batch.run(
+            &case.dp,
+            &program.native::<f32>("f")?,
+            JOBS[(case.seed / 3 % 3) as usize],
+        );
+        names_a_fault(case, &outcome.err().ok_or("native code gave a result")?)
+    });
+}
+
+#[test]
 fn a_broken_check_stops_a_whole_team() {
     for_cases(27, Case::broken, |case| {
         let program = match case.program() {

@@ -217,6 +217,19 @@ fn comparisons_that_differ_in_their_numbers_score_as_each_does_alone() {
 }
 
 #[test]
+fn native_code_agrees_with_the_interpreter() {
+    for seed in seeds(if has_native() { 1 } else { 0 }) {
+        let case = Case::of_any_kind(seed);
+        let program = case.program();
+        let exact = case.batch.run(&program.interpret::<f64>("rules").unwrap(), &OUTPUTS, None);
+        match seed / 4 % 2 {
+            0 => case.assert_gives(program.native::<f32>("rules").unwrap(), &exact),
+            _ => case.assert_gives(program.native::<f64>("rules").unwrap(), &exact),
+        }
+    }
+}
+
+#[test]
 fn a_team_of_threads_agrees_with_the_interpreter() {
     for seed in seeds(6) {
         let case = Case::of_any_kind(seed);
