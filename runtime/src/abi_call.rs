@@ -8,7 +8,8 @@ use std::ptr::{null, null_mut};
 use crate::abi::{Args, Buffer, Entry, Fault, Memory, Role, Status};
 use crate::arguments::Arguments;
 use crate::binding::Binding;
-use crate::{Backend, Error, ErrorKind, Team};
+use crate::progress::Meter;
+use crate::{Backend, Error, ErrorKind, Progress, Team};
 
 const _: () = assert!(size_of::<usize>() == size_of::<i64>(), "lengths cross the ABI as they are");
 
@@ -18,6 +19,8 @@ pub(crate) struct AbiCall<'a> {
     binding: &'a Binding<'a>,
     parameter: f64,
     team: Team<'a>,
+    /// With the part of the call that one entry point does for one item.
+    pub progress: Option<(&'a Progress, f64)>,
     /// Whether the kernel should take as little memory as it can.
     pub is_lean: bool,
     lengths: Vec<*const i64>,
@@ -85,7 +88,17 @@ impl<'a> AbiCall<'a> {
         let team = Team { stop: arguments.stop, ..Team::NONE };
         let lengths = lengths.collect();
         let is_lean = arguments.is_lean;
-        AbiCall { backend, binding, parameter, team, is_lean, lengths, buffers, width }
+        AbiCall {
+            backend,
+            binding,
+            parameter,
+            team,
+            progress: None,
+            is_lean,
+            lengths,
+            buffers,
+            width,
+        }
     }
 
     /// Has each item's work cut up for `size` threads, of which at most `threads` run.
@@ -120,6 +133,8 @@ impl<'a> AbiCall<'a> {
         if self.team.is_stopped() {
             return Err(Team::stopped().into());
         }
+        let meter = self.progress.map(|(call, each)| Meter::new(call, each * items.len() as f64));
+        let team = Team { meter: meter.as_ref(), ..self.team };
         let mut fault = Fault::default();
         let args = Args {
             tape: tape.start.cast(),
@@ -129,7 +144,8 @@ impl<'a> AbiCall<'a> {
             ..self.args(items, &mut fault)
         };
         // SAFETY: the binding has checked what is read, and the caller vouches for the rest.
-        let status = unsafe { self.backend.run_on(&self.team, entry, &args) }?;
+        let status = unsafe { self.backend.run_on(&team, entry, &args) }?;
+        team.advance(1.0);
         self.outcome(status, &fault)
     }
 

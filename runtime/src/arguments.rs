@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use crate::abi::Role;
 use crate::error::refuse;
 use crate::view::RawView;
-use crate::{Error, KernelKind, Signature, Smoothing};
+use crate::{Error, KernelKind, Progress, Signature, Smoothing};
 
 const DEFAULT_MAX_MEMORY: u64 = 8 << 30;
 
@@ -23,6 +23,7 @@ pub(crate) struct Arguments<'a> {
     pub is_lean: bool,
     /// Once it is set, the call fails before it next enters the kernel.
     pub stop: Option<&'a AtomicBool>,
+    pub progress: Option<&'a Progress>,
 }
 
 impl<'a> Arguments<'a> {
@@ -36,6 +37,7 @@ impl<'a> Arguments<'a> {
             max_memory: DEFAULT_MAX_MEMORY,
             is_lean: false,
             stop: None,
+            progress: None,
         }
     }
 

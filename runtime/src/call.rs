@@ -9,7 +9,7 @@ use crate::binding::Binding;
 use crate::error::refuse;
 use crate::launch::{Launch, SavedTape};
 use crate::plan::Job;
-use crate::{Array, Arrays, Error, ErrorKind, Kernel, Real, View};
+use crate::{Array, Arrays, Error, ErrorKind, Kernel, Progress, Real, View};
 
 /// A call that is being put together. Give it every input, then end with [`value`](Call::value),
 /// [`forward`](Call::forward), [`gradient`](Call::gradient) or
@@ -96,6 +96,15 @@ impl<'a, T: Real> Call<'a, T> {
     pub fn stop_on(mut self, flag: &'a AtomicBool) -> Self {
         if let Ok(arguments) = &mut self.arguments {
             arguments.stop = Some(flag);
+        }
+        self
+    }
+
+    /// Keeps `progress` up to date while the call runs.
+    #[doc(hidden)]
+    pub fn report_to(mut self, progress: &'a Progress) -> Self {
+        if let Ok(arguments) = &mut self.arguments {
+            arguments.progress = Some(progress);
         }
         self
     }

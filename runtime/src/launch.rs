@@ -104,9 +104,9 @@ impl<'a, T: Real> Launch<'a, T> {
     }
 
     /// A kernel sets the float modes itself, but the sums of its results are made here.
-    fn execute(
-        &self,
-        frame: AbiCall,
+    fn execute<'f>(
+        &'f self,
+        frame: AbiCall<'f>,
         plan: &TaskPlan,
         demand: &Demand,
         tape: Region,
@@ -114,9 +114,9 @@ impl<'a, T: Real> Launch<'a, T> {
         with_default_float_modes(|| self.compute(frame, plan, demand, tape))
     }
 
-    fn compute(
-        &self,
-        mut frame: AbiCall,
+    fn compute<'f>(
+        &'f self,
+        mut frame: AbiCall<'f>,
         plan: &TaskPlan,
         demand: &Demand,
         tape: Region,
@@ -124,6 +124,8 @@ impl<'a, T: Real> Launch<'a, T> {
         let compiled = &*self.kernel.0;
         frame.set_team(plan.team, demand.threads, demand.is_eager);
         frame.is_lean = plan.is_lean;
+        let entries = (demand.items * self.job.entries().len()) as f64;
+        frame.progress = self.arguments.progress.map(|progress| (progress, entries.recip()));
         let (_memory, workspace) = self.lease(plan.workspace_bytes(demand))?;
         let mut leased = (workspace.bytes + tape.bytes) as usize;
         let mut sums = Vec::new();

@@ -33,6 +33,7 @@ mod launch;
 mod library;
 mod manifest;
 mod plan;
+mod progress;
 mod sanitiser;
 mod shape;
 mod signature;
@@ -60,6 +61,8 @@ pub use formula::{Formula, Operator};
 pub use kernel::Kernel;
 pub use library::Library;
 pub use manifest::Manifest;
+#[doc(hidden)]
+pub use progress::Progress;
 pub use signature::{Axis, Check, Compat, KernelKind, Port, Scores, Signature, SizeSum, Smoothing};
 #[doc(hidden)]
 pub use team::{Milestone, Team};

@@ -111,9 +111,7 @@ impl TaskPlan {
         let groups = items.div_ceil(lanes) as u64;
         let tables = whole.scratch_bytes.saturating_mul(groups).saturating_add(whole.tape_bytes);
         let work = demand.elements.saturating_add(tables / 8).max(least_work);
-        if !frame.is_lean
-            && let Some(plan) = TaskPlan::with_teams(frame, demand, work)
-        {
+        if let Some(plan) = TaskPlan::with_teams(frame, demand, work) {
             return Ok(plan);
         }
         // Narrower groups, where the kernel has them, give every thread some of a long call.
@@ -158,6 +156,7 @@ impl TaskPlan {
         let mut plan =
             TaskPlan { items, step: 1, tasks: items, threads, team, work, ..TaskPlan::default() };
         plan.measure(demand.job, |range| frame.query(demand.job.entries()[0], range)).ok()?;
+        plan.is_lean = frame.is_lean;
         plan.fits(demand).then_some(plan)
     }
 

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use crate::progress::Meter;
 use crate::{Error, ErrorKind, float_modes, sanitiser, threads};
 
 /// How long an eager team's first task waits for a helper to take the second.
@@ -26,15 +27,27 @@ pub struct Team<'a> {
     /// How many may really run. Results do not depend on it.
     pub(crate) threads: usize,
     pub(crate) stop: Option<&'a AtomicBool>,
+    pub(crate) meter: Option<&'a Meter<'a>>,
 }
 
 impl Team<'_> {
     /// The calling thread alone.
-    pub const NONE: Team<'static> = Team { size: 1, is_eager: false, threads: 1, stop: None };
+    pub const NONE: Team<'static> =
+        Team { size: 1, is_eager: false, threads: 1, stop: None, meter: None };
 
     /// Whether the caller has given up.
     pub fn is_stopped(&self) -> bool {
         self.stop.is_some_and(|stop| stop.load(Relaxed))
+    }
+
+    /// Whether anyone asks how far the work has come.
+    pub fn is_watched(&self) -> bool {
+        self.meter.is_some()
+    }
+
+    /// Notes that this part of the entry point's work is done.
+    pub fn advance(&self, part: f64) {
+        self.meter.into_iter().for_each(|meter| meter.advance(part));
     }
 
     /// The error of a call that was given up.

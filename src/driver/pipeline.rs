@@ -97,7 +97,12 @@ impl Pipeline<'_> {
     /// `function` is scheduled if the variant's lanes run along loops.
     pub fn plan(&mut self, mut function: Function, variant: Variant) -> Result<Plan, Error> {
         let is_parallel = variant.is_parallel && self.options.runs("parallel");
-        if is_parallel && self.options.runs("lanes") && self.cut_scans(&mut function) {
+        // Blocks would have tables as long as the scan.
+        if is_parallel
+            && !variant.is_lean
+            && self.options.runs("lanes")
+            && self.cut_scans(&mut function)
+        {
             schedule::mark_lanes(&mut function, self.machine);
         }
         let mode = if self.options.runs("formats") { variant.mode } else { PrecisionMode::Safe };
@@ -143,8 +148,11 @@ impl Pipeline<'_> {
             return Err(limits::too_many_totals().into());
         }
         let mut folds = self.shrink_tape(&mut function, variant);
-        let regions =
-            if is_parallel { Regions::choose(&mut function, width) } else { Regions::default() };
+        let regions = if is_parallel {
+            Regions::choose(&mut function, &folds, width)
+        } else {
+            Regions::default()
+        };
         let mut contracted = BTreeMap::new();
         if self.options.runs("folding") {
             if self.machine.width > 1 {

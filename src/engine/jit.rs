@@ -104,20 +104,19 @@ impl Jit {
         let Choice { items, varying } = unsafe { self.host.choose(&self.kernel, args) }?;
         let lanes = if items == 0 { Lanes::Loops } else { Lanes::Items(Varying(varying)) };
         let variant = Variant::fast(order, lanes, items as usize);
-        let repays = |planned: &Planned| {
-            // SAFETY: the launcher has accepted the arguments, of one item.
-            unsafe { team::repays(&planned.stages.plan, args, team) }
-        };
-        let has_team = team.size > 1 && args.end - args.begin == 1 && lanes == Lanes::Loops;
-        if has_team && args.max_memory == 0 && self.planned(variant.parallel()).is_ok_and(repays) {
-            return Ok((variant.parallel(), varying));
-        }
         let exceeds = |planned: &Planned| {
             // SAFETY: as above, and the plan is the one for their range.
             unsafe { (self.host.exceeds)(planned.description.address, args, varying) != 0 }
         };
         let is_lean = args.max_memory > 0 && self.planned(variant).is_ok_and(exceeds);
-        Ok((if is_lean { Variant::lean(order) } else { variant }, varying))
+        let variant = if is_lean { Variant::lean(order) } else { variant };
+        let repays = |planned: &Planned| {
+            // SAFETY: the launcher has accepted the arguments, of one item.
+            unsafe { team::repays(&planned.stages.plan, args, team) }
+        };
+        let has_team = team.size > 1 && args.end - args.begin == 1 && lanes == Lanes::Loops;
+        let is_parallel = has_team && self.planned(variant.parallel()).is_ok_and(repays);
+        Ok((Variant { is_parallel, ..variant }, varying))
     }
 }
 

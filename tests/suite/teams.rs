@@ -188,7 +188,7 @@ fn sanitised(edit: &str, filter: &str) -> Run {
 #[test]
 fn no_team_has_a_race() {
     if has_native() && tool("gcc").is_some() {
-        assert!(sanitised("", "_in_native_code").ok().contains("3 passed"));
+        assert!(sanitised("", "_in_native_code").ok().contains("4 passed"));
     }
 }
 

@@ -77,6 +77,7 @@ pub unsafe fn run(
                 team: call.team,
                 sizes,
                 tasks_per_thread: TASKS_PER_THREAD,
+                weight: if call.team.is_watched() { 1.0 } else { 0.0 },
             };
             runner.steps(&parallel.stages[stage].steps)
         });
@@ -138,11 +139,21 @@ struct Runner<'a> {
     team: &'a Team<'a>,
     sizes: &'a Sizes<'a>,
     tasks_per_thread: usize,
+    /// The part of the stage that its steps are, or 0 if their progress is not reported.
+    weight: f64,
 }
 
 impl Runner<'_> {
     fn steps(self, steps: &[Step]) -> Result<(), Exit> {
-        steps.iter().try_for_each(|step| match *step {
+        let weights = (self.weight > 0.0).then(|| parallel::weights(steps, self.sizes));
+        steps.iter().enumerate().try_for_each(|(at, step)| {
+            let weight = weights.as_ref().map_or(0.0, |weights| self.weight * weights[at]);
+            Runner { weight, ..self }.step(step)
+        })
+    }
+
+    fn step(self, step: &Step) -> Result<(), Exit> {
+        match *step {
             Step::Serial(piece, _) => self.alone(piece),
             Step::Fill(piece, table, x) => self.fill(piece, table, x),
             Step::Doall(ref doall) => self.doall(doall),
@@ -151,11 +162,11 @@ impl Runner<'_> {
             Step::Branch(condition, [ref then, ref otherwise]) => {
                 self.steps(if self.frames.get(condition) != 0 { then } else { otherwise })
             }
-        })
+        }
     }
 
     fn alone(self, piece: Piece) -> Result<(), Exit> {
-        self.frames.run(0, Task::of(piece))
+        self.frames.run(0, Task::of(piece)).inspect(|()| advance(self.team, self.weight, 1))
     }
 
     /// How many parts this much work is worth cutting into.
@@ -177,16 +188,16 @@ impl Runner<'_> {
             return self.alone(each.whole);
         }
         // Each thread then tends to take the same part of every front, which its cache holds.
-        let inside = Runner { tasks_per_thread: 1, ..self };
+        let inside = Runner { tasks_per_thread: 1, weight: 0.0, ..self };
         let iterations = Iterations::of(each.iterations, self.frames);
         (0..iterations.count).try_for_each(|done| {
             self.frames.set(each.counter, iterations.part(done..done + 1).start);
-            inside.steps(&each.body)
+            inside.steps(&each.body).inspect(|()| advance(self.team, self.weight, iterations.count))
         })
     }
 
     fn doall(self, doall: &Doall) -> Result<(), Exit> {
-        let Runner { frames, team, .. } = self;
+        let Runner { frames, team, weight, .. } = self;
         let iterations = Iterations::of(doall.iterations, frames);
         let most = self.tasks_per_thread * team.size;
         let at_once = self
@@ -199,13 +210,15 @@ impl Runner<'_> {
         (0..turns.min(tasks)).try_for_each(|turn| {
             team.each((tasks - turn).div_ceil(turns), &|slot, thread| {
                 let iterations = iterations.nth(slot * turns + turn, length);
-                frames.run(thread, Task { iterations, slot, ..Task::of(doall.piece) })
+                frames.run(thread, Task { iterations, slot, ..Task::of(doall.piece) })?;
+                advance(team, weight, tasks as u64);
+                Ok(())
             })
         })
     }
 
     fn doacross(self, doacross: &Doacross) -> Result<(), Exit> {
-        let Runner { frames, team, .. } = self;
+        let Runner { frames, team, weight, .. } = self;
         let rows = Iterations::of(doacross.rows, frames);
         if rows.count == 0 || doacross.work.is_idle(self.sizes) {
             return Ok(());
@@ -214,7 +227,8 @@ impl Runner<'_> {
             frames.run(thread, Task { iterations, positions, slot, ..Task::of(doacross.tile) })
         };
         let Some(Tiling { height, width, strips }) = self.tiling(doacross, rows)? else {
-            return tile(0, rows.part(0..rows.count), -FAR..FAR, 0);
+            return tile(0, rows.part(0..rows.count), -FAR..FAR, 0)
+                .inspect(|()| advance(self.team, self.weight, 1));
         };
         // Following right behind would make two threads write to the same cache lines.
         let distance = if team.is_eager { 0 } else { width };
@@ -234,6 +248,11 @@ impl Runner<'_> {
                     wait(1, from + width + distance)?;
                     tile(thread, rows.nth(strip, height), from..from + width, strip % SLOTS)?;
                     own.reach(from + width);
+                    advance(
+                        team,
+                        weight,
+                        strips.len() as u64 * end.abs_diff(start).div_ceil(width as u64),
+                    );
                 }
                 // A milestone speaks for all the strips before it too.
                 wait(1, i64::MAX).map(|()| own.reach(i64::MAX))
@@ -261,6 +280,13 @@ impl Runner<'_> {
         let path = last.unwrap_or(0) - first.unwrap_or(0) + 2 * width * count as i64;
         let overlaps = lengths().sum::<u64>() as f64 >= LEAST_OVERLAP * path as f64;
         Ok((overlaps || self.team.is_eager).then_some(Tiling { height, width, strips }))
+    }
+}
+
+/// Notes that one of the equal parts of a step of this weight is done.
+fn advance(team: &Team, weight: f64, parts: u64) {
+    if weight > 0.0 {
+        team.advance(weight / parts as f64);
     }
 }
 

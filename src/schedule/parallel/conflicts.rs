@@ -78,6 +78,15 @@ impl<'f> Accesses<'f> {
         self.within(table, counter).len() == self.by_table[&table].len()
     }
 
+    /// Whether the first index of each access inside a loop is the same in all its iterations.
+    pub fn keeps_to_rows(&self, table: Table, counter: Value) -> bool {
+        self.within(table, counter).into_iter().all(|touch| {
+            let depth = |symbol: Symbol| self.forms.symbols[symbol].depth;
+            let own = self.forms.counter(counter).map_or(0, depth);
+            touch.access.index[0].symbols().all(|symbol| depth(symbol) < own)
+        })
+    }
+
     /// Those of which one writes. `None` if they are too many to ask about.
     pub fn pairs(&self, table: Table, counter: Value) -> Option<Vec<Pair<'_>>> {
         let touches = self.within(table, counter);

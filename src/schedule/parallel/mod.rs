@@ -158,6 +158,12 @@ fn total<'s>(steps: impl IntoIterator<Item = &'s Step>, sizes: &Sizes) -> [f64; 
     each.fold([0.0; 2], |[all, shared], [more, more_shared]| [all + more, shared + more_shared])
 }
 
+/// The part of their work that each step does.
+pub fn weights(steps: &[Step], sizes: &Sizes) -> Vec<f64> {
+    let [all, _] = total(steps, sizes);
+    steps.iter().map(|step| step.work(sizes)[0] / all.max(1.0)).collect()
+}
+
 fn shared_part<'s>(steps: impl IntoIterator<Item = &'s Step>, sizes: &Sizes) -> f64 {
     let [all, shared] = total(steps, sizes);
     shared / all.max(1.0)

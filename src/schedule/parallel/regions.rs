@@ -23,8 +23,8 @@ use crate::schedule::threads::{Meeting, colour, is_parallel, reads_own_totals, s
 
 /// A longer function keeps to one thread, since cutting it up would double the time to compile it.
 const MAX_STATEMENTS: usize = 20_000;
-/// The most loops that run in order around a shared one. Each is written twice.
-const MAX_AROUND: usize = 2;
+/// The most loops that run in order around a shared one. Each is written whole too.
+const MAX_AROUND: usize = 3;
 /// A loop with fewer iterations than this is shared only if none inside it can be.
 const FEW: i64 = 8;
 /// The distances within which additions may collide, if neighbouring tasks take turns.
@@ -54,8 +54,9 @@ pub(super) enum Kind {
 }
 
 impl Regions {
-    /// For an expanded function, before its storage is contracted or folded. It may split tables.
-    pub fn choose(function: &mut Function, width: usize) -> Regions {
+    /// For an expanded function, before its storage is contracted or folded, but for the `folds` of a
+    /// lean variant. It may split tables.
+    pub fn choose(function: &mut Function, folds: &Folds, width: usize) -> Regions {
         let mut regions = Regions::default();
         if function.size() > MAX_STATEMENTS {
             return regions;
@@ -75,6 +76,7 @@ impl Regions {
                 function,
                 accesses: &Accesses::of(function, stage, &forms),
                 estimator: &estimator,
+                folds,
                 filled: &filled,
                 zeros: &zeros,
                 // Only the last stage has adjoints.
@@ -102,6 +104,7 @@ struct Chooser<'a> {
     function: &'a Function,
     accesses: &'a Accesses<'a>,
     estimator: &'a Estimator,
+    folds: &'a Folds,
     filled: &'a FxHashSet<Table>,
     zeros: &'a FxHashSet<Value>,
     /// The additions that must go to different copies of a table, where tables may be split.
@@ -154,6 +157,13 @@ impl<'a> Chooser<'a> {
         range: &'a For,
         find: impl FnOnce(&Self, &mut Trial<'a>) -> Option<Kind>,
     ) -> bool {
+        // Two rows of a folded table may be one, unless the loop stays within one window.
+        let moves_window = |table: Table| {
+            self.folds.contains_key(&table) && !self.accesses.keeps_to_rows(table, range.counter)
+        };
+        if written(&range.body).into_iter().any(moves_window) {
+            return false;
+        }
         let solver = Solver::new(&self.accesses.forms.symbols);
         let (private, summed, meetings) = Default::default();
         let mut trial = Trial { range, solver, private, summed, meetings };
@@ -174,7 +184,7 @@ impl<'a> Chooser<'a> {
             let is_proved = range.independent
                 && !matches!(
                     self.function[table].kind,
-                    TableKind::Buffer { .. } | TableKind::Accumulator
+                    TableKind::Buffer { .. } | TableKind::Accumulator | TableKind::Window
                 )
                 && !touches.iter().any(|touch| touch.adds);
             if is_proved || self.privatise(trial, table, range.counter) {

@@ -40,6 +40,23 @@ fn random_lattices_match_the_interpreter() {
 }
 
 #[test]
+fn random_lattices_match_it_on_a_team_of_threads() {
+    for seed in seeds(3) {
+        check_lattice(seed + 300, |it| {
+            Ok(it.jit::<f64>("f")?.with_eager_team(2 + seed as usize % 3))
+        });
+    }
+}
+
+/// `teams` runs it under ThreadSanitizer too.
+#[test]
+fn random_lattices_match_it_on_a_team_in_native_code() {
+    for seed in seeds(u64::from(has_native())) {
+        check_lattice(seed + 400, |it| Ok(it.native::<f64>("f")?.with_eager_team(3)));
+    }
+}
+
+#[test]
 fn random_lattices_match_it_as_c_too() {
     for seed in seeds(u64::from(has_native())) {
         check_lattice(seed + 100, |program| program.native::<f64>("f"));
