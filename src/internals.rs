@@ -1,6 +1,6 @@
 //! What the `ltlc` command needs beyond the public API. Any version may change it.
 
-use ltlc_runtime::{Error, Manifest, Signature};
+use ltlc_runtime::{Error, Manifest, Semantics, Signature};
 
 pub use crate::backend::cranelift::{Cpu, Target};
 pub use crate::check::graph::Network;
@@ -12,6 +12,7 @@ pub use crate::format::format;
 pub use crate::limits::SOURCE_MIB;
 pub use crate::logic::refuse_distributions;
 use crate::stack::with_deep_stack;
+pub use crate::tools::Progress;
 pub use crate::tools::subformulas::{RuleTree, Subformula, rule_trees};
 pub use crate::tools::verify::refuse_sigmoids;
 use crate::{MinedRule, MinedRules, Options, Program, syntax};
@@ -34,6 +35,14 @@ pub fn atoms(program: &Program) -> Result<&[String], Error> {
 /// Whether some chosen rule has a comparison, so that its input is real signals and never labels.
 pub fn takes_signals(program: &Program) -> bool {
     program.rule_set().is_ok_and(|set| crate::tools::comparisons::first_rule(set).is_some())
+}
+
+/// Fails if the rules need automata that are over the limits.
+pub fn check_automata(program: &Program) -> Result<(), Error> {
+    match program.rule_set() {
+        Ok(set) if set.semantics != Semantics::Smooth => program.lower("rules").map(drop),
+        _ => Ok(()),
+    }
 }
 
 /// The files that the source imports or names after `from`, by their paths from its folder.

@@ -42,12 +42,14 @@ pub use check::read_atoms;
 pub use derive::Derived;
 pub use ltlc_runtime::{
     Array, Arrays, Axis, Call, Check, Compat, Derivations, Error, ErrorKind, FirstOrder, Kernel,
-    KernelKind, Library, Manifest, Pass, Port, Real, Scores, SecondOrder, Signature, SizeFormula,
-    SizeSum, Smoothing, Tape, View,
+    KernelKind, Library, Manifest, Pass, Port, Real, Scores, SecondOrder, Semantics, Signature,
+    SizeFormula, SizeSum, Smoothing, Tape, View,
 };
 pub use options::Options;
 pub use program::{Program, Snapshot};
-pub use tools::{Labels, MinedRule, MinedRules, Mining, RuleKind, Violation};
+pub use tools::{
+    Decoded, Decoder, Decoding, Labels, MinedRule, MinedRules, Mining, RuleKind, Status, Violation,
+};
 
 /// The manual's `rust` blocks, as tests.
 #[cfg(doctest)]

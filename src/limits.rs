@@ -1,6 +1,6 @@
 //! The limits of the language, and the errors that name them.
 
-use crate::diag::{Diagnostic, Span};
+use crate::diag::{Diagnostic, Span, code};
 
 /// A source, or a list of atoms or of videos.
 pub const SOURCE_MIB: usize = 64;
@@ -22,6 +22,10 @@ pub const TOTALS: usize = 30_000;
 pub const RULES: usize = 1_000_000;
 pub const SUBFORMULAS: usize = 4_000_000;
 pub const EDGES: usize = 10_000_000;
+/// Of one automaton, before it is minimised.
+pub const STATES: usize = 100_000;
+/// Of one automaton or of all in a kernel, and the steps that finding them may take.
+pub const TRANSITIONS: usize = 20_000_000;
 /// In one item or statement.
 pub const TOKENS: usize = 20_000_000;
 
@@ -97,4 +101,25 @@ pub fn too_many_edges(span: Span) -> Diagnostic {
 pub fn too_many_tokens(span: Span) -> Diagnostic {
     Diagnostic::error(span, "this is over the limit of 20,000,000 tokens in one item or statement")
         .hint("split it, for example into one rule a line")
+}
+
+pub fn too_many_states(rule: &str, is_alone: bool) -> Diagnostic {
+    let limit = "the limit of 100,000 states or 20,000,000 transitions";
+    let rule = code(rule);
+    if is_alone {
+        Diagnostic::unplaced(format!("the automaton of the rule {rule} is over {limit}")).hint(
+            "it needs a state for each frame of a window, and more where windows start late or \
+             nest; narrow them, or split the rule",
+        )
+    } else {
+        Diagnostic::unplaced(format!("the rule {rule} takes the joint automaton over {limit}"))
+            .hint(
+                "leave out some rules, or choose `semantics probability`, which scores each alone",
+            )
+    }
+}
+
+pub fn too_many_transitions() -> Diagnostic {
+    Diagnostic::unplaced("the rules' automata are over the limit of 20,000,000 transitions in all")
+        .hint("narrow their windows, or split the rules between kernels")
 }

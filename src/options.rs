@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use ltlc_runtime::{Compat, KernelKind, Scores, Smoothing};
+use ltlc_runtime::{Compat, KernelKind, Scores, Semantics, Smoothing};
 
 use crate::diag::{Diagnostic, code, list};
 
@@ -25,6 +25,7 @@ pub struct Options {
     pub(crate) gamma: Option<f64>,
     pub(crate) scores: Option<Scores>,
     pub(crate) compat: Option<Compat>,
+    pub(crate) semantics: Option<Semantics>,
     pub(crate) rules: Vec<String>,
     pub(crate) smoothing: Option<Smoothing>,
     pub(crate) temperature: Option<f64>,
@@ -76,6 +77,11 @@ impl Options {
     /// Says whose `W`, `S`, `U` and `R` the rules use.
     pub fn compat(self, compat: Compat) -> Options {
         Options { compat: Some(compat), ..self }
+    }
+
+    /// Says what a rule's score is: its smooth truth, or its exact log-odds.
+    pub fn semantics(self, semantics: Semantics) -> Options {
+        Options { semantics: Some(semantics), ..self }
     }
 
     /// Chooses a rule, by its name or, if it has none, by its formula. Once any rule is chosen, the
@@ -162,6 +168,7 @@ impl Options {
             ("atoms", self.atoms.is_some()),
             ("scores", self.scores.is_some()),
             ("compat", self.compat.is_some()),
+            ("semantics", self.semantics.is_some()),
             ("rule", !self.rules.is_empty()),
         ];
         let for_rules = for_rules.into_iter().filter(move |&(_, given)| given && no_rules);

@@ -171,6 +171,15 @@ impl Program {
         })
     }
 
+    /// The names of the chosen rules, in source order. They are [`Signature::rules`], except that
+    /// under [`Semantics::Joint`](crate::Semantics::Joint) the kernel has one rule for them all.
+    pub fn rule_names(&self) -> Vec<&str> {
+        match self.0.kernels.first() {
+            Some(CheckedKernel::Rules(set)) => set.rules.iter().map(|rule| &*rule.name).collect(),
+            _ => Vec::new(),
+        }
+    }
+
     #[doc(hidden)]
     pub fn snapshot(&self) -> Snapshot {
         let files = self.0.files.iter().map(|(path, file)| (path.clone(), file.text().to_owned()));
@@ -216,7 +225,7 @@ impl Program {
         let index = self.position(kernel)?;
         let function = with_deep_stack(|| match &self.0.kernels[index] {
             CheckedKernel::Rules(_) => {
-                self.rule_set().map(|set| set.lower(self.options().runs("sharing")))
+                Ok::<_, Error>(self.rule_set()?.lower(self.options().runs("sharing"))?)
             }
             CheckedKernel::Core(function, _) | CheckedKernel::Derived(function) => {
                 Ok(function.clone())

@@ -130,6 +130,19 @@ pub fn declaration(port: &Port, signature: &Signature) -> String {
     format!("{shared}{}: {element}{shape}", port.name)
 }
 
+/// Reads `L=INPUT`, if it is given.
+pub fn frame_counts(
+    argument: Option<&str>,
+    tables: &TableFlags,
+) -> Result<Option<Vec<usize>>, Error> {
+    match argument.map(|text| lengths(text, tables)).transpose()? {
+        Some((size, _)) if size != "L" => {
+            Err(misuse(format!("rules have one size, `L`, and no `{size}`")))
+        }
+        given => Ok(given.map(|(_, lengths)| lengths)),
+    }
+}
+
 /// Reads `SIZE=INPUT`: a list such as `120,87`, or a file of integers.
 pub fn lengths(argument: &str, tables: &TableFlags) -> Result<(String, Vec<usize>), Error> {
     let Some((size, text)) = argument.split_once('=') else {

@@ -7,6 +7,7 @@ mod bench;
 mod check;
 mod compile;
 mod data;
+mod decode;
 mod engine;
 mod example;
 mod explain;
@@ -21,12 +22,14 @@ mod lsp;
 mod memory;
 mod mine;
 mod out_folder;
+mod progress;
 mod requests;
 mod run;
 mod source;
 mod summary;
 mod terminal;
 mod traces;
+mod transitions;
 mod verify;
 
 use std::ffi::OsString;
@@ -44,7 +47,7 @@ const FAILURE: u8 = 2;
 #[derive(Parser)]
 #[command(name = "ltlc", bin_name = "ltlc", version)]
 #[command(
-    after_help = "Exit status: 0 success, 1 `verify` found violations or `fmt --check` a difference, 2 any error."
+    after_help = "Exit status: 0 success, 1 `verify` found violations, `decode` no answer or `fmt --check` a difference, 2 any error."
 )]
 enum Command {
     /// Print a file's errors and warnings, and the signature of each kernel
@@ -57,6 +60,8 @@ enum Command {
     Mine(mine::Args),
     /// Say which rules some labels or logits break, and where
     Verify(verify::Args),
+    /// Find the best labelling that obeys the rules
+    Decode(decode::Args),
     /// Write a page that shows why the score is what it is
     Explain(explain::Args),
     /// Time the compiler, and a warm call
@@ -97,6 +102,7 @@ fn dispatch(command: Command) -> Result<u8, Error> {
         Command::Compile(args) => compile::main(args)?,
         Command::Mine(args) => mine::main(args)?,
         Command::Verify(args) => return Ok(if verify::main(args)? { SUCCESS } else { VIOLATIONS }),
+        Command::Decode(args) => return Ok(if decode::main(args)? { SUCCESS } else { VIOLATIONS }),
         Command::Explain(args) => explain::main(args)?,
         Command::Bench(args) => bench::main(args)?,
         Command::Example(args) => example::main(args)?,

@@ -63,6 +63,7 @@ fn contradiction(source: &SourceArgs, kernel: &Signature) -> Result<Option<Strin
         gamma.map(|gamma| format!("gamma {gamma}")),
         differing("scores", source.scores, is_rules.then_some(kernel.scores)),
         differing("compat", source.compat, is_rules.then_some(kernel.compat)),
+        differing("semantics", source.semantics, is_rules.then_some(kernel.semantics)),
         differing("smoothing", source.smoothing, (!is_rules).then_some(kernel.smoothing)),
     ];
     Ok(flags.into_iter().flatten().next())

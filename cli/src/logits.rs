@@ -99,7 +99,7 @@ fn inverse(places: &[usize]) -> Vec<usize> {
 
 /// Where each atom is among `names`, or `None` if no atom is. Letter case matters only where it
 /// tells two names apart.
-fn find_atoms(atoms: &[String], names: &[&str]) -> Result<Option<Vec<usize>>, String> {
+pub fn find_atoms(atoms: &[String], names: &[&str]) -> Result<Option<Vec<usize>>, String> {
     let mut spellings = FxHashMap::<String, Vec<usize>>::default();
     for (place, name) in names.iter().enumerate() {
         spellings.entry(name.to_lowercase()).or_default().push(place);
@@ -135,14 +135,15 @@ fn competitor(part: &str, name: &str, fix: &str) -> String {
     )
 }
 
-/// Refuses names that could be the atoms' in another spelling, and so in another order. Names that
-/// only count, such as R's `V1, V2`, give none.
-fn check_unnamed(table: &Table, atoms: usize, time_major: bool) -> Result<(), String> {
+/// Whether the names only count, as R's `V1, V2` do, and so give no order.
+pub fn only_count(names: &[&str]) -> bool {
     let index =
         |name: &&str| name.trim_start_matches(|c: char| !c.is_ascii_digit()).parse::<u64>().ok();
-    let only_count = |names: &[&str]| {
-        names.iter().all(|name| index(name).is_some()) && names.iter().map(index).is_sorted()
-    };
+    names.iter().all(|name| index(name).is_some()) && names.iter().map(index).is_sorted()
+}
+
+/// Refuses names that could be the atoms' in another spelling, and so in another order.
+fn check_unnamed(table: &Table, atoms: usize, time_major: bool) -> Result<(), String> {
     let rows = if time_major { Vec::new() } else { table.row_names() };
     let mut candidates = [table.data_names(), rows].into_iter();
     match candidates.find(|names| names.len() == atoms && atoms > 1 && !only_count(names)) {

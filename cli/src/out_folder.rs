@@ -20,16 +20,20 @@ const DERIVATIVES: [&str; 2] = ["grad_", "hvp_"];
 const DERIVATIONS: [&str; 5] = ["entropy", "best", "found", "sample_", "log_probability"];
 const NANOS_IN_A_MILLISECOND: u32 = 1_000_000;
 
+pub fn create(folder: &Path) -> Result<(), Error> {
+    if folder.exists() && !folder.is_dir() {
+        return Err(unwritable(folder, io::Error::other("it is not a folder")));
+    }
+    fs::create_dir_all(folder).map_err(|why| unwritable(folder, why))
+}
+
 pub fn write<T: Float>(
     folder: &Path,
     signature: &Signature,
     named: &[(String, Values<T>)],
     inputs: &[PathBuf],
 ) -> Result<(), Error> {
-    if folder.exists() && !folder.is_dir() {
-        return Err(unwritable(folder, io::Error::other("it is not a folder")));
-    }
-    fs::create_dir_all(folder).map_err(|why| unwritable(folder, why))?;
+    create(folder)?;
     let mut files = Files::new();
     for (name, values) in named {
         let path = folder.join(format!("{name}.npy"));

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use ltlc::internals::{self, code, list};
-use ltlc::{Compat, Error, KernelKind, Options, Program, Scores, Signature, Smoothing};
+use ltlc::{Compat, Error, KernelKind, Options, Program, Scores, Semantics, Signature, Smoothing};
 use ltlc_runtime::Choice;
 
 use super::terminal::{counted, misuse, report};
@@ -31,6 +31,9 @@ pub struct SourceArgs {
     /// Give the numbers of the DTL paper's evaluator
     #[arg(long, help_heading = OVERRIDES, value_parser = choice::<Compat>())]
     pub compat: Option<Compat>,
+    /// What a rule's score is: its smooth truth, its exact log-odds, or those of all the rules
+    #[arg(long, value_name = "S", help_heading = OVERRIDES, value_parser = choice::<Semantics>())]
+    pub semantics: Option<Semantics>,
     /// Only this rule; repeatable
     #[arg(long = "rule", value_name = "NAME", help_heading = OVERRIDES)]
     pub rules: Vec<String>,
@@ -63,6 +66,19 @@ impl SourceArgs {
         self.load_with(self.options()?)
     }
 
+    /// `load`, for a command that is only for rules.
+    pub fn load_rules(&self, command: &str) -> Result<Program, Error> {
+        let program = self.load()?;
+        let chosen = self.chosen(program.signatures())?;
+        if chosen.iter().all(|kernel| kernel.kind != KernelKind::Rules) {
+            let name = &chosen[0].name;
+            return Err(misuse(format!(
+                "`{command}` is for rules, and `{name}` is a `dp` or `graph`"
+            )));
+        }
+        Ok(program)
+    }
+
     /// `load`, which also takes a file of definitions alone.
     pub fn load_even_library(&self) -> Result<Program, Error> {
         self.load_with(internals::allowing_library(self.options()?))
@@ -82,6 +98,7 @@ impl SourceArgs {
         let options = self.gamma.into_iter().fold(options, Options::gamma);
         let options = self.scores.into_iter().fold(options, Options::scores);
         let options = self.compat.into_iter().fold(options, Options::compat);
+        let options = self.semantics.into_iter().fold(options, Options::semantics);
         let options = self.smoothing.into_iter().fold(options, Options::smoothing);
         let options = self.temperature.into_iter().fold(options, Options::temperature);
         Ok(if self.no_opt { options.without_passes() } else { options })
@@ -134,6 +151,8 @@ pub fn settings(signature: &Signature) -> Vec<String> {
             Some(format!("gamma {}", if is_hard { f64::INFINITY } else { parameter })),
             (signature.scores != Scores::Logits).then(|| setting("scores", signature.scores)),
             (signature.compat != Compat::None).then(|| setting("compat", signature.compat)),
+            (signature.semantics != Semantics::Smooth)
+                .then(|| setting("semantics", signature.semantics)),
         ]
     } else {
         let temperature = (!is_hard).then(|| format!("temperature {parameter}"));

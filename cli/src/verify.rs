@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
-use ltlc::{Error, KernelKind, Program, View, Violation, internals};
+use ltlc::{Error, Program, View, Violation, internals};
 use serde::Serialize;
 
 use super::data::{Array, ArrayFile, TableFlags};
@@ -16,7 +16,7 @@ use super::{inputs, logits, traces};
 const SHOWN: usize = 20;
 
 #[derive(clap::Args)]
-#[command(mut_args = hiding(&["no_opt", "smoothing", "temperature"]))]
+#[command(mut_args = hiding(&["no_opt", "semantics", "smoothing", "temperature"]))]
 pub struct Args {
     #[command(flatten)]
     source: SourceArgs,
@@ -46,20 +46,9 @@ type Verdict = (String, Vec<Violation>);
 
 /// Whether every trace keeps every rule.
 pub fn main(args: Args) -> Result<bool, Error> {
-    let program = args.source.load()?;
-    let chosen = args.source.chosen(program.signatures())?;
-    if chosen.iter().all(|kernel| kernel.kind != KernelKind::Rules) {
-        let name = &chosen[0].name;
-        return Err(misuse(format!("`verify` is for rules, and `{name}` is a `dp` or `graph`")));
-    }
+    let program = args.source.load_rules("verify")?;
     let atoms = internals::atoms(&program)?;
-    let lengths = args.len.as_deref().map(|text| inputs::lengths(text, &args.tables));
-    let lengths = match lengths.transpose()? {
-        Some((size, _)) if size != "L" => {
-            return Err(misuse(format!("rules have one size, `L`, and no `{size}`")));
-        }
-        given => given.map(|(_, lengths)| lengths),
-    };
+    let lengths = inputs::frame_counts(args.len.as_deref(), &args.tables)?;
     let labels = (!internals::takes_signals(&program)).then_some(atoms);
     let mut traces = args.flags.read(&args.traces, labels, lengths.as_deref())?;
     traces::tell_apart(&mut traces);
@@ -75,7 +64,7 @@ pub fn main(args: Args) -> Result<bool, Error> {
         let batch = Batch { name: &trace.name, path: &trace.path, logits };
         verdicts.extend(batch.verify(&program, lengths.as_deref())?);
     }
-    let report = Report { rules: &program.signatures()[0].rules, verdicts };
+    let report = Report { rules: &program.rule_names(), verdicts };
     print(if args.json { report.json() } else { report.table(args.all) })?;
     Ok(report.violating_traces() == 0)
 }
@@ -120,7 +109,7 @@ impl Batch<'_> {
 }
 
 struct Report<'a> {
-    rules: &'a [String],
+    rules: &'a [&'a str],
     verdicts: Vec<Verdict>,
 }
 
@@ -145,7 +134,7 @@ impl Report<'_> {
     fn faults(&self) -> impl Iterator<Item = Fault<'_>> {
         self.verdicts.iter().flat_map(|(trace, violations)| {
             let fault =
-                |one: &Violation| Fault { trace, rule: &self.rules[one.rule], frame: one.frame };
+                |one: &Violation| Fault { trace, rule: self.rules[one.rule], frame: one.frame };
             violations.iter().map(fault)
         })
     }

@@ -7,12 +7,13 @@ from . import _native
 from ._errors import ArgumentError, CheckError, CompileError, Error
 from ._mining import mine, read_atoms
 from ._numpy import Layer, Rules
-from ._results import FirstOrder, LayerOutputs, RuleOutputs, SecondOrder, Violation
+from ._results import Decoded, FirstOrder, LayerOutputs, RuleOutputs, SecondOrder, Violation
 
 __all__ = [
     "ArgumentError",
     "CheckError",
     "CompileError",
+    "Decoded",
     "Error",
     "FirstOrder",
     "Layer",

@@ -1,4 +1,4 @@
-"""What `Rules` and `Layer` are in every framework: how they are made, and verifying."""
+"""What `Rules` and `Layer` are in every framework: how they are made, verifying and decoding."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -11,8 +11,8 @@ from . import _native, _signals
 from ._errors import ArgumentError
 from ._kernel import RULES, Kernel, Source, Text
 from ._mining import Atoms
-from ._results import ArrayT, RuleOutputs, Violation
-from ._values import Array, Lengths, convert, plain
+from ._results import ArrayT, Decoded, RuleOutputs, Violation
+from ._values import Array, Lengths, convert, each_length, plain
 
 Input = ArrayLike | Mapping[str, ArrayLike]
 P = ParamSpec("P")
@@ -24,6 +24,7 @@ class RulesOptions(TypedDict, total=False):
     gamma: float | None
     scores: Literal["logits", "softmax"] | None
     compat: Literal["none", "dtl"] | None
+    semantics: Literal["smooth", "probability", "joint"] | None
     rules: Sequence[str] | None
     max_memory: int | None
 
@@ -79,6 +80,7 @@ class RulesBase(Compiled):
             gamma: The sharpness: above 0, or infinite for the exact min and max.
             scores: "softmax" for a network that chooses one class a frame.
             compat: "dtl" for the numbers of the evaluator published with the DTL paper.
+            semantics: "probability" for each rule's exact log-odds, "joint" for those of all.
             rules: The names of the only rules to compile.
             max_memory: The most bytes of tables and scratch that a call may take: 8 GiB.
         """
@@ -128,6 +130,58 @@ class RulesBase(Compiled):
         array = convert(self._as_logits(logits, signals), np.float64, "`logits`")
         return self._named(self._kernel.program.verify_logits(array))
 
+    def decode(
+        self,
+        /,
+        logits: Input,
+        lengths: ArrayLike | None = None,
+        *,
+        switch_penalty: float = 0.0,
+        transitions: ArrayLike | None = None,
+        rule_cost: float | None = None,
+        time_limit: float | None = None,
+    ) -> Decoded:
+        """The best labelling that obeys the rules, for `[N, L]` or `[B, N, L]` logits.
+
+        Args:
+            lengths: Each item's number of frames.
+            switch_penalty: Is taken off for each change of label, or atom that turns on or off.
+            transitions: `[N, N]`, whose entry `[a, b]` is added wherever label b follows label a.
+            rule_cost: Lets rules be broken, and is taken off for each that is.
+            time_limit: The seconds after which each item's search ends with its best answer so far.
+
+        >>> rules = ltlc.Rules.from_source("atoms cup, pour; BD(pour, cup)", scores="softmax")
+        >>> decoded = rules.decode([[0, 3, 0], [1, 0, 2]])
+        >>> decoded.labels.tolist(), decoded.status
+        ([0, 0, 1], 'optimal')
+        """
+        array = convert(self._as_logits(logits, {}), np.float64, "`logits`")
+        entries = None
+        if transitions is not None:
+            matrix = convert(self._as_array(transitions), np.float64, "`transitions`")
+            square = [len(self.atoms)] * 2
+            if list(matrix.shape) != square:
+                raise ArgumentError(f"`transitions` has shape {list(matrix.shape)}, not {square}")
+            entries = matrix.ravel().tolist()
+        labels, items = self._kernel.decoder.decode(
+            array,
+            None if lengths is None else each_length(lengths),
+            (switch_penalty, entries, rule_cost, time_limit),
+        )
+        names = self._kernel.program.rule_names()
+
+        def each(values: list[Any]) -> Any:  # noqa: ANN401
+            return values if array.ndim == 3 else values[0]
+
+        return Decoded(
+            labels=labels,
+            status=each([item[0] for item in items]),
+            total=np.array(each([item[1] for item in items])),
+            bound=np.array(each([item[2] for item in items])),
+            broken=each([[names[rule] for rule in item[3]] for item in items]),
+            conflict=each([[names[rule] for rule in item[4]] for item in items]),
+        )
+
     def _as_logits(self, logits: Input | None, signals: Mapping[str, ArrayLike]) -> Array:
         rows = _signals.rows(self._kernel.signature.atoms, logits, signals)
         return self._as_array(logits) if rows is None else self._stacked(rows)
@@ -141,7 +195,7 @@ class RulesBase(Compiled):
         return np.stack(arrays, -2)
 
     def _named(self, violations: list[tuple[int, int | None]]) -> list[Violation]:
-        names = self.rules
+        names = self._kernel.program.rule_names()
         return [Violation(rule=names[rule], frame=frame) for rule, frame in violations]
 
     def __repr__(self) -> str:

@@ -101,6 +101,11 @@ class Kernel:
         """Raises an error that points at the source, unless this is a path program."""
         return Density(*self.program.density(self.signature.name))
 
+    @cached_property
+    def decoder(self) -> _native.Decoder:
+        """It keeps the rules' automaton between calls."""
+        return _native.Decoder(self.program)
+
     def __reduce__(self) -> tuple[object, tuple[object, ...]]:
         return restore, self.definition
 

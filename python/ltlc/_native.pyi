@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 __all__ = [
     "VERSION",
     "Call",
+    "Decoder",
     "DeviceCall",
     "Kernel",
     "Program",
@@ -60,8 +61,19 @@ class Program:
     def density(self, kernel: str) -> tuple[float | None, bool, bool]: ...
     def warnings(self) -> list[str]: ...
     def kernels(self) -> list[str]: ...
+    def rule_names(self) -> list[str]: ...
     def verify_labels(self, frames: object) -> list[tuple[int, int | None]]: ...
     def verify_logits(self, logits: NDArray[Any]) -> list[tuple[int, int | None]]: ...
+
+@final
+class Decoder:
+    def __new__(cls, program: Program) -> Self: ...
+    def decode(
+        self,
+        logits: NDArray[Any],
+        lengths: Sequence[object] | None,
+        settings: tuple[float, Sequence[float] | None, float | None, float | None],
+    ) -> tuple[NDArray[Any], list[tuple[str, float, float, list[int], list[int]]]]: ...
 
 @final
 class Kernel:

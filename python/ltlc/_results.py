@@ -97,6 +97,27 @@ class Violation:
     """A rule that a trace breaks."""
 
     rule: str
-    """Its name, as in `Rules.rules`."""
+    """Its name, or else its formula."""
     frame: int | None
     """A frame that shows the fault, from 0. None where no one frame does."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Decoded:
+    """What `Rules.decode` found. For a batch, each field has an entry for each item."""
+
+    labels: Array
+    """A class for each frame or, under `scores logits`, 0 or 1 for each atom and frame.
+
+    Padding, and an item with no answer, have -1.
+    """
+    status: str | list[str]
+    """Is "optimal", "feasible" (the search ended early), "impossible" or "unknown" (no answer)."""
+    total: Array
+    """The labelling's log-probability with its penalties, or -inf where there is none."""
+    bound: Array
+    """No labelling has a greater total."""
+    broken: list[str] | list[list[str]]
+    """The rules that the labelling breaks, at their cost."""
+    conflict: list[str] | list[list[str]]
+    """For an impossible item, a minimal set of rules that cannot all hold on it."""

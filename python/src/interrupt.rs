@@ -46,7 +46,7 @@ impl QuickCalls {
     }
 }
 
-fn on_own_thread<R: Send + 'static>(
+pub fn on_own_thread<R: Send + 'static>(
     py: Python,
     work: impl FnOnce(&AtomicBool) -> Result<R, ltlc::Error> + Send + 'static,
 ) -> PyResult<R> {

@@ -4,6 +4,7 @@
 
 mod arrays;
 mod call;
+mod decoder;
 mod derivations;
 mod device;
 mod engine;
@@ -33,7 +34,8 @@ mod _native {
     use crate::xla::{xla_assumptions, xla_handler, xla_register};
     #[pymodule_export]
     use crate::{
-        call::Call, device::DeviceCall, kernel::Kernel, labels::mine, program::Program, tape::Tape,
+        call::Call, decoder::Decoder, device::DeviceCall, kernel::Kernel, labels::mine,
+        program::Program, tape::Tape,
     };
 
     #[pymodule_export]

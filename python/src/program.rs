@@ -79,6 +79,10 @@ impl Program {
         self.0.signatures().iter().map(|signature| signature.name.as_str()).collect()
     }
 
+    fn rule_names(&self) -> Vec<&str> {
+        self.0.rule_names()
+    }
+
     fn verify_labels(&self, py: Python, frames: &Bound<PyAny>) -> PyResult<Vec<Violation>> {
         let labels = labels(frames)?;
         detached(py, || self.0.verify_labels(&labels).map(violations))
@@ -101,6 +105,7 @@ fn options(given: &Bound<PyDict>) -> PyResult<Options> {
             "atoms" => value.extract::<Vec<String>>().map(|atoms| options.atoms(atoms)),
             "gamma" => value.extract().map(|gamma| options.gamma(gamma)),
             "scores" => choice(&value).map(|scores| options.scores(scores)),
+            "semantics" => choice(&value).map(|semantics| options.semantics(semantics)),
             "compat" => choice(&value).map(|compat| options.compat(compat)),
             "rules" => chosen_rules(&value).map(|names| names.iter().fold(options, Options::rule)),
             "smoothing" => choice(&value).map(|smoothing| options.smoothing(smoothing)),

@@ -1,6 +1,6 @@
 //! The word that stands for each choice in a flag and a Python option. A manifest has the same.
 
-use crate::signature::{Compat, KernelKind, Scores, Smoothing, listed};
+use crate::signature::{Compat, KernelKind, Scores, Semantics, Smoothing, listed};
 
 /// An enum whose every value has a word.
 #[doc(hidden)]
@@ -39,3 +39,4 @@ words!(KernelKind: Rules = "rules", Dp = "dp", Graph = "graph");
 words!(Smoothing: Soft = "soft", Sparse = "sparse", Hard = "hard");
 words!(Scores: Logits = "logits", Softmax = "softmax");
 words!(Compat: Dtl = "dtl", None = "none");
+words!(Semantics: Smooth = "smooth", Probability = "probability", Joint = "joint");

@@ -63,7 +63,9 @@ pub use library::Library;
 pub use manifest::Manifest;
 #[doc(hidden)]
 pub use progress::Progress;
-pub use signature::{Axis, Check, Compat, KernelKind, Port, Scores, Signature, SizeSum, Smoothing};
+pub use signature::{
+    Axis, Check, Compat, KernelKind, Port, Scores, Semantics, Signature, SizeSum, Smoothing,
+};
 #[doc(hidden)]
 pub use team::{Milestone, Team};
 pub use view::View;

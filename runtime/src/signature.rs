@@ -39,6 +39,9 @@ pub struct Signature {
     pub scores: Scores,
     /// Whose `W` and `S` the rules use.
     pub compat: Compat,
+    /// What a rule's score is.
+    #[serde(default, skip_serializing_if = "Semantics::is_smooth")]
+    pub semantics: Semantics,
     /// The default gamma of rules, or else the default temperature. It is finite: under
     /// `gamma inf` it is 1 and unused.
     pub parameter: f64,
@@ -63,6 +66,7 @@ impl Signature {
             smoothing: Smoothing::default(),
             scores: Scores::default(),
             compat: Compat::default(),
+            semantics: Semantics::default(),
             parameter: 1.0,
             checks: Vec::new(),
         }
@@ -274,4 +278,24 @@ pub enum Compat {
     None,
     /// Those of the evaluator published with the DTL paper.
     Dtl,
+}
+
+/// What a rule's score is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Semantics {
+    /// The formula on the logits, with smooth minima and maxima.
+    #[default]
+    Smooth,
+    /// The exact log-odds that a trace satisfies the rule, if its frames are independent draws.
+    Probability,
+    /// The same, with the conjunction of all the rules as the one rule.
+    Joint,
+}
+
+impl Semantics {
+    fn is_smooth(&self) -> bool {
+        *self == Semantics::Smooth
+    }
 }

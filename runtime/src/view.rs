@@ -126,6 +126,23 @@ impl<'a, E> View<'a, E> {
         Some(unsafe { &*self.raw.data.cast::<E>().offset(steps.sum::<i64>() as isize) })
     }
 
+    /// The first `frames` columns of one matrix of a batch, or of the only one, if it has them.
+    #[doc(hidden)]
+    pub fn item(&self, index: usize, frames: usize) -> Option<Self> {
+        let (items, rows, columns) = match *self.shape() {
+            [rows, columns] => (1, rows, columns),
+            [items, rows, columns] => (items, rows, columns),
+            _ => return None,
+        };
+        let [item, row, column, ..] = self.raw.with_batch_axis(2).strides.map(|it| it as isize);
+        if index >= items || frames > columns {
+            return None;
+        }
+        let first = self.raw.data.cast::<E>().wrapping_offset(item * index as isize);
+        // SAFETY: its elements are among this view's own.
+        unsafe { View::from_raw_parts(first, &[rows, frames], &[row, column]) }.ok()
+    }
+
     /// `data` must have `shape.count()` elements.
     pub(crate) fn dense(data: &'a [E], shape: Shape) -> Self {
         View::assemble(data.as_ptr(), shape, shape.dense_strides())

@@ -54,7 +54,7 @@ pub fn misplaced(&Setting { span, value }: &Setting) -> Diagnostic {
             Diagnostic::error(span, "a `dp` or `graph` has a `temperature`, not a `gamma`")
                 .hint(NO_GAMMA)
         }
-        SettingValue::Scores(_) | SettingValue::Compat(_) => {
+        SettingValue::Scores(_) | SettingValue::Compat(_) | SettingValue::Semantics(_) => {
             Diagnostic::error(span, "this setting is for rules")
                 .hint("a `dp` or `graph` has only `smoothing` and `temperature`")
         }

@@ -1,8 +1,11 @@
 //! The rules of a kernel, and its signature.
 
-use ltlc_runtime::{Axis, Compat, KernelKind, Port, Scores, Signature, Smoothing};
+use ltlc_runtime::{Axis, Compat, KernelKind, Port, Scores, Semantics, Signature, Smoothing};
 
 use super::formula::{Formula, Formulas};
+
+/// What the one rule of `semantics joint` is called.
+const JOINT: &str = "joint";
 
 /// The rules of one kernel, with every choice that selects its code.
 #[derive(Clone, Debug)]
@@ -19,6 +22,8 @@ pub struct RuleSet {
     pub scores_chosen: bool,
     /// Under `Compat::Dtl`, no `W`, `S`, `U` or `R` may be inside another temporal operator.
     pub compat: Compat,
+    /// Unless it is `Smooth`, no rule has a comparison.
+    pub semantics: Semantics,
 }
 
 #[derive(Clone, Debug)]
@@ -41,16 +46,20 @@ impl RuleSet {
         signature.sizes = vec!["L".to_owned()];
         signature.inputs =
             vec![Port::new("logits", vec![fixed(self.atoms.len()), Axis::new(Some(0), 0)])];
-        signature.outputs = vec![Port::new("rules", vec![fixed(self.rules.len())])];
+        signature.rules = match self.semantics {
+            Semantics::Joint => vec![JOINT.to_owned()],
+            _ => self.rules.iter().map(|rule| rule.name.clone()).collect(),
+        };
+        signature.outputs = vec![Port::new("rules", vec![fixed(signature.rules.len())])];
         signature
             .outputs
             .extend(["score", "loss", "mean_loss"].map(|name| Port::new(name, vec![])));
         signature.atoms = self.atoms.clone();
-        signature.rules = self.rules.iter().map(|rule| rule.name.clone()).collect();
         signature.checks = self.input_checks();
         signature.smoothing = self.smoothing();
         signature.scores = self.scores;
         signature.compat = self.compat;
+        signature.semantics = self.semantics;
         signature.parameter = if self.gamma.is_finite() { self.gamma } else { 1.0 };
         signature
     }

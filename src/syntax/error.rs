@@ -270,6 +270,9 @@ impl<'s> SyntaxError<'s> {
             (_, "atoms") => "write `atoms a, b, \"c-d\"` or `atoms from \"mapping.txt\"`",
             (_, "gamma") => "write, for example, `gamma 2` or `gamma inf`",
             (_, "scores") => "write `scores logits` or `scores softmax`",
+            (_, "semantics") => {
+                "write `semantics smooth`, `semantics probability` or `semantics joint`"
+            }
             (_, "compat") => "write `compat dtl`, or leave the line out",
             (_, "dp") => {
                 "write, for example, `dp f(x: [N, M + 1], k: int[N], shared w: real) { … }`"
@@ -342,6 +345,7 @@ fn describe(rule: Rule) -> &'static str {
         amount => "a number",
         integer => "a whole number",
         score_kind => "`logits` or `softmax`",
+        meaning => "`smooth`, `probability` or `joint`",
         smoother => "`soft`, `sparse` or `hard`",
         dialect => "`dtl`",
         infinity => "`inf`",

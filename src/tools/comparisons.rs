@@ -9,16 +9,19 @@ use crate::logic::{Arithmetic, Formula, Node, Rule, RuleSet};
 
 /// The first rule that has a comparison.
 pub fn first_rule(set: &RuleSet) -> Option<&Rule> {
-    if !set.has_comparisons() {
-        return None;
-    }
+    let compares = set.has_comparisons().then(|| in_each_rule(set))?;
+    Some(&set.rules[compares.iter().position(|&it| it)?])
+}
+
+/// For each rule, whether it has a comparison.
+pub fn in_each_rule(set: &RuleSet) -> Vec<bool> {
     let mut compares = vec![false; set.formulas.len()];
     for formula in set.formulas.reachable(set.rules.iter().map(|rule| rule.formula)) {
         let node = set.formulas[formula];
         compares[formula.index()] = matches!(node, Node::Comparison(..))
             || node.operands().any(|operand| compares[operand.index()]);
     }
-    set.rules.iter().find(|rule| compares[rule.formula.index()])
+    set.rules.iter().map(|rule| compares[rule.formula.index()]).collect()
 }
 
 /// The two sides are compared as they are, and not by their difference, which ∞ − ∞ would lose.

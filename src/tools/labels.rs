@@ -25,9 +25,13 @@ pub struct Labels {
 
 impl Labels {
     /// From the label and the frames of each segment, in any order. No atom holds in a gap, and
-    /// several hold where segments overlap. The video ends where its last segment does.
+    /// several hold where segments overlap. The video ends where its last segment does, even an
+    /// empty one.
     pub fn from_segments(segments: impl IntoIterator<Item = (usize, Range<usize>)>) -> Labels {
-        let mut segments = Vec::from_iter(segments.into_iter().filter(|(_, run)| !run.is_empty()));
+        let mut segments =
+            Vec::from_iter(segments.into_iter().filter(|(_, run)| run.start <= run.end));
+        let frames = segments.iter().map(|(_, run)| run.end).max().unwrap_or(0);
+        segments.retain(|(_, run)| !run.is_empty());
         segments.sort_by_key(|(label, run)| (*label, run.start));
         segments.dedup_by(|(label, run), (earlier_label, earlier)| {
             let meets = label == earlier_label && run.start <= earlier.end;
@@ -37,7 +41,6 @@ impl Labels {
             meets
         });
         segments.sort_by_key(|(_, run)| run.start);
-        let frames = segments.iter().map(|(_, run)| run.end).max().unwrap_or(0);
         Labels { segments, frames }
     }
 
@@ -59,15 +62,20 @@ impl Labels {
         self.frames
     }
 
+    /// The label and the frames of each segment, by their starts.
+    pub fn segments(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
+        self.segments.iter().cloned()
+    }
+
     /// Whether every frame has exactly one label.
     pub(super) fn is_single_label(&self) -> bool {
         let next =
             |covered, (_, run): &(_, Range<usize>)| (run.start == covered).then_some(run.end);
-        self.segments.iter().try_fold(0, next).is_some()
+        self.segments.iter().try_fold(0, next) == Some(self.frames)
     }
 
     /// The label and the frames of each segment, if every label is one of `atoms` atoms.
-    pub(super) fn segments(&self, atoms: usize) -> Result<&[(usize, Range<usize>)], Error> {
+    pub(super) fn checked(&self, atoms: usize) -> Result<&[(usize, Range<usize>)], Error> {
         let why = match self.segments.iter().find(|&&(label, _)| label >= atoms) {
             Some((label, Range { start, .. })) => {
                 format!("frame {start} has the label {label}, but there are only {atoms} atoms")

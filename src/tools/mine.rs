@@ -64,7 +64,7 @@ impl Mining {
         let atoms = spell_all(atoms)?;
         let mut counts = vec![Counts::default(); atoms.len()];
         for video in videos {
-            count(video.segments(atoms.len())?, &mut counts);
+            count(video.checked(atoms.len())?, &mut counts);
         }
         let occurring: Vec<_> = (0..atoms.len()).filter(|&a| counts[a].videos > 0).collect();
         let mut rules = Vec::new();

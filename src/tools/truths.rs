@@ -15,7 +15,7 @@ pub struct Truths<'a> {
 }
 
 impl<'a> Truths<'a> {
-    /// `comparisons` says where each comparison in the rules holds.
+    /// `comparisons` says where comparisons hold. Any other is false.
     pub fn new(
         set: &'a RuleSet,
         frames: u32,
@@ -37,7 +37,7 @@ impl<'a> Truths<'a> {
             truths.signals[formula.index()] = match set.formulas[formula] {
                 Node::Constant(truth) => Signal::constant(truth),
                 Node::Atom(row) => atom(row as usize)?,
-                Node::Comparison(..) => comparisons.remove(&formula).expect("each is given"),
+                Node::Comparison(..) => comparisons.remove(&formula).unwrap_or_default(),
                 Node::Prefix(operator, p) => truths.prefix(operator, truths.of(p), nested),
                 Node::Infix(operator, p, q) => {
                     truths.infix(operator, truths.of(p), truths.of(q), nested)

@@ -14,7 +14,7 @@ use crate::program::Program;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Violation {
-    /// An index into [`Signature::rules`](crate::Signature::rules).
+    /// An index into [`Program::rule_names`].
     pub rule: usize,
     /// A frame that shows the fault, from 0: for `BD(a, b)`, an early a. `None` where no one frame
     /// does, as where something never happens.
@@ -40,7 +40,13 @@ impl Program {
                 rule.name
             )));
         }
-        let segments = labels.segments(set.atoms.len())?;
+        self.violations(labels)
+    }
+
+    /// The same, with a comparison taken for false.
+    pub(super) fn violations(&self, labels: &Labels) -> Result<Vec<Violation>, Error> {
+        let set = self.rule_set()?;
+        let segments = labels.checked(set.atoms.len())?;
         let frames = trace_length(labels.frames())?;
         let mut atoms = vec![Signal::constant(false); set.atoms.len()];
         for (label, segment) in segments {
@@ -57,11 +63,7 @@ impl Program {
     pub fn verify_logits<T: Real>(&self, logits: View<'_, T>) -> Result<Vec<Violation>, Error> {
         let set = self.rule_set()?;
         let atoms = set.atoms.len();
-        let shape = logits.shape();
-        let frames = match *shape {
-            [rows, frames] if rows == atoms => trace_length(frames)?,
-            _ => return Err(misuse(format!("`logits` has shape {shape:?}, not [{atoms}, L]"))),
-        };
+        let frames = frames_of(&logits, atoms)?;
         let logit = |row: usize, frame: u32| {
             let logit = logits.get(&[row, frame as usize]).map(|logit| logit.to_f64());
             logit.filter(|logit| !logit.is_nan()).ok_or_else(|| {
@@ -115,6 +117,14 @@ pub fn refuse_sigmoids<T: Real>(program: &Program, logits: &View<T>) -> Result<(
                    be false\n  = hint: pass ln(p / (1 - p)) or, if the classes compete, ln(p) with \
                    `scores softmax`; if they are logits, choose `scores logits`";
     Err(misuse(message.to_owned()))
+}
+
+/// The length of one item's logits, which must have a row for each atom.
+pub(super) fn frames_of<T: Real>(logits: &View<T>, atoms: usize) -> Result<u32, Error> {
+    match logits.shape() {
+        &[rows, frames] if rows == atoms => trace_length(frames),
+        shape => Err(misuse(format!("`logits` has shape {shape:?}, not [{atoms}, L]"))),
+    }
 }
 
 fn trace_length(frames: usize) -> Result<u32, Error> {

@@ -1,6 +1,6 @@
 //! Expands arithmetic and comparisons. Arithmetic on numbers alone gives a number.
 
-use ltlc_runtime::Scores;
+use ltlc_runtime::{Choice, Scores, Semantics};
 
 use super::coerce::quote;
 use super::expand::{Expanded, Expander, depth_above};
@@ -99,6 +99,12 @@ impl<'t> Expander<'_, 't> {
             return Err(Reason::invalid(
                 "a comparison cannot be used under `scores softmax`",
                 "it takes each row for a real signal, so write `scores logits`",
+            ));
+        }
+        if self.semantics != Semantics::Smooth {
+            return Err(Reason::invalid(
+                format!("a comparison cannot be used under `semantics {}`", self.semantics.word()),
+                "a real signal has no probability, so write `semantics smooth`",
             ));
         }
         let depth = depth_above([left.depth, right.depth])?;

@@ -6,7 +6,7 @@
 
 use std::rc::Rc;
 
-use ltlc_runtime::{Compat, Scores};
+use ltlc_runtime::{Compat, Scores, Semantics};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::refusal::{Reason, Refusal};
@@ -33,6 +33,7 @@ pub type Expanded<T = Value> = Result<T, Refusal>;
 pub struct Settings {
     pub compat: Compat,
     pub scores: Scores,
+    pub semantics: Semantics,
     /// `None` where the atoms are not declared.
     pub atom_count: Option<u32>,
 }
@@ -45,6 +46,7 @@ pub struct Expander<'a, 't> {
     bodies: &'a [Option<Term<'t>>],
     compat: Compat,
     pub(super) scores: Scores,
+    pub(super) semantics: Semantics,
     pub(super) atom_count: Option<u32>,
     /// The rows of each distinct set, in written order. The first is `atoms`.
     pub(super) sets: Vec<Rc<[u32]>>,
@@ -58,7 +60,7 @@ impl<'a, 't> Expander<'a, 't> {
     pub fn new(
         definitions: &'a Definitions<'t>,
         bodies: &'a [Option<Term<'t>>],
-        Settings { compat, scores, atom_count }: Settings,
+        Settings { compat, scores, semantics, atom_count }: Settings,
     ) -> Self {
         // No byte of the source takes more than a step outside definitions and quantifiers.
         let length = definitions.source(definitions.main()).text().len();
@@ -68,6 +70,7 @@ impl<'a, 't> Expander<'a, 't> {
             has_guessed: false,
             bodies,
             compat,
+            semantics,
             scores,
             atom_count,
             sets: vec![(0..atom_count.unwrap_or(GUESSED_ATOMS)).collect()],

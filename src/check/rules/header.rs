@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ltlc_runtime::{Compat, Scores};
+use ltlc_runtime::{Compat, Scores, Semantics};
 
 use super::resolve::AtomRows;
 use crate::check::atoms::Atoms;
@@ -13,14 +13,19 @@ use crate::limits;
 use crate::options::{GAMMA_RANGE, NO_TEMPERATURE, Options, is_gamma};
 use crate::syntax::{self, Item, List, Name, Setting, SettingValue, Tree};
 
-pub fn settings(
-    items: &[Item],
-    options: &Options,
-    diagnostics: &mut Diagnostics,
-) -> (f64, Option<Scores>, Compat) {
+pub struct Header {
+    pub gamma: f64,
+    /// `None` where neither the file nor the caller chose.
+    pub scores: Option<Scores>,
+    pub compat: Compat,
+    pub semantics: Semantics,
+}
+
+pub fn settings(items: &[Item], options: &Options, diagnostics: &mut Diagnostics) -> Header {
     let mut gamma = None;
     let mut scores = None;
     let mut compat = None;
+    let mut semantics = None;
     for item in items {
         let &Item::Setting(Setting { span, value }) = item else { continue };
         diagnostics.ok(match value {
@@ -30,6 +35,7 @@ pub fn settings(
             }
             SettingValue::Scores(value) => set(&mut scores, "scores", value, span),
             SettingValue::Compat(value) => set(&mut compat, "compat", value, span),
+            SettingValue::Semantics(value) => set(&mut semantics, "semantics", value, span),
             SettingValue::Temperature(_) => {
                 Err(Diagnostic::error(span, "rules have a `gamma`, not a `temperature`")
                     .hint(NO_TEMPERATURE))
@@ -40,11 +46,12 @@ pub fn settings(
             }
         });
     }
-    (
-        options.gamma.or(gamma.unzip().0).unwrap_or(1.0),
-        options.scores.or(scores.unzip().0),
-        options.compat.or(compat.unzip().0).unwrap_or_default(),
-    )
+    Header {
+        gamma: options.gamma.or(gamma.unzip().0).unwrap_or(1.0),
+        scores: options.scores.or(scores.unzip().0),
+        compat: options.compat.or(compat.unzip().0).unwrap_or_default(),
+        semantics: options.semantics.or(semantics.unzip().0).unwrap_or_default(),
+    }
 }
 
 pub fn rows(

@@ -17,6 +17,7 @@ use ltlc_runtime::Compat;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::expand::{Expander, Settings};
+use self::header::Header;
 pub use self::header::declared_atoms;
 use self::resolve::{AtomRows, Resolver};
 use self::split::{Conjunct, Splitter};
@@ -36,7 +37,7 @@ pub fn check<'t>(
     diagnostics: &mut Diagnostics,
 ) -> Option<RuleSet> {
     let definitions = context.definitions;
-    let (gamma, scores, compat) = header::settings(items, options, diagnostics);
+    let Header { gamma, scores, compat, semantics } = header::settings(items, options, diagnostics);
     let rows = header::rows(items, options, context.folder, diagnostics);
     let atoms = match &rows {
         AtomRows::Declared(atoms) => atoms.names().to_vec(),
@@ -51,7 +52,7 @@ pub fn check<'t>(
     }
 
     let atom_count = (!atoms.is_empty()).then_some(atoms.len() as u32);
-    let settings = Settings { compat, scores: scores.unwrap_or_default(), atom_count };
+    let settings = Settings { compat, semantics, scores: scores.unwrap_or_default(), atom_count };
     let mut expander = Expander::new(definitions, &bodies, settings);
     for (id, definition) in definitions.iter() {
         if definition.is_const()
@@ -81,6 +82,7 @@ pub fn check<'t>(
         scores: settings.scores,
         scores_chosen: scores.is_some(),
         compat,
+        semantics,
     })
 }
 

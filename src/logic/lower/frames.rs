@@ -2,7 +2,7 @@
 
 use ltlc_runtime::{Axis, Compat, Port, Signature};
 
-use super::kernel::{Scored, lower, port};
+use super::kernel::{Scored, lower, port, smooth};
 use super::loops::each;
 use crate::ir::{Builder, Extent, Function, Role};
 use crate::logic::formula::{Formula, Node};
@@ -16,7 +16,7 @@ impl RuleSet {
         let roots =
             Vec::from_iter(formulas.iter().map(|&formula| (formula, self.resolution(formula))));
         let count = roots.len() as i64;
-        let function = lower(self, &roots, true, |b, scored| write_frames(b, scored, count));
+        let function = lower(self, smooth(self, &roots, true), write_frames);
         let mut signature = self.signature();
         let shape = vec![Axis::new(None, count), Axis::new(Some(0), 0)];
         signature.outputs = vec![Port::new("scores", shape)];
@@ -36,8 +36,9 @@ impl RuleSet {
     }
 }
 
-/// The score of each of `count` roots at every frame.
-fn write_frames(b: &mut Builder, scored: &Scored, count: i64) {
+/// The score of each root at every frame.
+fn write_frames(b: &mut Builder, scored: &Scored) {
+    let count = scored.count();
     let scores = port(b, "scores", Role::Output, 0, vec![Extent::Const(count), Extent::Size(0)]);
     scored.each_root(b, |b, index, root| {
         each(b, scored.trace.frames, |b, t| {

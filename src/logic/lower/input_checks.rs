@@ -101,27 +101,38 @@ impl RuleSet {
 /// The kernel's test for distributions, if it has one, on `[N, L]` scores that no kernel will see.
 /// Scores of only 0 and 1 pass, as truth values.
 pub fn refuse_distributions<T: Real>(rules: &Signature, scores: &View<T>) -> Result<(), Error> {
-    let is_tested = |check: &Check| check.message == Misuse::Probabilities.message();
-    let &[classes, frames @ (1..)] = scores.shape() else { return Ok(()) };
-    let frame =
-        |frame| (0..classes).filter_map(move |row| Some(scores.get(&[row, frame])?.to_f64()));
-    let entries = || (0..frames).flat_map(frame);
-    if !rules.checks.iter().any(is_tested) || entries().all(|x| x == 0.0 || x == 1.0) {
+    if entries(scores).all(|x| x == 0.0 || x == 1.0) {
         return Ok(());
     }
-    let tolerance =
-        |most: f64| SHORT_TOLERANCES.get(frames - 1).map_or(most, |short| short.min(most));
-    let sum_to_one = |term: fn(f64) -> f64, most| {
-        (0..frames).all(|at| (frame(at).map(term).sum::<f64>() - 1.0).abs() <= tolerance(most))
+    refuse(rules, scores, Misuse::Probabilities)?;
+    refuse(rules, scores, Misuse::LogProbabilities)
+}
+
+/// The same for the test under `scores softmax`, which a verdict does not need but a total does.
+pub fn refuse_softmax_twice<T: Real>(rules: &Signature, scores: &View<T>) -> Result<(), Error> {
+    refuse(rules, scores, Misuse::SoftmaxTwice)
+}
+
+fn column<T: Real>(scores: &View<T>, frame: usize) -> impl Iterator<Item = f64> {
+    (0..).map_while(move |row| Some(scores.get(&[row, frame])?.to_f64()))
+}
+
+fn entries<T: Real>(scores: &View<T>) -> impl Iterator<Item = f64> {
+    (0..scores.shape().get(1).copied().unwrap_or(0)).flat_map(|frame| column(scores, frame))
+}
+
+fn refuse<T: Real>(rules: &Signature, scores: &View<T>, misuse: Misuse) -> Result<(), Error> {
+    let &[_, frames @ (1..)] = scores.shape() else { return Ok(()) };
+    let sum_to_one = |term: fn(f64) -> f64, most: f64| {
+        let tolerance = SHORT_TOLERANCES.get(frames - 1).map_or(most, |short| short.min(most));
+        (0..frames).all(|at| (column(scores, at).map(term).sum::<f64>() - 1.0).abs() <= tolerance)
     };
-    let misuse = if entries().all(|x| x >= 0.0) && sum_to_one(|x| x, PROBABILITY_TOLERANCE) {
-        Misuse::Probabilities
-    } else if sum_to_one(f64::exp, LOG_TOLERANCE) {
-        Misuse::LogProbabilities
-    } else {
-        return Ok(());
-    };
-    Err(Error::new(ErrorKind::Check, misuse.message()))
+    let applies = rules.checks.iter().any(|check| check.message == misuse.message())
+        && match misuse {
+            Misuse::LogProbabilities => sum_to_one(f64::exp, LOG_TOLERANCE),
+            _ => entries(scores).all(|x| x >= 0.0) && sum_to_one(|x| x, PROBABILITY_TOLERANCE),
+        };
+    if applies { Err(Error::new(ErrorKind::Check, misuse.message())) } else { Ok(()) }
 }
 
 #[derive(Clone, Copy)]

@@ -17,14 +17,13 @@ pub fn port(b: &mut Builder, name: &str, role: Role, index: usize, shape: Vec<Ex
     b.function.new_table(name, TableKind::Port { role, index, shared: false }, Type::REAL, shape)
 }
 
-/// A function that scores the roots, and ends with what `outputs` writes.
+/// A function that checks the logits, gives the log-odds of the atoms to `score`, and ends with
+/// what `outputs` writes.
 pub fn lower(
     set: &RuleSet,
-    roots: &[(Formula, Resolution)],
-    share: bool,
+    score: impl FnOnce(&mut Builder, Trace, Table) -> Scored,
     outputs: impl FnOnce(&mut Builder, &Scored),
 ) -> Function {
-    let RulePlan { groups, edges, hiding_rows } = RulePlan::new(set, roots, share);
     let mut function = Function { sizes: vec!["L".to_owned()], ..Function::default() };
     let mut b = Builder::new(&mut function);
     let classes = set.atoms.len() as i64;
@@ -36,12 +35,25 @@ pub fn lower(
         Scores::Softmax => softmax::log_odds(&mut b, trace, logits, classes),
         _ => logits,
     };
-    let sheets = Sheets::new(&mut b, &groups, atoms);
-    sheets.compute(&mut b, trace, &groups);
-    let roots = sheets.runs(&mut b, &groups, &edges);
-    outputs(&mut b, &Scored { trace, atoms, hiding_rows, roots });
+    let scored = score(&mut b, trace, atoms);
+    outputs(&mut b, &scored);
     let body = b.finish();
     Function { stages: vec![body], ..function }
+}
+
+/// What writes the smooth score of each root.
+pub fn smooth(
+    set: &RuleSet,
+    roots: &[(Formula, Resolution)],
+    share: bool,
+) -> impl FnOnce(&mut Builder, Trace, Table) -> Scored {
+    let RulePlan { groups, edges, hiding_rows } = RulePlan::new(set, roots, share);
+    move |b, trace, atoms| {
+        let sheets = Sheets::new(b, &groups, atoms);
+        sheets.compute(b, trace, &groups);
+        let roots = sheets.runs(b, &groups, &edges);
+        Scored { trace, atoms, hiding_rows, roots }
+    }
 }
 
 /// The point in a kernel where every root has its score.
@@ -49,10 +61,14 @@ pub struct Scored {
     pub trace: Trace,
     pub atoms: Table,
     pub hiding_rows: Vec<i64>,
-    roots: Vec<Run>,
+    pub roots: Vec<Run>,
 }
 
 impl Scored {
+    pub fn count(&self) -> i64 {
+        self.roots.iter().map(|run| run.count).sum()
+    }
+
     /// Loops that visit each root once, with its index.
     pub fn each_root(&self, b: &mut Builder, body: impl Fn(&mut Builder, Value, Operand)) {
         for run in &self.roots {

@@ -8,9 +8,10 @@ mod kernel;
 mod loops;
 mod nans;
 mod outputs;
+mod probability;
 mod recurrences;
 mod rows;
 mod sheets;
 mod softmax;
 
-pub use input_checks::refuse_distributions;
+pub use input_checks::{refuse_distributions, refuse_softmax_twice};

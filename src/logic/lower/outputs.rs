@@ -1,22 +1,31 @@
 //! The kernel `rules`: from each rule's score to the losses.
 
-use super::kernel::{Scored, lower, port};
+use ltlc_runtime::Semantics;
+
+use super::kernel::{Scored, lower, port, smooth};
 use super::nans;
+use super::probability::Chains;
+use crate::diag::Diagnostic;
 use crate::ir::{Binary, Builder, Comparison, Extent, Function, Role, Table, Unary, Value};
 use crate::logic::kind::Resolution;
 use crate::logic::rule_set::RuleSet;
 
 impl RuleSet {
     /// The kernel in Core. Without `share`, each rule computes all that it needs for itself.
-    pub fn lower(&self, share: bool) -> Function {
+    pub fn lower(&self, share: bool) -> Result<Function, Diagnostic> {
+        if self.semantics != Semantics::Smooth {
+            let chains = Chains::new(self)?;
+            return Ok(lower(self, |b, trace, atoms| chains.score(b, trace, atoms), write_outputs));
+        }
         let roots: Vec<_> =
             self.rules.iter().map(|rule| (rule.formula, Resolution::Start)).collect();
-        lower(self, &roots, share, |b, scored| write_outputs(b, scored, roots.len() as i64))
+        Ok(lower(self, smooth(self, &roots, share), write_outputs))
     }
 }
 
-/// The four outputs of `count` rules, which a NaN in any atom that they name makes NaN.
-fn write_outputs(b: &mut Builder, scored: &Scored, count: i64) {
+/// The four outputs of the rules, which a NaN in any atom that they name makes NaN.
+fn write_outputs(b: &mut Builder, scored: &Scored) {
+    let count = scored.count();
     let rules = port(b, "rules", Role::Output, 0, vec![Extent::Const(count)]);
     let (faults, ()) =
         b.block(|b| scored.each_root(b, |b, index, rule| rule.negate().offer(b, index)));

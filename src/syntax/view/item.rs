@@ -1,6 +1,6 @@
 //! The items of a file.
 
-use ltlc_runtime::{Compat, Scores, Smoothing};
+use ltlc_runtime::{Choice, Compat, Scores, Semantics, Smoothing};
 
 use super::{Dp, Expr, List, Name};
 use crate::diag::Span;
@@ -116,6 +116,7 @@ pub enum SettingValue {
     Gamma(f64),
     Scores(Scores),
     Compat(Compat),
+    Semantics(Semantics),
     Smoothing(Smoothing),
     Temperature(f64),
 }
@@ -129,6 +130,7 @@ impl Setting {
             (Rule::scores, "logits") => SettingValue::Scores(Scores::Logits),
             (Rule::scores, _) => SettingValue::Scores(Scores::Softmax),
             (Rule::compat, _) => SettingValue::Compat(Compat::Dtl),
+            (Rule::semantics, _) => SettingValue::Semantics(Choice::from_word(text).ok()?),
             (Rule::smoothing, "soft") => SettingValue::Smoothing(Smoothing::Soft),
             (Rule::smoothing, "sparse") => SettingValue::Smoothing(Smoothing::Sparse),
             (Rule::smoothing, _) => SettingValue::Smoothing(Smoothing::Hard),

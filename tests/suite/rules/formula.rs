@@ -87,12 +87,21 @@ pub struct Forms {
     pub untils: Untils,
     pub comparisons: bool,
     quantifiers: bool,
+    /// What the bounds of windows are made of.
+    offsets: &'static [usize],
 }
 
 impl Forms {
     /// All but comparisons, which `scores softmax` has not.
     pub fn new(untils: Untils) -> Forms {
-        Forms { untils, comparisons: false, quantifiers: true }
+        // Windows end inside short traces, past a block of frames, and past every trace.
+        let offsets = &[0, 0, 1, 2, 3, 7, 63, 130, 1 << 40];
+        Forms { untils, comparisons: false, quantifiers: true, offsets }
+    }
+
+    /// With windows that keep an automaton small.
+    pub fn narrow(self) -> Forms {
+        Forms { offsets: &[0, 0, 1, 1, 1, 2, 2, 3, 1 << 40], ..self }
     }
 
     pub fn comparisons(self, comparisons: bool) -> Forms {
@@ -119,7 +128,7 @@ impl Formula {
             3 => Formula::Previous(operand(rng, inner)),
             4..11 => {
                 let word = pick(rng, &["F", "G", "F", "G", "previously", "historically"]);
-                Formula::Within(word, Window::random(rng), operand(rng, inner))
+                Formula::Within(word, Window::random(rng, forms), operand(rng, inner))
             }
             11 if forms.quantifiers => Formula::Quantified {
                 all: rng.bool(),
@@ -132,12 +141,12 @@ impl Formula {
                 infix(rng, operator, Window::default(), forms)
             }
             16..18 => {
-                let window = Window::random(rng);
+                let window = Window::random(rng, forms);
                 infix(rng, "since", window, inner)
             }
             18..21 => {
                 let operator = pick(rng, &["U", "R"]);
-                let window = if is_free { Window::random(rng) } else { Window::default() };
+                let window = if is_free { Window::random(rng, forms) } else { Window::default() };
                 infix(rng, operator, window, inner)
             }
             choice => infix(rng, if choice == 21 { "W" } else { "S" }, Window::default(), inner),
@@ -175,9 +184,8 @@ impl Formula {
 }
 
 impl Window {
-    /// Windows end inside short traces, past a block of frames, and past every trace.
-    fn random(rng: &mut Rng) -> Window {
-        let offset = |rng: &mut Rng| rng.choice([0, 0, 1, 2, 3, 7, 63, 130, 1 << 40]).unwrap();
+    fn random(rng: &mut Rng, forms: Forms) -> Window {
+        let offset = |rng: &mut Rng| *rng.choice(forms.offsets).unwrap();
         if rng.bool() {
             return Window::default();
         }
