@@ -9,12 +9,13 @@ use serde_json::{Value, json};
 
 use crate::support::{Folder, checkout, error_of, ltlc};
 
-const COMMANDS: [&str; 11] = [
+const COMMANDS: [&str; 12] = [
     "check",
     "run",
     "compile",
     "mine",
     "verify",
+    "decode",
     "explain",
     "bench",
     "example",

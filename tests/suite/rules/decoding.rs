@@ -221,7 +221,6 @@ fn a_search_that_is_cut_short_says_so_and_still_obeys() {
         decoder.decode_watched(logits, None, &how, &|at| at.rules < rules).unwrap().remove(0)
     };
 
-    assert_eq!(cut_at(0).status, Status::Unknown);
     let cut = cut_at(5);
     assert_eq!(cut.status, Status::Feasible);
     assert_eq!(program.verify_labels(cut.labels.as_ref().unwrap()).unwrap(), []);

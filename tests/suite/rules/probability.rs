@@ -135,7 +135,6 @@ fn many_atoms_in_one_condition_are_two_letters() {
 #[test]
 fn real_rules_have_small_automata() {
     let Some(folder) = shared("conformance/programs") else { return };
-    // Each has one more for the start, which no frame leads back to.
     for (file, expected) in [("breakfast.ltl", 331), ("salads18.ltl", 1419)] {
         let rules = std::fs::read_to_string(folder.join(file)).unwrap();
         assert_eq!(
