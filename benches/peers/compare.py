@@ -43,17 +43,23 @@ COLUMNS = [
 ]
 
 
-def bench(ltlc: str, workload: Workload, *flags: str) -> dict[str, float]:
-    """The JSON of `ltlc bench --grad`, with the peak resident memory as `mib`."""
+def launch(ltlc: str, verb: str, workload: Workload, *flags: str) -> tuple[list[str], float]:
+    """The lines that the command prints for a gradient, and its peak resident memory in MiB."""
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder, "program.ltl")
         program.write_text(workload.source)
-        command = [ltlc, "bench", str(program), "--grad", "--json", *workload.flags, *flags]
+        command = [ltlc, verb, str(program), "--grad", *workload.flags, *flags]
         for name, array in workload.inputs.items():
             np.save(path := Path(folder, f"{name}.npy"), array)
             command += [f"{name}={path}", *(["--hvp", f"{name}={path}"] if workload.hvp else [])]
-        report, kib = output_of(sys.executable, "-S", "-c", PEAK, *command)
-    return json.loads(report) | {"mib": int(kib) / 1024}
+        *lines, kib = output_of(sys.executable, "-S", "-c", PEAK, *command)
+    return lines, int(kib) / 1024
+
+
+def bench(ltlc: str, workload: Workload, *flags: str) -> dict[str, float]:
+    """The JSON of `ltlc bench --grad`, with the peak resident memory as `mib`."""
+    [report], mib = launch(ltlc, "bench", workload, "--json", *flags)
+    return json.loads(report) | {"mib": mib}
 
 
 def floor(workload: Workload) -> float:

@@ -6,7 +6,7 @@ use std::slice;
 use rustc_hash::FxHashSet;
 
 use crate::ir::{Float, Function, Phase, Stmt, verify, verify_phase, walk};
-use crate::loops::{self, Bands, Sweeping};
+use crate::loops::{self, Sweeping};
 use crate::low::Machine;
 use crate::opt::{self, Pass};
 use crate::schedule::parallel::{self, Regions};
@@ -67,18 +67,20 @@ impl Pipeline<'_> {
     /// Cuts tables down to their bands, and sweeps two-way recurrences if `sweeping` says how.
     fn lay_out(&mut self, function: &mut Function, sweeping: Option<Sweeping>) {
         let sweeping = sweeping.filter(|_| self.options.runs("lanes"));
-        if sweeping.is_some_and(|it| it.is_lean) && loops::forward_borders(function) {
-            self.passes(function, opt::SIMPLIFY);
+        for restructure in [loops::run_maxima, loops::forward_borders] {
+            if sweeping.is_some_and(|it| it.is_lean) && restructure(function) {
+                self.passes(function, opt::SIMPLIFY);
+            }
         }
-        let mut bands = if self.options.runs("bands") {
-            loops::confine_to_bands(function)
-        } else {
-            Bands::new()
-        };
-        let has_bands = !bands.is_empty();
+        // Items that run side by side would each wind their own way.
+        let may_wind = sweeping.is_some();
+        let bands = self.options.runs("bands").then(|| loops::confine_to_bands(function, may_wind));
+        let bands = bands.flatten();
+        let has_bands = bands.is_some();
         if has_bands {
             self.finish("bands", Phase::Exact, function);
         }
+        let mut bands = bands.unwrap_or_default();
         if sweeping.is_some_and(|it| loops::skew(function, &mut bands, it)) || has_bands {
             loops::shear(function, &bands);
             self.passes(function, opt::SIMPLIFY);

@@ -10,6 +10,7 @@ mod formats;
 mod jam;
 mod products;
 mod resets;
+mod running;
 mod scans;
 mod wavefront;
 
@@ -20,5 +21,6 @@ pub use formats::choose as choose_formats;
 pub use jam::run as jam;
 pub use products::{factorise, reorder_sums};
 pub use resets::run as expose_resets;
+pub use running::run as run_maxima;
 pub use scans::run as block_scans;
 pub use wavefront::{Sweeping, skew};

@@ -77,7 +77,8 @@ pub struct Transfer {
     place: usize,
     position: usize,
     action: Action,
-    pub index: Vec<Linear>,
+    /// `None` on an axis where data decide it. The log then has the whole of that axis.
+    pub index: Vec<Option<Linear>>,
     /// Each with a bound on its trips.
     loops: Vec<(Rc<Loop>, Extent)>,
     source: Source,
@@ -94,16 +95,19 @@ enum Source {
 }
 
 impl Transfer {
-    /// `None` if data decide the index, or if the row does not follow one counter at a fixed pace.
+    /// `None` if data decide the row, or if the row does not follow one counter at a fixed pace.
     pub fn of(access: &Use, axis: usize, bounds: &Bounds) -> Option<Transfer> {
         let symbols = &bounds.forms.symbols;
-        let counters = access.loops.iter().filter(|_| access.steady.is_some());
+        let steady = access.steady.filter(|_| symbols.support(&access.index).is_some());
+        let counters = access.loops.iter().filter(|_| steady.is_some());
         let counters = Vec::from_iter(counters.map(|each| Linear::from(each.counter)));
-        let needed = symbols.support(access.index.iter().chain(&counters))?;
+        let known = |at: &Linear| symbols.support([at]).map(|_| at.clone());
+        let index = Vec::from_iter(access.index.iter().map(known));
+        let needed = symbols.support(index.iter().flatten().chain(&counters))?;
         let loops = access.loops.iter().filter(|each| needed.contains(&each.counter));
         let loops = loops.map(|each| Some((each.clone(), bounds.room(each.value)?.saturated()?)));
         let loops: Vec<_> = loops.collect::<Option<_>>()?;
-        let row = &access.index[axis];
+        let row = index[axis].clone()?;
         let depth = row.symbols().map(|symbol| symbols[symbol].depth).max().unwrap_or(0);
         let is_counter = |symbol| loops.iter().any(|(each, _)| each.counter == symbol);
         let is_paced =
@@ -112,9 +116,9 @@ impl Transfer {
             place: access.place,
             position: access.position,
             action: access.action,
-            index: access.index.clone(),
+            index,
             loops,
-            source: access.steady.map_or(Source::Pending, Source::Steady),
+            source: steady.map_or(Source::Pending, Source::Steady),
         })
     }
 
@@ -123,8 +127,21 @@ impl Transfer {
         let cells = |lengths: &mut dyn Iterator<Item = &Extent>| {
             lengths.map(|length| length.beside(from_ref(length)).max(1) as f64).product::<f64>()
         };
-        let log = cells(&mut self.loops.iter().map(|(_, trips)| trips));
+        let log = cells(&mut self.log_shape(shape).iter());
         matches!(self.source, Source::Steady(_)) || 16.0 * log < cells(&mut shape.iter())
+    }
+
+    fn log_shape(&self, shape: &[Extent]) -> Vec<Extent> {
+        self.loops.iter().map(|(_, trips)| trips.clone()).chain(self.unknown(shape)).collect()
+    }
+
+    /// The parts of an index or a shape that are on the axes where data decide.
+    fn unknown<T: Clone>(&self, each: &[T]) -> Vec<T> {
+        each.iter().zip(&self.index).filter(|it| it.1.is_none()).map(|it| it.0.clone()).collect()
+    }
+
+    fn row(&self) -> &Linear {
+        self.index[0].as_ref().expect("the rows come first, and are known")
     }
 
     pub fn writes(&self) -> bool {
@@ -133,7 +150,7 @@ impl Transfer {
 
     /// Copies between the log and these rows of the table.
     pub fn write(&self, b: &mut Builder, table: Table, rows: [Value; 2], symbols: &Symbols) {
-        let row = &self.index[0];
+        let row = self.row();
         let pacer =
             row.symbols().filter(|&it| symbols[it].depth > 0).max_by_key(|&it| symbols[it].depth);
         let mut replay =
@@ -161,7 +178,8 @@ impl Replay<'_> {
     /// `cell` has how far each loop so far is from its start.
     fn nest(&mut self, b: &mut Builder, cell: &[Value]) {
         let Some((each, trips)) = self.transfer.loops.get(cell.len()) else {
-            return self.copy(b, cell);
+            let shape = self.transfer.unknown(&b.function[self.table].shape);
+            return b.each_cell(&shape, false, &mut |b, rest| self.copy(b, cell, rest));
         };
         let origin = self.symbols.write(b, &each.start, &self.counters);
         let length = self.symbols.write(b, &(&each.end - &each.start), &self.counters);
@@ -184,7 +202,7 @@ impl Replay<'_> {
 
     /// At most the fewest steps of the counter that lead into the rows, and the most that do.
     fn steps_to_rows(&self, b: &mut Builder, counter: Symbol) -> [Value; 2] {
-        let form = &self.transfer.index[0];
+        let form = self.transfer.row();
         let pace = form.coefficient(counter) as i64;
         let row = self.symbols.write(b, form, &self.counters);
         let mut ends = [self.rows[0], b.with_int(Binary::Sub, self.rows[1], 1)];
@@ -198,11 +216,16 @@ impl Replay<'_> {
         })
     }
 
-    fn copy(&self, b: &mut Builder, cell: &[Value]) {
+    fn copy(&self, b: &mut Builder, offsets: &[Value], unknown: &[Value]) {
         let table = self.table;
+        let cell = &[offsets, unknown].concat();
+        let mut unknown = unknown.iter().copied();
         let Transfer { action, source, .. } = *self.transfer;
         let index = self.transfer.index.iter();
-        let index = Vec::from_iter(index.map(|at| self.symbols.write(b, at, &self.counters)));
+        let index = Vec::from_iter(index.filter_map(|at| match at {
+            Some(at) => Some(self.symbols.write(b, at, &self.counters)),
+            None => unknown.next(),
+        }));
         let mut is_due = b.is_within(index[0], self.rows);
         for (&at, length) in index.iter().zip(b.function[table].shape.clone()).skip(1) {
             let axis = [b.int(0), b.extent(&length)];
@@ -287,7 +310,7 @@ impl Logger<'_> {
         let (Source::Pending, Some(table)) = (transfer.source, stmt.table()) else { return };
         let ty = b.function[table].ty;
         let name = format!("{}_log", b.function[table].name);
-        let shape = Vec::from_iter(transfer.loops.iter().map(|(_, trips)| trips.clone()));
+        let shape = transfer.log_shape(&b.function[table].shape);
         let adds = transfer.action == Action::Add;
         let kind = if adds { TableKind::Accumulator } else { TableKind::Assigned };
         let log = b.function.new_table(&name, kind.clone(), ty, shape.clone());
@@ -297,8 +320,13 @@ impl Logger<'_> {
         transfer.source = Source::Log(log, flags);
 
         let counters = transfer.loops.iter().map(|(each, _)| each.value);
-        let cell = Vec::from_iter(counters.map(|it| b.binary(Binary::Sub, it, self.starts[&it])));
-        b.reindex(vec![stmt], &mut |_, table, index| (*table, *index) = (log, cell.clone()));
+        let mut cell =
+            Vec::from_iter(counters.map(|it| b.binary(Binary::Sub, it, self.starts[&it])));
+        b.reindex(vec![stmt], &mut |_, table, index| {
+            cell.extend(transfer.unknown(index));
+            *table = log;
+            *index = cell.clone();
+        });
         if let Some(flags) = flags {
             let one = b.real_as(FLAG, 1.0);
             b.store(flags, &cell, one);

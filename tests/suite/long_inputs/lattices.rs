@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use crate::support::dp::Tensor;
 
-/// Its inputs are two series, a matrix, and two widths.
+/// Its inputs are two series, a matrix, two widths and a column.
 pub fn program(rng: &mut Rng) -> String {
     let pick = |rng: &mut Rng, choices: &[&str]| rng.choice(choices).unwrap().to_string();
     let is_transposed = rng.u8(..5) == 0;
@@ -19,7 +19,7 @@ pub fn program(rng: &mut Rng) -> String {
     let shape = if is_transposed { "[M + 2, N + 2]" } else { "[N + 2, M + 2]" };
     let fill = pick(rng, &["inf", "inf", "3", "0"]);
     let mut text = format!(
-        "dp f(x: [N], y: [M], c: [N, M], w: int, u: int) {{\n  table v{shape} = {fill}\n  \
+        "dp f(x: [N], y: [M], c: [N, M], w: int, u: int, at: int[1]) {{\n  table v{shape} = {fill}\n  \
          table g{shape} = inf\n  {} = 0\n",
         v("0", "0")
     );
@@ -62,6 +62,7 @@ pub fn program(rng: &mut Rng) -> String {
             "max(1, 2 * i - w)..=min(M, 2 * i + w)",
             "max(1, i - w - max(0, N - M))..=min(M, i + w + max(0, M - N))",
             "max(1, i * M // N - w)..=min(M, i * M // N + w)",
+            "max(1, i // 2 - u)..=min(M, i // 2 + 2)",
         ],
     );
     let mut moves = vec![v("i - 1", "j - 1")];
@@ -90,6 +91,8 @@ pub fn program(rng: &mut Rng) -> String {
     let results = [
         v("N", "M"),
         format!("min({}, {})", v("N", "M"), v("N // 2", "M // 2")),
+        format!("min({} for i in 0..=N for j in 0..=M)", v("i", "j")),
+        v("N", "min(M, at[0])"),
         format!("min({} for j in 0..=M)", v("N", "j")),
         format!("min({} for i in 0..=N)", v("i", "M")),
         format!("min({} for i in 0..=min(N, M))", v("i", "i")),
@@ -112,5 +115,7 @@ pub fn inputs(rng: &mut Rng, items: Option<usize>) -> Vec<Tensor> {
         let data = (0..items.unwrap_or(1)).map(width).collect();
         inputs.push(Tensor { shape: batched(&[]), data });
     }
+    let places = Tensor::random(&batched(&[1]), rng);
+    inputs.push(places.map(|x| (x.abs() * 2.0 * m as f64).floor()));
     inputs
 }
