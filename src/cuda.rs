@@ -75,7 +75,8 @@ impl<T: Real> DeviceKernel<T> {
 
     /// Starts a call.
     pub fn call(&self) -> DeviceCall<'_, T> {
-        DeviceCall { kernel: self, call: Ok(self.kernel.call()), seeds: vec![], results: vec![] }
+        let call = Ok(self.kernel.call());
+        DeviceCall { kernel: self, call, seeds: vec![], results: vec![], max_memory: 0 }
     }
 }
 
@@ -161,6 +162,7 @@ pub struct DeviceCall<'a, T> {
     call: Result<Call<'a, T>, Error>,
     seeds: Vec<(Role, &'a str, View<'a, T>)>,
     results: Vec<(Role, &'a str, u64, &'a [usize])>,
+    max_memory: u64,
 }
 
 impl<'a, T: Real> DeviceCall<'a, T> {
@@ -196,6 +198,12 @@ impl<'a, T: Real> DeviceCall<'a, T> {
     /// Overrides the temperature of a dynamic program or a graph.
     pub fn temperature(self, temperature: f64) -> Self {
         self.set(|call| Ok(call.temperature(temperature)))
+    }
+
+    /// Past this much tape and scratch, a step keeps only the live cells and works the others out
+    /// again. [`needs`](DeviceCall::needs) may still be more. `Backward` must have its `Forward`'s.
+    pub fn max_memory(self, bytes: u64) -> Self {
+        DeviceCall { max_memory: bytes, ..self }
     }
 
     /// Gives an output its weight in the sum that is differentiated. Without one it has none.
@@ -272,6 +280,7 @@ impl<'a, T: Real> DeviceCall<'a, T> {
     }
 
     fn lend(&self, work: impl FnOnce(&Args) -> Result<Status, Error>) -> Result<(), Error> {
+        let work = |args: &Args| work(&Args { max_memory: self.max_memory, ..*args });
         self.call.as_ref().map_err(Error::clone)?.lend_abi(&self.seeds, &self.results, work)
     }
 

@@ -43,7 +43,8 @@ impl DeviceCall {
         if bytes > limit {
             return Err(PyMemoryError::new_err(format!(
                 "this call needs {bytes} bytes on the device for its tables and scratch, over the \
-                 limit of {limit}\n  = hint: use smaller inputs, or raise the limit (`max_memory`)"
+                 limit of {limit}\n  = hint: use smaller inputs, or raise the limit (`max_memory`) \
+                 to {bytes}"
             )));
         }
         Ok((needs.tape_bytes, needs.scratch_bytes))
@@ -80,7 +81,7 @@ impl DeviceCall {
         let kernel = settings.kernel.get();
         let signature = kernel.signature();
         let compiled = T::on_devices(kernel).get(&kernel.program, &signature.name, self.gpu)?;
-        let mut call = compiled.call();
+        let mut call = compiled.call().max_memory(kernel.max_memory.unwrap_or(0) as u64);
         for &(ref role, ref name, address, ref shape, ref strides) in &self.arrays {
             let array = DeviceArray::strided(address, shape, strides);
             let is_int = || signature.inputs.iter().any(|port| port.int && port.name == *name);
