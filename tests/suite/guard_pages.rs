@@ -48,7 +48,12 @@ impl<'a, T: Real> Trial<'a, T> {
         };
         let sizes = (0..signature.sizes.len()).map(size).collect();
         let mut trial = Trial {
-            extents: Extents { sizes, items, parameter: signature.parameter },
+            extents: Extents {
+                is_lean: items == 2 && is_ragged,
+                sizes,
+                items,
+                parameter: signature.parameter,
+            },
             memories: Memories::new(rng.fork()),
             ints: Vec::new(),
             reals: Default::default(),

@@ -82,6 +82,11 @@ fn a_library_of_the_first_abi_still_loads() {
     assert_eq!(**result.gradients.get("score").unwrap(), [0.0, 2.0, 0.0, 2.0, 0.0, 0.0]);
     assert_eq!(**result.gradients.get("weight").unwrap(), [9.0]);
     assert!(call(&[3, 4]).unwrap_err().to_string().contains("score[i]"));
+    // It has no lean code.
+    let score = View::new(&[1.0], &[1]).unwrap();
+    let tight = pick.call().input("score", score).input("weight", View::scalar(&2.0)).max_memory(8);
+    let refusal = tight.int_input("count", View::scalar(&1)).value().unwrap_err();
+    assert_eq!(refusal.kind(), ltlc::ErrorKind::Memory, "{refusal}");
 }
 
 #[test]

@@ -3,10 +3,10 @@
 mod lattices;
 
 use fastrand::Rng;
-use ltlc::{Error, ErrorKind, Kernel, Options, Program, Real, Smoothing};
+use ltlc::{Error, ErrorKind, Kernel, Library, Options, Program, Real, Smoothing};
 
 use crate::support::dp::{SMOOTHINGS, Tensor, call, call_with};
-use crate::support::{has_cuda_host, has_native, seeds};
+use crate::support::{Folder, has_cuda_host, has_native, seeds, tool};
 
 /// Holds the plain code, the lean code and a batch against the interpreter.
 fn check_lattice<T: Real>(seed: u64, compile: impl Fn(&Program) -> Result<Kernel<T>, Error>) {
@@ -149,4 +149,19 @@ fn memory_grows_far_more_slowly_than_the_table() {
         lean.assert_near::<f32>(&unlimited, Smoothing::Soft, source);
         assert!(call_with(&kernel, &inputs, |call| call.max_memory(limit - 1)).is_err());
     }
+}
+
+#[test]
+fn a_compiled_library_saves_memory_too() {
+    let Some(_) = tool("cc") else { return };
+    let folder = Folder::new();
+    folder.write("f.ltl", EDITS);
+    folder.ltlc("compile f.ltl --smoothing hard -o libf.so").ok();
+    // SAFETY: it has just been compiled.
+    let kernel =
+        unsafe { Library::open(folder.path("libf.so")) }.unwrap().kernel::<f32>("f").unwrap();
+    let rng = &mut Rng::with_seed(2);
+    let inputs = [900, 1000].map(|length| Tensor::random(&[length], rng));
+    let lean = call_with(&kernel, &inputs, |call| call.max_memory(3 << 20)).unwrap();
+    lean.assert_near::<f32>(&call(&kernel, &inputs, 1.0).unwrap(), Smoothing::Hard, "a library");
 }

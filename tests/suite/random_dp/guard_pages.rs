@@ -78,7 +78,13 @@ fn stays_inside<T: Real>(case @ Case { dp, seed, .. }: &Case, is_native: bool) -
         let sum = (batch.sizes[0].padded + batch.sizes[1].padded, None);
         let sizes = batch.sizes.iter().map(|size| (size.padded, size.lengths.clone()));
         let sizes = sizes.chain([sum]).collect();
-        let extents = Extents { sizes, items: batch.count(), parameter: batch.temperature };
+        batch.is_lean = seed % 5 < 2;
+        let extents = Extents {
+            is_lean: batch.is_lean,
+            sizes,
+            items: batch.count(),
+            parameter: batch.temperature,
+        };
         let status = memories.run(&kernel, &extents, entries);
         match batch.run(dp, &interpreter, Job::Value) {
             Err(error) if error.kind() == ErrorKind::Check && status == Status::CHECK_FAILED => {

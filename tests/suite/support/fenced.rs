@@ -115,6 +115,7 @@ pub struct Memories<T> {
 
 /// What a call is given besides its buffers.
 pub struct Extents {
+    pub is_lean: bool,
     /// Each size's padded extent, and its length in each item if they differ.
     pub sizes: Vec<(usize, Option<Vec<usize>>)>,
     pub items: usize,
@@ -199,7 +200,7 @@ impl<T: Real> Memories<T> {
             scratch: ptr::null_mut(),
             scratch_bytes: 0,
             fault: ptr::null_mut(),
-            max_memory: 0,
+            max_memory: extents.is_lean.into(),
         };
         let mut needs = Memory::default();
         // SAFETY: `args` points at the buffers that were laid out for this kernel and these extents.
