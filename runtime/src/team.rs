@@ -1,7 +1,7 @@
 //! The threads that may work on one item, and the ways in which a kernel hands them work.
 //!
-//! Tasks are taken in order, and one only ever waits for an earlier one, which some thread has
-//! therefore taken. So no task waits for a helper to start, and one thread alone finishes them all.
+//! A thread takes any task that is left. Tasks that wait for earlier ones are taken in order, so those
+//! have been taken. No task therefore waits for a helper to start, and one thread alone finishes them all.
 
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use crate::progress::Meter;
 use crate::{Error, ErrorKind, float_modes, sanitiser, threads};
 
-/// How long an eager team's first task waits for a helper to take the second.
+/// How long an eager team's first task waits for a helper to take another.
 const EAGER_PATIENCE: Duration = Duration::from_millis(2);
 /// How long a task that waits for another sleeps, once it has stayed awake in vain.
 const NAP: Duration = Duration::from_micros(50);
@@ -57,43 +57,72 @@ impl Team<'_> {
 
     /// Calls `work(task, thread)` for each task, under this thread's float modes. `thread` is below
     /// `size`, and no two calls at once share it. It fails as the first task that fails does.
-    pub fn each<E: Send>(
-        &self,
-        tasks: usize,
-        work: &(dyn Fn(usize, usize) -> Result<(), E> + Sync),
-    ) -> Result<(), E> {
+    ///
+    /// Each thread starts on a run of tasks of its own, whose data its cache may hold from the last loop.
+    pub fn each<E: Send>(&self, tasks: usize, work: Work<E>) -> Result<(), E> {
+        self.deal(tasks, self.threads, work)
+    }
+
+    /// As [`each`](Team::each), for tasks that wait for earlier ones. They start in order.
+    pub fn each_in_order<E: Send>(&self, tasks: usize, work: Work<E>) -> Result<(), E> {
+        self.deal(tasks, 1, work)
+    }
+
+    fn deal<E: Send>(&self, tasks: usize, queues: usize, work: Work<E>) -> Result<(), E> {
         let threads = self.threads.min(tasks);
         if threads <= 1 {
             return (0..tasks).try_for_each(|task| work(task, 0));
         }
-        let next = AtomicUsize::new(0);
-        let first_failure = Mutex::new(None::<(usize, E)>);
+        let count = queues.min(threads);
+        let start = |queue: usize| queue * tasks / count;
+        let queue = |queue| Queue { next: AtomicUsize::new(start(queue)), end: start(queue + 1) };
+        let queues = Vec::from_iter((0..count).map(queue));
+        // Tasks after one that has failed need not run.
+        let first_failed = AtomicUsize::new(usize::MAX);
+        let failures = Mutex::new(Vec::new());
+        let is_helped = AtomicBool::new(false);
         let take_tasks = |thread: usize| {
-            while let task = next.fetch_add(1, Relaxed)
-                && task < tasks
-            {
-                if self.is_eager && task == 0 {
-                    let start = Instant::now();
-                    wait_until(|| next.load(Relaxed) > 1 || start.elapsed() > EAGER_PATIENCE);
-                }
-                if let Err(failure) = work(task, thread) {
-                    next.store(tasks, Relaxed);
-                    let mut first = first_failure.lock().unwrap();
-                    if first.as_ref().is_none_or(|(other, _)| task < *other) {
-                        *first = Some((task, failure));
+            for queue in queues.iter().cycle().skip(thread).take(count) {
+                while let Some(task) = queue.take().filter(|&it| it < first_failed.load(Relaxed)) {
+                    if self.is_eager {
+                        is_helped.fetch_or(thread > 0, Relaxed);
+                        let start = Instant::now();
+                        wait_until(|| {
+                            task > 0 || is_helped.load(Relaxed) || start.elapsed() > EAGER_PATIENCE
+                        });
+                    }
+                    if let Err(failure) = work(task, thread) {
+                        first_failed.fetch_min(task, Relaxed);
+                        failures.lock().unwrap().push((task, failure));
                     }
                 }
             }
         };
         let modes = float_modes::current();
-        sanitiser::release(&next);
+        sanitiser::release(&first_failed);
         threads::broadcast(threads, &|thread| {
-            sanitiser::acquire(&next);
+            sanitiser::acquire(&first_failed);
             float_modes::with(modes, || take_tasks(thread));
-            sanitiser::release(&first_failure);
+            sanitiser::release(&failures);
         });
-        sanitiser::acquire(&first_failure);
-        first_failure.into_inner().unwrap().map_or(Ok(()), |(_, failure)| Err(failure))
+        sanitiser::acquire(&failures);
+        let failures = failures.into_inner().unwrap().into_iter();
+        failures.min_by_key(|failure| failure.0).map_or(Ok(()), |failure| Err(failure.1))
+    }
+}
+
+type Work<'a, E> = &'a (dyn Fn(usize, usize) -> Result<(), E> + Sync);
+
+/// A run of tasks, on cache lines of its own.
+#[repr(align(128))]
+struct Queue {
+    next: AtomicUsize,
+    end: usize,
+}
+
+impl Queue {
+    fn take(&self) -> Option<usize> {
+        Some(self.next.fetch_add(1, Relaxed)).filter(|&task| task < self.end)
     }
 }
 

@@ -233,7 +233,7 @@ impl Runner<'_> {
         // Following right behind would make two threads write to the same cache lines.
         let distance = if team.is_eager { 0 } else { width };
         let milestones = Vec::from_iter(strips.iter().map(|_| Milestone::default()));
-        team.each(strips.len(), &|strip, thread| {
+        team.each_in_order(strips.len(), &|strip, thread| {
             let wait = |back: usize, position: i64| {
                 let earlier = strip.checked_sub(back).map(|earlier| &milestones[earlier]);
                 earlier.is_none_or(|it| it.wait_for(position)).then_some(()).ok_or(Exit::Abandoned)
