@@ -6,6 +6,7 @@ use ltlc::Error;
 use serde_json::json;
 
 use super::job::{Float, Job, JobArgs};
+use super::progress::Progress;
 use super::requests::Requests;
 use super::source::Dtype;
 use super::terminal::{counted, print, print_json};
@@ -51,6 +52,7 @@ pub fn main(mut args: Args) -> Result<(), Error> {
 
 /// The time to compile, and those of the warm calls from the fastest.
 fn measure<T: Float>(job: &Job<T>) -> Result<(Duration, Vec<Duration>), Error> {
+    let _progress = Progress::start("timing");
     let first = repeat(job, Duration::ZERO, 1)?[0];
     repeat(job, WARMING, 1)?;
     let mut calls = repeat(job, TIMING, MIN_CALLS)?;
@@ -64,7 +66,7 @@ fn repeat<T: Float>(job: &Job<T>, span: Duration, least: usize) -> Result<Vec<Du
     let mut calls = Vec::new();
     while calls.len() < least || start.elapsed() < span {
         let call = Instant::now();
-        job.evaluate()?;
+        job.evaluate(None)?;
         calls.push(call.elapsed());
     }
     Ok(calls)

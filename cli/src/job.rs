@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use ltlc::{Error, KernelKind, Signature, internals};
+use ltlc_runtime::Progress;
 use ltlc_runtime::{Arrays, Call, Derivations, Kernel, Real, View};
 use serde_json::Value;
 
@@ -295,8 +296,8 @@ impl<T: Float> Job<'_, T> {
         Ok(self.lengths.iter().fold(call, |call, (size, lengths)| call.lengths(size, lengths)))
     }
 
-    /// Makes the calls that the arguments ask for.
-    pub fn evaluate(&self) -> Result<Results<T>, Error> {
+    /// Makes the calls that the arguments ask for. `done` follows the last.
+    pub fn evaluate(&self, done: Option<&Progress>) -> Result<Results<T>, Error> {
         // These come first, since they refuse a count that is too large before any work.
         let own = &self.inputs[..self.inputs.len() - usize::from(self.requests.learns())];
         let walk = |kernel: &Option<Kernel<T>>| kernel.as_ref().map(|it| self.call_of(it, own));
@@ -307,7 +308,7 @@ impl<T: Float> Job<'_, T> {
         let samples = samples.map(|(call, count)| call?.samples(count, self.requests.seed));
         let samples = samples.transpose()?;
 
-        let call = self.call()?;
+        let call = done.into_iter().fold(self.call()?, Call::report_to);
         let cotangents = [(self.of(), View::new(&self.cotangent.values, &self.cotangent.shape)?)];
         let (outputs, gradients, hvps) = if !self.directions.is_empty() {
             let mut directions = Vec::new();

@@ -22,6 +22,16 @@ pub struct Progress {
 
 impl Progress {
     pub fn start(text: &str) -> Progress {
+        Progress::with_part(text, || 0.0)
+    }
+
+    /// For a call of a kernel, which keeps `done` up to date.
+    pub fn of_call(kernel: &str, done: Arc<ltlc_runtime::Progress>) -> Progress {
+        Progress::with_part(&format!("running `{kernel}`"), move || done.fraction())
+    }
+
+    /// `done` gives the part of the work that is done, or 0 while that is not known.
+    fn with_part(text: &str, done: impl Fn() -> f64 + Send + 'static) -> Progress {
         let text = Arc::new(Mutex::new(text.to_owned()));
         let shown = text.clone();
         let (alive, ended) = channel();
@@ -33,6 +43,8 @@ impl Progress {
                 let text = shown.lock().unwrap_or_else(PoisonError::into_inner).clone();
                 let text = text.replace(char::is_control, " ");
                 let seconds = start.elapsed().as_secs();
+                let percent = (100.0 * done()) as u32;
+                let text = if percent > 0 { format!("{text}, {percent}% done") } else { text };
                 let _ = write!(io::stderr(), "{ERASE_LINE}{seconds} s: {text:.MAX_CHARS$}");
                 wait = PERIOD;
             }

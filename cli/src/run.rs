@@ -1,6 +1,7 @@
 //! `ltlc run`: evaluates a kernel, and prints its results or writes them as `.npy` files.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use ltlc::{Arrays, Error};
 use rustc_hash::FxHashSet;
@@ -10,6 +11,7 @@ use super::data::Array;
 use super::engine::Code;
 use super::job::{Float, Job, JobArgs, Results, Values};
 use super::out_folder;
+use super::progress::Progress;
 use super::requests::Requests;
 use super::source::{Dtype, only_kernel};
 use super::summary::summary;
@@ -64,7 +66,10 @@ fn emit(Args { job, requests, .. }: &Args, stage: &str) -> Result<(), Error> {
 }
 
 fn run<T: Float>(args: &Args, inputs: &[PathBuf], job: Job<T>) -> Result<(), Error> {
-    let named = named(&job, job.evaluate()?)?;
+    let done = Arc::default();
+    let progress = Progress::of_call(&job.kernel.signature().name, Arc::clone(&done));
+    let named = named(&job, job.evaluate(Some(&done))?)?;
+    drop(progress);
     if let Some(folder) = &args.out {
         out_folder::write(folder, job.kernel.signature(), &named, inputs)?;
     }

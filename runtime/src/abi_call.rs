@@ -145,8 +145,7 @@ impl<'a> AbiCall<'a> {
         };
         // SAFETY: the binding has checked what is read, and the caller vouches for the rest.
         let status = unsafe { self.backend.run_on(&team, entry, &args) }?;
-        team.advance(1.0);
-        self.outcome(status, &fault)
+        self.outcome(status, &fault).inspect(|()| team.advance(1.0))
     }
 
     /// Lets `work` stand in for an entry point on the whole batch.

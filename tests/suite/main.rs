@@ -34,5 +34,7 @@ mod released;
 mod rules;
 mod support;
 mod teams;
+#[cfg(target_os = "linux")]
+mod terminal;
 mod verifying;
 mod written_files;

@@ -163,6 +163,26 @@ fn a_stopped_call_gives_an_error() {
     assert!(call.threads(2).stop_on(&stop).value().unwrap_err().to_string().contains("stopped"));
 }
 
+#[test]
+fn a_call_says_how_far_it_has_come() {
+    let kernel = example("dtw", Smoothing::Soft).jit::<f64>("dtw").unwrap().with_eager_team(2);
+    let cost = long_alignment();
+    let done = ltlc_runtime::Progress::default();
+    let call = kernel.call().input("cost", View::new(&cost.data, &cost.shape).unwrap());
+    call.report_to(&done).gradient_of("value").unwrap();
+    assert!((done.fraction() - 1.0).abs() < 1e-9, "{done:?}");
+
+    // This call ends within its item.
+    let kernel = others(Smoothing::Soft).jit::<f64>("substitutions").unwrap().with_eager_team(2);
+    let mut a = vec![0; 2000];
+    a[1500] = 17;
+    let done = ltlc_runtime::Progress::default();
+    let call = kernel.call().int_input("a", &a[..]).int_input("b", &a[..500]);
+    let call = call.input("score", View::new(&[0.5], &[1, 1]).unwrap());
+    call.input("gap", View::scalar(&-1.0)).report_to(&done).value().unwrap_err();
+    assert!((0.5..0.9).contains(&done.fraction()), "{}", done.fraction());
+}
+
 /// A compiler that edits the text first.
 const COMPILER: &str = r#"
 for argument; do case $argument in *.c) sed -i "$EDIT" "$argument" ;; esac; done

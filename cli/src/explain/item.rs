@@ -5,6 +5,7 @@ use ltlc_runtime::{Arrays, Port};
 
 use crate::data::Array;
 use crate::job::{Float, Job, Values};
+use crate::progress::Progress;
 use crate::summary::worst_first;
 use crate::terminal::{counted, misuse};
 
@@ -23,6 +24,7 @@ impl Item {
     pub fn of<T: Float>(job: &mut Job<T>, index: Option<usize>) -> Result<Item, Error> {
         let kernel = job.kernel.clone();
         let signature = kernel.signature();
+        let _progress = Progress::of_call(&signature.name, Default::default());
         // This call also holds the shapes and the lengths against each other.
         let outputs = job.call()?.value()?;
         let is_rules = signature.kind == KernelKind::Rules;
