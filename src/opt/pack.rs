@@ -1,7 +1,7 @@
 //! Copies into a table each real input that a nest reads over and over.
 //!
-//! A load is packed if each axis of its index follows a counter of its own, and one loop around it
-//! is left over, as `t` is around a CRF's `trans[p, s]`. Arithmetic that takes nothing else from
+//! A load is packed if each axis of its index is a sum of counters, one of them its own, and one
+//! loop around it is left over, as `t` is around a CRF's `trans[p, s]`. Arithmetic that takes nothing else from
 //! the loops goes with it. The table then has the number format and the layout that its readers
 //! want, and its adjoint is summed in vector form. It has the input's axes, and puts last the one
 //! that follows the innermost loop outside any reduction, since lanes do best along that loop.
@@ -14,7 +14,7 @@ use std::collections::hash_map::Entry;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::values::{UseCounts, use_counts};
-use crate::analysis::{AffineForms, IterationDomain, Linear, Meaning, Symbols, survey};
+use crate::analysis::{AffineForms, IterationDomain, Linear, Meaning, Symbol, Symbols, survey};
 use crate::ir::{
     Builder, Function, Op, Renamer, Role, Stmt, Table, TableKind, Value, slice, walk, walk_mut,
 };
@@ -162,9 +162,16 @@ fn chains(
 fn is_reread(index: &[Linear], domain: &IterationDomain, symbols: &Symbols) -> bool {
     let mut left_over = domain.loops.clone();
     let follows_a_counter = |at: &Linear| {
-        let moving = Vec::from_iter(at.symbols().filter(|&symbol| symbols[symbol].depth > 0));
-        let own = left_over.iter().position(|each| moving == [each.counter]);
-        own.is_some_and(|own| creeps(&left_over.remove(own).start, symbols, MAX_NESTING))
+        let is_steady = |&(symbol, _): &(Symbol, i128)| symbols[symbol].depth == 0;
+        let moving = Vec::from_iter(at.terms().iter().filter(|term| !is_steady(term)));
+        // A sum of counters with long strides may meet each cell once.
+        let creeps_along = |&&(counter, factor): &&(Symbol, i128)| {
+            let each = domain.loops.iter().find(|each| each.counter == counter);
+            each.is_some_and(|each| creeps(&each.start, symbols, MAX_NESTING))
+                && (factor.abs() == 1 || moving.len() == 1)
+        };
+        let own = left_over.iter().rposition(|each| at.coefficient(each.counter) != 0);
+        own.map(|own| left_over.remove(own)).is_some() && moving.iter().all(creeps_along)
     };
     !index.is_empty() && index.iter().all(follows_a_counter) && !left_over.is_empty()
 }
