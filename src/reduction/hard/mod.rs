@@ -10,7 +10,7 @@ use super::{
     Evaluated, Expanded, Expansion, Moments, Properties, Reduction, Tangents, Weighing, largest,
 };
 use crate::ir::Binary::{Add, Max};
-use crate::ir::{Binary, Builder, Comparison, Reduce, Residuals, Type, Value};
+use crate::ir::{Binary, Builder, Comparison, Reduce, Residuals, Type, Unary, Value};
 use crate::numerics::maths::indicator;
 use crate::numerics::{Arithmetic, Number};
 
@@ -67,6 +67,12 @@ impl Reduction for Hard {
 
     /// One sweep in order.
     fn expand(&self, b: &mut Builder, expansion: &mut dyn Expansion, reduce: &Reduce) -> Expanded {
+        if let Some([first, others @ ..]) = reduce.flat_candidates().as_deref() {
+            let first = expansion.candidate(b, *first).plain();
+            let others =
+                Vec::from_iter(others.iter().map(|&it| expansion.candidate(b, it).plain()));
+            return expand_flat(b, reduce, first, &others);
+        }
         let ty = b.ty(reduce.result);
         let positions = b.ty(reduce.residuals.top);
         let [none, start, step] = [-1.0, 0.0, 1.0].map(|x| b.real_as(positions, x));
@@ -102,5 +108,35 @@ impl Reduction for Hard {
     fn expand_weight(&self, b: &mut Builder, _: Arithmetic, of: Weighing) -> Value {
         let has_won = b.compare(Comparison::Eq, of.candidate.plain(), of.top.plain());
         indicator(b, Type::Real(b.function.adjoint_facts.float), has_won)
+    }
+}
+
+/// The first candidate leads from the start. If it is NaN it stays the best, so only the others taint.
+fn expand_flat(b: &mut Builder, reduce: &Reduce, first: Value, others: &[Value]) -> Expanded {
+    let positions = b.ty(reduce.residuals.top);
+    let mut best = first;
+    let mut winner = b.real_as(positions, 0.0);
+    for (position, &x) in (1..).zip(others) {
+        let leads = b.compare(Comparison::Lt, best, x);
+        let position = b.real_as(positions, f64::from(position));
+        winner = b.select(leads, position, winner);
+        best = b.binary(Max, x, best);
+    }
+    let taints = match *others {
+        [only] => Some(only),
+        _ => Vec::from_iter(others.iter().map(|&x| taint(b, x)))
+            .into_iter()
+            .reduce(|sum, term| b.binary(Add, sum, term)),
+    };
+    let result = taints.map_or(best, |taints| unless_tainted(b, taints, best));
+    let size = b.unary(Unary::Abs, result);
+    let infinity = b.real_as(b.ty(result), f64::INFINITY);
+    let is_finite = b.compare(Comparison::Lt, size, infinity);
+    let none = b.real_as(positions, -1.0);
+    Expanded {
+        result: Number::Plain(result),
+        top: Number::Plain(b.select(is_finite, winner, none)),
+        rest: b.real_as(b.ty(reduce.residuals.rest), 0.0),
+        sum: None,
     }
 }
