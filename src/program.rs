@@ -9,7 +9,7 @@ use ltlc_runtime::{Error, ErrorKind, Signature};
 
 use crate::check::dp::Origins;
 use crate::check::{self, CheckedKernel, Files, Folder};
-use crate::derive::{self, Derived, Paths};
+use crate::derive::{self, Derived, Paths, Shortcut};
 use crate::diag::{Diagnostic, Diagnostics, Source, code, list};
 use crate::ir::Function;
 use crate::logic::RuleSet;
@@ -37,6 +37,7 @@ struct Contents {
     files: Files,
     /// The program as it was written, if this one is derived.
     written: Option<Program>,
+    shortcut: Option<Shortcut>,
 }
 
 /// All the text that a program was made from. The Python package pickles it.
@@ -113,6 +114,7 @@ impl Program {
             source,
             files,
             written: None,
+            shortcut: None,
         })))
     }
 
@@ -138,8 +140,9 @@ impl Program {
     pub fn derive(&self, kernel: &str, derived: Derived) -> Result<Program, Error> {
         let (mut signature, mut function) = self.lower(kernel)?;
         let origins = self.origins(kernel)?;
-        with_deep_stack(|| derive::apply(derived, &mut signature, &mut function, origins))
-            .map_err(|error| error.in_file(&self.0.source))?;
+        let shortcut =
+            with_deep_stack(|| derive::apply(derived, &mut signature, &mut function, origins))
+                .map_err(|error| error.in_file(&self.0.source))?;
         Ok(Program(Arc::new(Contents {
             signatures: vec![signature],
             kernels: vec![CheckedKernel::Derived(function)],
@@ -148,6 +151,7 @@ impl Program {
             source: self.0.source.clone(),
             files: self.0.files.clone(),
             written: Some(self.written().clone()),
+            shortcut,
         })))
     }
 
@@ -162,6 +166,11 @@ impl Program {
     /// This program, or the one that it is derived from.
     pub(crate) fn written(&self) -> &Program {
         self.0.written.as_ref().unwrap_or(self)
+    }
+
+    /// A faster way to the outputs of a derived program's kernel.
+    pub(crate) fn shortcut(&self) -> Option<&Shortcut> {
+        self.0.shortcut.as_ref()
     }
 
     fn origins(&self, kernel: &str) -> Result<Option<&Origins>, Error> {

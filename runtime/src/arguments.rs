@@ -19,6 +19,8 @@ pub(crate) struct Arguments<'a> {
     /// Gamma, or the temperature.
     pub parameter: f64,
     pub threads: usize,
+    /// Whether each item gets a call of its own, and so never shares lanes.
+    pub runs_apart: bool,
     pub max_memory: u64,
     pub is_lean: bool,
     /// Once it is set, the call fails before it next enters the kernel.
@@ -34,6 +36,7 @@ impl<'a> Arguments<'a> {
             wrt: signature.inputs.iter().map(|input| !input.int).collect(),
             parameter: signature.parameter,
             threads: 0,
+            runs_apart: false,
             max_memory: DEFAULT_MAX_MEMORY,
             is_lean: false,
             stop: None,

@@ -73,27 +73,12 @@ impl<T: Real> Pool<T> {
         if len == 0 {
             return Ok(Lease::detached(Vec::new()));
         }
-        let data = self.reuse(len).or_else(|| zeroed(len).map(with_huge_pages));
-        Ok(Lease { data: data.ok_or_else(|| out_of_memory::<T>(len))?, pool: Arc::downgrade(self) })
+        let data = self.reuse(len).or_else(|| zeroed(len)).ok_or_else(|| {
+            let bytes = Bytes((len as u64).saturating_mul(size_of::<T>() as u64));
+            Error::new(ErrorKind::Memory, format!("out of memory: cannot allocate {bytes}"))
+        })?;
+        Ok(Lease { data, pool: Arc::downgrade(self) })
     }
-}
-
-impl<T: Real> Lease<T> {
-    /// Zeros from no pool, for an array of which little is written. The rest then costs nothing.
-    pub fn zeroed(len: usize) -> Result<Lease<T>, Error> {
-        let data = if len == 0 { Some(Vec::new()) } else { zeroed(len) };
-        data.map(Lease::detached).ok_or_else(|| out_of_memory::<T>(len))
-    }
-}
-
-fn out_of_memory<T>(len: usize) -> Error {
-    let bytes = Bytes((len as u64).saturating_mul(size_of::<T>() as u64));
-    Error::new(ErrorKind::Memory, format!("out of memory: cannot allocate {bytes}"))
-}
-
-fn with_huge_pages<T>(mut data: Vec<T>) -> Vec<T> {
-    advise_huge_pages(data.as_mut_ptr().cast(), size_of_val(data.as_slice()));
-    data
 }
 
 /// A kernel walks through many tables at once, and with small pages would miss the TLB in each.
@@ -115,6 +100,7 @@ fn zeroed<T: Real>(len: usize) -> Option<Vec<T>> {
     let layout = Layout::array::<T>(len).ok().filter(|layout| layout.size() > 0)?;
     // SAFETY: the layout is not empty.
     let data = unsafe { alloc_zeroed(layout) }.cast::<T>();
+    advise_huge_pages(data.cast(), layout.size());
     // SAFETY: the global allocator gave `len` elements, and zero bits are a float.
     (!data.is_null()).then(|| unsafe { Vec::from_raw_parts(data, len, len) })
 }

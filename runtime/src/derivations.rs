@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use crate::abi::Role;
-use crate::buffers::Lease;
 use crate::shape::Shape;
 use crate::walks::{ENTRIES, ENTRY_HEAD, SCORES};
 use crate::{Array, Arrays, Error, Kernel, Real};
@@ -49,6 +48,8 @@ impl<T: Real> Derivations<T> {
             let indicator = shape.map(|shape| derivations.indicator(input, shape)).transpose()?;
             derivations.indicators.slots.push(indicator);
         }
+        let numbers: usize = derivations.indicators.iter().map(|(_, it)| it.len()).sum();
+        kernel.0.pool.expect((numbers + derivations.entries.len()) * size_of::<T>());
         Ok(derivations)
     }
 
@@ -83,9 +84,10 @@ impl<T: Real> Derivations<T> {
 
     fn indicator(&self, input: usize, item: Shape) -> Result<Array<T>, Error> {
         let shape = Shape::new(self.scores.shape().iter().chain(&*item).copied())?;
-        let mut indicator = Array::new(Lease::zeroed(shape.count())?, shape);
+        let mut indicator = Array::new(self.kernel.0.pool.lease(shape.count())?, shape);
         let strides = item.dense_strides();
         for (walk, cells) in indicator.chunks_exact_mut(item.count().max(1)).enumerate() {
+            cells.fill(T::default());
             for (factor, index) in self.entries_of(walk, input) {
                 let steps =
                     index.iter().zip(strides).map(|(&at, stride)| whole(at) * stride as usize);

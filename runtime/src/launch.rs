@@ -99,6 +99,7 @@ impl<'a, T: Real> Launch<'a, T> {
             sum_bytes: sum_bytes.saturating_mul(sets),
             threads: threads::allowed(self.kernel.0.eager_team.unwrap_or(self.arguments.threads)),
             is_eager: self.kernel.0.eager_team.is_some(),
+            runs_apart: self.arguments.runs_apart,
             max_memory: self.arguments.max_memory,
         }
     }

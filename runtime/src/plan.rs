@@ -57,6 +57,7 @@ pub(crate) struct Demand {
     pub sum_bytes: u64,
     pub threads: usize,
     pub is_eager: bool,
+    pub runs_apart: bool,
     pub max_memory: u64,
 }
 
@@ -65,6 +66,7 @@ pub(crate) struct TaskPlan {
     items: usize,
     /// The items of a step: a multiple of the kernel's lanes, or one that is long.
     step: usize,
+    runs_apart: bool,
     pub tasks: usize,
     pub threads: usize,
     /// How many threads each of those may share its item with, itself included.
@@ -106,7 +108,8 @@ impl TaskPlan {
         if items == 0 {
             return Ok(TaskPlan { step: 1, team: 1, ..TaskPlan::default() });
         }
-        let whole = frame.query(entry, 0..items)?;
+        let runs_apart = demand.runs_apart;
+        let whole = frame.query(entry, 0..if runs_apart { 1 } else { items })?;
         let mut lanes = whole.lanes.max(1) as usize;
         let groups = items.div_ceil(lanes) as u64;
         let tables = whole.scratch_bytes.saturating_mul(groups).saturating_add(whole.tape_bytes);
@@ -132,6 +135,7 @@ impl TaskPlan {
             let tasks = if undivided { 1 } else { steps.min(threads * TASKS_PER_THREAD) };
             let mut plan =
                 TaskPlan { items, step, tasks, threads, team: 1, work, ..TaskPlan::default() };
+            plan.runs_apart = runs_apart;
             plan.measure(demand.job, |range| {
                 if range.len() == items { Ok(whole) } else { frame.query(entry, range) }
             })?;
@@ -212,7 +216,11 @@ impl TaskPlan {
     /// The ranges on which a task calls the kernel, in order.
     pub fn calls(&self, job: Job, task: usize) -> impl Iterator<Item = Range<usize>> + use<> {
         let items = self.items_of(task);
-        let step = if job == Job::Gradient { self.step } else { items.len() };
+        let step = match job {
+            _ if self.runs_apart => 1,
+            Job::Gradient => self.step,
+            _ => items.len(),
+        };
         items.clone().step_by(step).map(move |start| start..items.end.min(start + step))
     }
 

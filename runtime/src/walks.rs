@@ -32,6 +32,9 @@ pub const ENTRY_HEAD: usize = 2;
 
 /// An `f32` holds every whole number up to this.
 const EXACT_IN_F32: usize = 1 << f32::MANTISSA_DIGITS;
+/// From this many of the best on, the walks take longer than the program. They go their own ways,
+/// and so are faster one item at a time than in lanes.
+const MANY_BEST: usize = 3;
 /// Rooms are remembered in these parts of the sum of a call's sizes.
 const PARTS: u64 = 16;
 
@@ -94,6 +97,9 @@ impl<T: Real> Call<'_, T> {
             let scalars = [count as i64, rooms[0] as i64, rooms[1] as i64];
             check(rooms)?;
             let mut call = self.clone();
+            if let Ok(arguments) = &mut call.arguments {
+                arguments.runs_apart = seed.is_none() && count >= MANY_BEST;
+            }
             for (name, scalar) in [COUNT, STEPS, ROOM].into_iter().zip(&scalars) {
                 call = call.int_input(name, View::scalar(scalar));
             }

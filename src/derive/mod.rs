@@ -5,11 +5,13 @@
 //! | --- | --- |
 //! | `temperature` | the temperature, or gamma, as an input with a gradient |
 //! | `entropy` | entropy, cross-entropy and KL, as one more output |
+//! | `shortcut` | a faster way to the entropy alone |
 //! | `walk` | the likeliest derivations, and samples |
 
 mod entropy;
 mod paths;
 mod shadow;
+mod shortcut;
 mod sweep;
 mod temperature;
 mod walk;
@@ -18,6 +20,7 @@ use ltlc_runtime::Signature;
 
 use self::entropy::Measure;
 pub use self::paths::{Gibbs, Paths};
+pub use self::shortcut::Shortcut;
 use crate::check::dp::Origins;
 use crate::diag::{Diagnostic, code};
 use crate::ir::{Function, TableKind};
@@ -46,22 +49,28 @@ pub enum Derived {
     Samples,
 }
 
-/// `origins` are those of a `dp` or a `graph` as it was written.
+/// `origins` are those of a `dp` or a `graph` as it was written. The result is a faster way to the
+/// derived kernel's outputs, if there is one.
 pub fn apply(
     derived: Derived,
     signature: &mut Signature,
     function: &mut Function,
     origins: Option<&Origins>,
-) -> Result<(), Diagnostic> {
+) -> Result<Option<Shortcut>, Diagnostic> {
     sweep::check_growth(function)?;
     let paths = || paths(signature, function, origins);
+    let mut shortcut = None;
     match derived {
         Derived::Learnable => temperature::make_input(signature, function),
         Derived::Unshared => {
             unshare(signature, function);
             Ok(())
         }
-        Derived::Entropy => entropy::add(Measure::Entropy, &paths()?, signature, function),
+        Derived::Entropy => {
+            let paths = paths()?;
+            shortcut = Shortcut::of(&paths, signature, function);
+            entropy::add(Measure::Entropy, &paths, signature, function)
+        }
         Derived::CrossEntropy => {
             entropy::add(Measure::CrossEntropy, &paths()?, signature, function)
         }
@@ -71,7 +80,7 @@ pub fn apply(
     }?;
     function.sizes.clone_from(&signature.sizes);
     DCE.apply(function);
-    Ok(())
+    Ok(shortcut)
 }
 
 fn unshare(signature: &mut Signature, function: &mut Function) {

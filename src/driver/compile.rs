@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use ltlc_runtime::{Error, Kernel, Real};
+use ltlc_runtime::{Error, Kernel, Real, Signature};
 
 use super::pipeline::Pipeline;
 use crate::Program;
 use crate::backend::c::{Isa, Native};
 use crate::backend::{Loader, LowInterpreter};
+use crate::derive::Shortcut;
 use crate::engine::{Auto, Host, Jit, MAX_NATIVE_STATEMENTS};
-use crate::ir::Float;
+use crate::ir::{Float, Function};
 use crate::low::Machine;
-use crate::schedule::{self, Lanes, Planner, Variant};
+use crate::schedule::{self, Lanes, Order, Planner, PrecisionMode, Variant};
 use crate::stack::with_deep_stack;
 
 fn cranelift() -> Result<Arc<dyn Loader>, Error> {
@@ -87,6 +88,31 @@ impl Program {
         machine: Machine,
     ) -> Result<Planner, Error> {
         let (signature, lowered) = self.lower(kernel)?;
+        let planner = self.planner_of(signature.clone(), lowered, None, ports, machine);
+        let Some(shortcut) = self.shortcut().filter(|_| self.options().runs("formats")) else {
+            return Ok(planner);
+        };
+        let function = shortcut.function.clone();
+        let quick = self.planner_of(signature, function, Some(shortcut.clone()), ports, machine);
+        let plan = move |variant: Variant| {
+            let is_plain = variant.order == Order::Value && variant.mode == PrecisionMode::Fast;
+            if is_plain && !variant.is_lean {
+                (quick.plan)(variant)
+            } else {
+                (planner.plan)(variant)
+            }
+        };
+        Ok(Planner { plan: Box::new(plan), ..quick })
+    }
+
+    fn planner_of(
+        &self,
+        signature: Signature,
+        lowered: Function,
+        shortcut: Option<Shortcut>,
+        ports: Float,
+        machine: Machine,
+    ) -> Planner {
         let options = self.options().clone();
         let (optimised, batch, single, groups) = with_deep_stack(|| {
             let mut pipeline =
@@ -106,9 +132,13 @@ impl Program {
                     Lanes::Loops => single.clone(),
                     Lanes::Items(_) => batch.clone(),
                 };
-                pipeline.plan(function, variant).map(Arc::new)
+                let plan = match &shortcut {
+                    Some(shortcut) => pipeline.plan_shortcut(shortcut, function, variant),
+                    None => pipeline.plan(function, variant),
+                };
+                plan.map(Arc::new)
             })
         };
-        Ok(Planner { signature, float: ports, machine, groups, plan: Box::new(plan) })
+        Planner { signature, float: ports, machine, groups, plan: Box::new(plan) }
     }
 }

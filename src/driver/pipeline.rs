@@ -5,6 +5,7 @@ use std::slice;
 
 use rustc_hash::FxHashSet;
 
+use crate::derive::Shortcut;
 use crate::ir::{Float, Function, Phase, Stmt, verify, verify_phase, walk};
 use crate::loops::{self, Sweeping};
 use crate::low::Machine;
@@ -97,7 +98,32 @@ impl Pipeline<'_> {
     }
 
     /// `function` is scheduled if the variant's lanes run along loops.
-    pub fn plan(&mut self, mut function: Function, variant: Variant) -> Result<Plan, Error> {
+    pub fn plan(&mut self, function: Function, variant: Variant) -> Result<Plan, Error> {
+        let differentiate = |function: &mut Function| match variant.order {
+            Order::Value => {}
+            Order::Gradient => ad::gradient(function),
+            Order::Second => ad::second_order(function),
+        };
+        self.plan_with(function, variant, &differentiate)
+    }
+
+    /// The plan of a shortcut's function, which stands for a fast variant of the value.
+    pub fn plan_shortcut(
+        &mut self,
+        shortcut: &Shortcut,
+        function: Function,
+        variant: Variant,
+    ) -> Result<Plan, Error> {
+        let plan = self.plan_with(function, variant.wide(), &|it| shortcut.finish(it))?;
+        Ok(Plan { variant, ..plan })
+    }
+
+    fn plan_with(
+        &mut self,
+        mut function: Function,
+        variant: Variant,
+        differentiate: &dyn Fn(&mut Function),
+    ) -> Result<Plan, Error> {
         let is_parallel = variant.is_parallel && self.options.runs("parallel");
         // Blocks would have tables as long as the scan.
         if is_parallel
@@ -121,11 +147,7 @@ impl Pipeline<'_> {
         self.finish("products", Phase::Formatted, &function);
 
         let most = limits::derivative_statements(function.size());
-        match variant.order {
-            Order::Value => {}
-            Order::Gradient => ad::gradient(&mut function),
-            Order::Second => ad::second_order(&mut function),
-        }
+        differentiate(&mut function);
         if function.size() > most {
             return Err(limits::derivative_too_long().into());
         }

@@ -104,6 +104,47 @@ fn a_count_past_the_limit_on_memory_is_refused() {
     assert!(error.to_string().contains("`Derived::Samples`"), "{error}");
 }
 
+/// A linear program's entropy has a way of its own where no derivative is wanted.
+#[test]
+fn entropy_is_the_same_by_either_way_at_any_scale() {
+    let mut rng = Rng::with_seed(2);
+    let programs: [(&str, &[&[usize]]); 3] = [
+        ("crf", &[&[5, 40, 6], &[6, 6], &[6], &[6]]),
+        ("dtw", &[&[5, 40, 35]]),
+        ("cky", &[&[5, 7, 7, 2]]),
+    ];
+    for (name, shapes) in programs {
+        let program = example(name, Smoothing::Soft).derive(name, Derived::Entropy).unwrap();
+        let jit = program.jit::<f32>(name).unwrap();
+        let kernels = [program.interpret(name).unwrap(), jit.with_eager_team(2), jit];
+        for (offset, tau) in [(0.0, 1.0), (0.0, 0.01), (1e3, 0.1), (1e6, 1e-3), (0.0, 1e-30)] {
+            let mut draw = |shape: &&[usize]| {
+                Vec::from_iter(
+                    Tensor::random(shape, &mut rng).data.iter().map(|x| (x + offset) as f32),
+                )
+            };
+            let inputs = Vec::from_iter(shapes.iter().map(&mut draw));
+            let [exact, shared, batch] = kernels.each_ref().map(|kernel| {
+                let mut call = kernel.call().temperature(tau);
+                for ((port, input), shape) in
+                    kernel.signature().inputs.iter().zip(&inputs).zip(shapes)
+                {
+                    call = call.input(&port.name, View::new(input, shape).unwrap());
+                }
+                Vec::from_iter(
+                    call.value().unwrap().get("entropy").unwrap().iter().map(|&x| f64::from(x)),
+                )
+            });
+            for got in [shared, batch] {
+                assert!(
+                    error_of(&got, &exact, 1.0) < 1e-5,
+                    "{name} at {tau}: {got:?}, not {exact:?}"
+                );
+            }
+        }
+    }
+}
+
 /// Both orders of derivative, by the temperature and by the costs, against central differences.
 #[test]
 fn entropy_and_the_temperature_have_two_derivatives() {

@@ -56,11 +56,15 @@ struct Generator {
     rng: Rng,
     choices: Vec<Choice>,
     has_name: bool,
+    /// Whether derivations only add up inputs.
+    is_linear: bool,
 }
 
 impl Generator {
     fn expr(&mut self, depth: u32) -> Expr {
         match self.rng.u32(if depth == 0 { 0..10 } else { 7..18 }) {
+            0 | 3 if self.is_linear => Expr::Y,
+            4 | 5 if self.is_linear => Expr::X,
             0 => Expr::Constant(f64::from(self.rng.i8(-4..4)) / 4.0),
             1 => Expr::X,
             2 => Expr::Y,
@@ -95,7 +99,7 @@ impl Program {
         let choices = choices[rng.usize(..choices.len())].to_vec();
         let is_negated = rng.bool();
         let is_scattered = rng.bool();
-        let mut generator = Generator { rng, choices, has_name: false };
+        let mut generator = Generator { rng, choices, has_name: false, is_linear: seed % 4 < 2 };
         let named = generator.expr(1);
         let last = generator.expr(1);
         let result =

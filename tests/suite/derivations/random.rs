@@ -100,14 +100,20 @@ impl Case {
     }
 
     fn check_best(&self, engine: Engine, items: usize) {
-        let best = self.call(engine, Derived::Best, items).best(BEST).unwrap();
+        let call = self.call(engine, Derived::Best, items);
+        // So few run with an item in each lane.
+        [2, BEST].into_iter().for_each(|count| self.check_ranking(&call.best(count).unwrap()));
+    }
+
+    fn check_ranking(&self, best: &Derivations<f64>) {
+        let &[items, count] = best.scores.shape() else { panic!("{best:?}") };
         for (item, [listing, _]) in self.listings[..items].iter().enumerate() {
             let mut left = listing.derivations.clone();
             left.sort_by(|a, b| b.log_probability.total_cmp(&a.log_probability));
-            assert_eq!(best.found[item], left.len().min(BEST), "{}item {item}", self.source);
-            for k in 0..BEST {
-                let value = best.scores[item * BEST + k];
-                let indicator = Case::indicator(&best, item, k);
+            assert_eq!(best.found[item], left.len().min(count), "{}item {item}", self.source);
+            for k in 0..count {
+                let value = best.scores[item * count + k];
+                let indicator = Case::indicator(best, item, k);
                 if k >= best.found[item] {
                     assert!(value.is_nan() && indicator.iter().all(|&it| it == 0.0));
                     continue;
@@ -235,13 +241,20 @@ fn samples_fit_the_distribution() {
 fn results_depend_on_no_thread_lane_or_engine() {
     const COUNT: usize = 20;
     let wide: Engine = |program| program.interpret_low("f", 16);
+    let team: Engine = |program| Ok(program.jit("f")?.with_eager_team(2));
     let native: Engine = |program| program.native("f");
     let on_host: Engine = |program| program.cuda_host("f");
     let has_compilers = has_native() && has_cuda_host();
     let is_rich = |case: &Case| case.listings[0][0].derivations.len() > BEST;
     for (position, (_, case)) in cases(8).filter(|(_, case)| is_rich(case)).enumerate() {
         let reference = case.samples(INTERPRETER, LENGTHS.len(), COUNT, 1);
-        let mut runs = vec![(JIT, 1, 1), (JIT, LENGTHS.len(), 2), (wide, LENGTHS.len(), 1)];
+        case.check_best(team, LENGTHS.len());
+        let mut runs = vec![
+            (team, LENGTHS.len(), 2),
+            (JIT, 1, 1),
+            (JIT, LENGTHS.len(), 2),
+            (wide, LENGTHS.len(), 1),
+        ];
         if has_compilers && position.is_multiple_of(8) {
             for engine in [native, on_host] {
                 case.check_measures(engine, LENGTHS.len());
