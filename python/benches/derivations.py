@@ -27,7 +27,7 @@ class Workload:
 
 
 WORKLOADS = {
-    "chain": Workload("viterbi", [(16, 64, 16, 16)], LinearChainCRF),
+    "chain": Workload("viterbi", [(16, 32, 12, 12)], LinearChainCRF),
     "cky": Workload("cky", [(16, 32, 32, 16)], TreeCRF),
     "crf": Workload("crf", [(16, 100, 32), (32, 32), (32,), (32,)]),
     "dtw": Workload("dtw", [(16, 256, 256)]),

@@ -14,7 +14,7 @@ from wnut import TAGS, Sentence
 from ltlc.torch import Distribution
 
 LIST_LENGTH = 8
-ENTROPY_WEIGHT = 0.3
+ENTROPY_WEIGHT = 0.03
 RISK_WEIGHT = 5.0
 
 
