@@ -154,7 +154,7 @@ impl Walk<'_> {
         outline: &Outline,
         chooser: &mut dyn Chooser,
     ) -> Result<(), Diagnostic> {
-        let mut stepper = Stepper::new(self, paths, outline);
+        let mut stepper = Stepper::new(self, paths, outline, chooser);
         stepper.start(b);
         let zero = b.int(0);
         let steps = b.size(self.all.steps);
@@ -163,11 +163,7 @@ impl Walk<'_> {
         b.for_each(range, |b, step| {
             let frames = b.read(self.frames);
             let has_frame = b.compare(Comparison::Lt, step, frames);
-            b.when(has_frame, |b| {
-                chooser.begin_step(b, step);
-                outcome = stepper.step(b, step, chooser);
-                chooser.end_step(b, step);
-            });
+            b.when(has_frame, |b| outcome = stepper.step(b, step));
         });
         outcome
     }

@@ -85,6 +85,14 @@ impl<'f> Outline<'f> {
         self.numbers.get(&node).copied()
     }
 
+    /// The reduction at a site, and the counters of the loops around it.
+    pub fn reduction(&self, site: usize) -> (&'f Reduce, &[Value]) {
+        match &self.sites[site] {
+            Site::Reduction { reduce, counters } => (reduce, counters),
+            Site::Cell { .. } => unreachable!("the site is a cell's"),
+        }
+    }
+
     pub fn most_arguments(&self) -> usize {
         let arguments = self.sites.iter().map(|site| match site {
             Site::Cell { rank, .. } => *rank,

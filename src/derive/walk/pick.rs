@@ -11,6 +11,11 @@ pub trait Chooser {
         None
     }
 
+    /// Whether a step may make more than one choice.
+    fn shares_steps(&self) -> bool {
+        false
+    }
+
     fn begin_step(&mut self, _: &mut Builder, _step: Value) {}
 
     fn end_step(&mut self, _: &mut Builder, _step: Value) {}

@@ -87,6 +87,10 @@ impl Sampler {
 }
 
 impl Chooser for Sampler {
+    fn shares_steps(&self) -> bool {
+        true
+    }
+
     /// The pick is the last possible candidate before which the shares have not passed the draw.
     fn choose(&mut self, b: &mut Builder, candidates: Candidates, _: Value, pick: &Pick) -> Gain {
         let tau = b.temperature(candidates.reduce.max.temperature);

@@ -28,11 +28,20 @@ pub struct Stepper<'a> {
     paths: &'a Paths<'a>,
     outline: &'a Outline<'a>,
     recall: Recall<'a>,
+    chooser: &'a mut dyn Chooser,
+    /// Whether a choice that is reached now is made at once, and not left to a frame of its own.
+    chooses_at_once: bool,
 }
 
 impl<'a> Stepper<'a> {
-    pub fn new(walk: Walk<'a>, paths: &'a Paths, outline: &'a Outline) -> Self {
-        Stepper { walk, paths, outline, recall: Recall::new(outline) }
+    pub fn new(
+        walk: Walk<'a>,
+        paths: &'a Paths,
+        outline: &'a Outline,
+        chooser: &'a mut dyn Chooser,
+    ) -> Self {
+        let recall = Recall::new(outline);
+        Stepper { walk, paths, outline, recall, chooser, chooses_at_once: false }
     }
 
     /// Makes the first frames, from the function's value.
@@ -41,12 +50,8 @@ impl<'a> Stepper<'a> {
         self.pass_from(b, self.paths.value, one);
     }
 
-    pub fn step(
-        &mut self,
-        b: &mut Builder,
-        step: Value,
-        chooser: &mut dyn Chooser,
-    ) -> Result<(), Diagnostic> {
+    pub fn step(&mut self, b: &mut Builder, step: Value) -> Result<(), Diagnostic> {
+        self.chooser.begin_step(b, step);
         let all = self.walk.all;
         let frame = [self.walk.number, step];
         let own = b.load(all.sites, &frame);
@@ -59,21 +64,20 @@ impl<'a> Stepper<'a> {
             self.when(b, is_site, |this, b| match site {
                 Site::Cell { rank, stores } => {
                     let index = arguments(b, *rank);
+                    // Walks that share lanes then mostly take the same kind of step.
+                    this.chooses_at_once = this.chooser.shares_steps();
                     stores.iter().for_each(|store| this.cell(b, store, 0, &index, factor));
+                    this.chooses_at_once = false;
                 }
-                Site::Reduction { reduce, counters } => {
+                Site::Reduction { counters, .. } => {
                     let arguments = arguments(b, counters.len());
                     this.bind(counters, &arguments);
-                    if this.paths.choices.contains_key(&reduce.result) {
-                        let sign = this.once(b, number, factor, &arguments);
-                        this.reduction(b, reduce, sign, Some(chooser));
-                    } else {
-                        this.reduction(b, reduce, factor, None);
-                    }
+                    this.visit(b, number, factor);
                 }
             });
             limits::check_instructions(b.function.values.len() / 2)?;
         }
+        self.chooser.end_step(b, step);
         Ok(())
     }
 
@@ -131,31 +135,44 @@ impl<'a> Stepper<'a> {
         });
     }
 
-    /// A choice that counts n times is made n times. This leaves all but one for a later frame, and
-    /// gives the factor's sign.
-    fn once(&self, b: &mut Builder, site: usize, factor: Value, arguments: &[Value]) -> Value {
+    /// Goes through the reduction at a site, whose loops are bound. A choice that counts n times is
+    /// made n times, so all but one are left to a later frame.
+    fn visit(&mut self, b: &mut Builder, site: usize, factor: Value) {
+        let (reduce, counters) = self.outline.reduction(site);
+        if !self.paths.choices.contains_key(&reduce.result) {
+            return self.reduction(b, reduce, factor, false);
+        }
         let [zero, one, minus_one] = [0.0, 1.0, -1.0].map(|x| b.real(x));
         let is_negative = b.compare(Comparison::Lt, factor, zero);
         let sign = b.select(is_negative, minus_one, one);
         let rest = b.binary(Binary::Sub, factor, sign);
-        self.walk.push(b, site, rest, arguments);
-        sign
+        self.walk.push(b, site, rest, &self.recall.names.all(counters));
+        self.reduction(b, reduce, sign, true);
     }
 
-    /// A reduction with no chooser is a `hardmax`.
-    fn reduction(
-        &mut self,
-        b: &mut Builder,
-        reduce: &Reduce,
-        factor: Value,
-        chooser: Option<&mut dyn Chooser>,
-    ) {
+    /// Passes a factor to the result of a reduction.
+    fn reach(&mut self, b: &mut Builder, result: Value, factor: Value) {
+        let site = self.outline.site(Node::Value(result)).expect("a reduction is a site");
+        if !self.chooses_at_once {
+            let counters = self.recall.names.all(self.outline.reduction(site).1);
+            return self.walk.push(b, site, factor, &counters);
+        }
+        let zero = b.real(0.0);
+        let counts = b.compare(Comparison::Ne, factor, zero);
+        // Those inside it get frames, which bounds the code.
+        self.chooses_at_once = false;
+        self.when(b, counts, |this, b| this.visit(b, site, factor));
+        self.chooses_at_once = true;
+    }
+
+    /// One that is no choice is a `hardmax`.
+    fn reduction(&mut self, b: &mut Builder, reduce: &Reduce, factor: Value, is_choice: bool) {
         let offered = offered(&reduce.body);
-        let beside = |&candidate: &Value| chooser.as_ref()?.beside(candidate);
-        self.recall.get_free(b, &reduce.body, &Vec::from_iter(offered.iter().filter_map(beside)));
+        let beside = offered.iter().filter_map(|&candidate| self.chooser.beside(candidate));
+        self.recall.get_free(b, &reduce.body, &Vec::from_iter(beside));
         let candidates = Candidates { reduce, names: &self.recall.names };
         let pick = Pick::new(b, candidates);
-        let gain = chooser.map(|chooser| chooser.choose(b, candidates, factor, &pick));
+        let gain = is_choice.then(|| self.chooser.choose(b, candidates, factor, &pick));
         if gain.is_none() {
             pick.first_largest(b, candidates);
         }
@@ -230,12 +247,7 @@ impl<'a> Stepper<'a> {
                     this.add(b, inner, [merge.then, merge.otherwise][arm], factor)
                 });
             }
-            _ => {
-                let site = self.outline.site(Node::Value(value)).expect("a reduction is a site");
-                if let Site::Reduction { counters, .. } = &self.outline.sites[site] {
-                    self.walk.push(b, site, factor, &self.recall.names.all(counters));
-                }
-            }
+            _ => self.reach(b, value, factor),
         }
     }
 
