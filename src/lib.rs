@@ -54,6 +54,7 @@ pub use tools::{
 /// The manual's `rust` blocks, as tests.
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/derivations.md")]
 #[doc = include_str!("../docs/mining.md")]
 #[doc = include_str!("../docs/rust.md")]
 struct Manual;

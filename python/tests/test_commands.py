@@ -149,6 +149,13 @@ def test_the_benchmark_prints_the_rows_of_the_manual(run: Run) -> None:
     assert rows and [row for row in rows if row.rsplit("|", 4)[0] not in manual] == []
 
 
+@lines_with("benches/derivations.py")
+def test_the_benchmark_of_derivations_prints_the_rows_of_the_manual(run: Run) -> None:
+    manual = (pages.ROOT / "docs" / "derivations.md").read_text("utf-8")
+    rows = run("--seconds 0 --only cky").splitlines()[2:]
+    assert rows and [row for row in rows if row.rsplit("|", 5)[0] not in manual] == []
+
+
 @lines_with("pip install")
 def test_pip_install(run: Run) -> None:
     planned = json.loads(run("--dry-run --no-build-isolation --quiet --report -"))["install"]
