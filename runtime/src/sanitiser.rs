@@ -21,13 +21,23 @@ pub(crate) fn acquire<T>(object: &T) {
 
 fn annotate(address: &AtomicUsize, symbol: &str, object: *const ()) {
     if address.load(Relaxed) == NOT_LOOKED_UP {
-        // SAFETY: the sanitiser's interface gives the symbol this signature.
-        let found = unsafe { libloading::os::unix::Library::this().get::<Annotation>(symbol) };
-        address.store(found.map_or(0, |function| *function as usize), Relaxed);
+        address.store(look_up(symbol), Relaxed);
     }
     // SAFETY: the address is null or that of the annotation, which never reads the object.
     unsafe {
         let annotation = std::mem::transmute::<usize, Option<Annotation>>(address.load(Relaxed));
         annotation.into_iter().for_each(|annotation| annotation(object));
     }
+}
+
+#[cfg(unix)]
+fn look_up(symbol: &str) -> usize {
+    // SAFETY: the sanitiser's interface gives the symbol this signature.
+    let found = unsafe { libloading::os::unix::Library::this().get::<Annotation>(symbol) };
+    found.map_or(0, |function| *function as usize)
+}
+
+#[cfg(not(unix))]
+fn look_up(_: &str) -> usize {
+    0
 }

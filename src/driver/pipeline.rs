@@ -172,7 +172,7 @@ impl Pipeline<'_> {
             return Err(limits::too_many_totals().into());
         }
         let mut folds = self.shrink_tape(&mut function, variant);
-        let regions = if is_parallel {
+        let mut regions = if is_parallel {
             Regions::choose(&mut function, &folds, width)
         } else {
             Regions::default()
@@ -183,6 +183,7 @@ impl Pipeline<'_> {
                 contracted = schedule::contract_storage(&mut function, &regions);
             }
             folds.extend(schedule::fold_storage(&mut function, &regions));
+            regions.add_refills(&function);
         }
         (self.observe)("folding", &function);
         let parallel = parallel::outline(&mut function, &regions, &contracted, width);

@@ -5,12 +5,14 @@
 
 mod frames;
 
+use std::cell::RefCell;
 use std::convert::Infallible;
 use std::ops::Range;
 use std::ptr;
 
 use ltlc_runtime::abi::{Args, Role};
 use ltlc_runtime::{Milestone, Team};
+use rustc_hash::FxHashMap;
 
 use self::frames::{Exit, Frames, Task};
 use crate::backend::Executable;
@@ -22,6 +24,8 @@ use crate::schedule::parallel::{self, Doacross, Doall, GRAIN, Loop, Piece, SLOTS
 /// What a stage returns if the caller gave up.
 pub const STOPPED: i64 = -3;
 
+/// Threads must share this part of some steps, to make up for the cost of cutting them.
+const LEAST_SHARED: f64 = 1.0 / 3.0;
 /// Enough for a thread that starts late, or has lighter iterations, to even out.
 const TASKS_PER_THREAD: usize = 8;
 /// The strips of a doacross, and the tiles of each. Threads idle for about two tiles at each end.
@@ -30,6 +34,8 @@ const TILES_PER_THREAD: usize = 16;
 const LEAST_OVERLAP: f64 = 1.3;
 /// Tasks along lanes start at multiples of this, and so on whole vectors and cache lines.
 const WHOLE_VECTORS: u64 = 16;
+/// The least part of a front that is worth keeping in one thread's cache.
+const FRONT_CELLS: u64 = 2048;
 /// The least that a task of a fill writes.
 const FILL_BYTES: usize = 256 << 10;
 /// Beyond every position of a doacross.
@@ -50,7 +56,9 @@ pub unsafe fn repays(plan: &Plan, args: &Args, team: &Team) -> bool {
     plan.parallel.as_ref().is_some_and(|parallel| {
         let steps = parallel.stages.iter().flat_map(|stage| &stage.steps);
         // SAFETY: the caller vouches for the arguments.
-        team.is_eager || unsafe { with_sizes(plan, args, |sizes| parallel::repays(steps, sizes)) }
+        team.is_eager
+            || unsafe { with_sizes(plan, args, |sizes| parallel::shared_part(steps, sizes)) }
+                >= LEAST_SHARED
     })
 }
 
@@ -76,6 +84,7 @@ pub unsafe fn run(
                 frames: &frames,
                 team: call.team,
                 sizes,
+                estimates: &RefCell::default(),
                 tasks_per_thread: TASKS_PER_THREAD,
                 weight: if call.team.is_watched() { 1.0 } else { 0.0 },
             };
@@ -138,6 +147,8 @@ struct Runner<'a> {
     frames: &'a Frames<'a>,
     team: &'a Team<'a>,
     sizes: &'a Sizes<'a>,
+    /// What is known of a piece at these sizes, so that no front estimates it again.
+    estimates: &'a RefCell<FxHashMap<Piece, f64>>,
     tasks_per_thread: usize,
     /// The part of the stage that its steps are, or 0 if their progress is not reported.
     weight: f64,
@@ -169,6 +180,10 @@ impl Runner<'_> {
         self.frames.run(0, Task::of(piece)).inspect(|()| advance(self.team, self.weight, 1))
     }
 
+    fn estimate(self, piece: Piece, work_out: impl FnOnce(&Sizes) -> f64) -> f64 {
+        *self.estimates.borrow_mut().entry(piece).or_insert_with(|| work_out(self.sizes))
+    }
+
     /// How many parts this much work is worth cutting into.
     fn parts(self, work: f64, most: usize) -> usize {
         if self.team.is_eager { most } else { ((work / GRAIN) as usize).clamp(1, most) }
@@ -184,7 +199,8 @@ impl Runner<'_> {
     }
 
     fn fronts(self, each: &Loop) -> Result<(), Exit> {
-        if !self.team.is_eager && !parallel::repays(&each.body, self.sizes) {
+        let shared = self.estimate(each.whole, |sizes| parallel::shared_part(&each.body, sizes));
+        if shared < LEAST_SHARED && !self.team.is_eager {
             return self.alone(each.whole);
         }
         // Each thread then tends to take the same part of every front, which its cache holds.
@@ -200,8 +216,15 @@ impl Runner<'_> {
         let Runner { frames, team, weight, .. } = self;
         let iterations = Iterations::of(doall.iterations, frames);
         let most = self.tasks_per_thread * team.size;
-        let at_once = self
-            .parts(doall.work.at(self.sizes), if doall.has_slots { most.min(SLOTS) } else { most });
+        let at_once = self.parts(
+            self.estimate(doall.piece, |sizes| doall.work.at(sizes)),
+            if doall.has_slots { most.min(SLOTS) } else { most },
+        );
+        // A light loop along a long front is cut like the others, since its cells are in their caches.
+        let is_along_front = self.tasks_per_thread == 1 && doall.has_lanes && !doall.has_slots;
+        let parts_of_front =
+            if is_along_front { (iterations.count / FRONT_CELLS) as usize } else { 1 };
+        let at_once = at_once.max(parts_of_front.min(team.size));
         let turns = if doall.reach > 0 && at_once > 1 { 2 } else { 1 };
         let unit = if doall.has_lanes && !team.is_eager { WHOLE_VECTORS } else { 1 };
         let length = iterations.count.div_ceil((at_once * turns) as u64).max(doall.reach as u64);

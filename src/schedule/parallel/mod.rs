@@ -69,7 +69,7 @@ impl Field {
 }
 
 /// The number by which a task names a part of the stage.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Piece(pub i64);
 
 /// A place in [`Stage::integers`].
@@ -164,12 +164,8 @@ pub fn weights(steps: &[Step], sizes: &Sizes) -> Vec<f64> {
     steps.iter().map(|step| step.work(sizes)[0] / all.max(1.0)).collect()
 }
 
-fn shared_part<'s>(steps: impl IntoIterator<Item = &'s Step>, sizes: &Sizes) -> f64 {
+/// The part of their work that lies in loops which are long enough to share.
+pub fn shared_part<'s>(steps: impl IntoIterator<Item = &'s Step>, sizes: &Sizes) -> f64 {
     let [all, shared] = total(steps, sizes);
     shared / all.max(1.0)
-}
-
-/// Whether threads would share enough of these steps to make up for the cost of cutting them.
-pub fn repays<'s>(steps: impl IntoIterator<Item = &'s Step>, sizes: &Sizes) -> bool {
-    shared_part(steps, sizes) >= 1.0 / 3.0
 }

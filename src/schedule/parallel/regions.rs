@@ -37,6 +37,8 @@ pub const NARROW: Interval = Interval { low: -1 << 40, high: 1 << 40 };
 #[derive(Default)]
 pub struct Regions {
     pub(super) loops: FxHashMap<Value, Region>,
+    /// How many values the function had when they were chosen.
+    values: usize,
 }
 
 pub(super) struct Region {
@@ -86,7 +88,35 @@ impl Regions {
             chooser.block(stage, 0);
         }
         split_tables(function, &mut Folds::new(), meetings);
-        regions
+        Regions { values: function.values.len(), ..regions }
+    }
+
+    /// Shares the loops that folding has since added to refill a row between two fronts. One thread
+    /// would take the whole row into its cache, and the others would have to fetch it back.
+    pub fn add_refills(&mut self, function: &Function) {
+        for stmt in function.stages.iter().flatten() {
+            let Stmt::For(range) = stmt else { continue };
+            let is_shared = |stmt: &Stmt| matches!(stmt, Stmt::For(it) if self.shares(it.counter));
+            if self.shares(range.counter) || !contains(&range.body, is_shared) {
+                continue;
+            }
+            for stmt in &range.body {
+                let Stmt::If(branch) = stmt else { continue };
+                for stmt in &branch.then {
+                    if let Stmt::For(refill) = stmt
+                        && refill.independent
+                        && refill.counter.index() >= self.values
+                    {
+                        let region = Region {
+                            kind: Kind::Doall { reach: 0 },
+                            private: Vec::new(),
+                            summed: Vec::new(),
+                        };
+                        self.loops.insert(refill.counter, region);
+                    }
+                }
+            }
+        }
     }
 
     /// Whether threads may be in several iterations of this loop at once.

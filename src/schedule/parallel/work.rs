@@ -4,7 +4,7 @@ use ltlc_runtime::abi::MAX_SIZE;
 use rustc_hash::FxHashMap;
 
 use crate::analysis::Bounds;
-use crate::ir::{Extent, For, Function, Stmt, Table, Value};
+use crate::ir::{Binary, Extent, Float, For, Function, Op, Stmt, Table, Type, Value};
 
 /// The length of a loop that data decide.
 const UNKNOWN_TRIPS: i64 = 16;
@@ -34,13 +34,19 @@ struct Repeated {
 pub struct Estimator {
     bounds: Bounds,
     width: usize,
+    types: Vec<Type>,
     /// The trips of loops that were written later, by their counters.
     pub added: FxHashMap<Value, Extent>,
 }
 
 impl Estimator {
     pub fn new(function: &Function, width: usize) -> Estimator {
-        Estimator { bounds: Bounds::of(function), width, added: FxHashMap::default() }
+        Estimator {
+            bounds: Bounds::of(function),
+            width,
+            types: function.values.clone(),
+            added: FxHashMap::default(),
+        }
     }
 
     pub fn of(&self, block: &[Stmt]) -> Work {
@@ -63,9 +69,22 @@ impl Estimator {
         Repeated { trips: self.trips(range), share, body: self.of(&range.body) }
     }
 
+    /// That of the statement itself, for a whole vector.
+    fn cost(&self, stmt: &Stmt) -> f64 {
+        let Stmt::Let(value, op) = stmt else { return 1.0 };
+        match (self.types.get(value.index()), op) {
+            // It is likely to lead to a gather.
+            (Some(Type::Int), Op::Load(..)) => self.width as f64,
+            // These become part of an address, or of a multiply-add.
+            (Some(Type::Int), _) | (_, Op::Binary(Binary::Times, ..)) => 0.1,
+            (Some(Type::Real(Float::F64)), _) => 2.0,
+            _ => 1.0,
+        }
+    }
+
     fn add(&self, work: &mut Work, block: &[Stmt], share: f64) {
         for stmt in block {
-            work.statements += share;
+            work.statements += share * self.cost(stmt);
             match stmt {
                 Stmt::For(range) => {
                     work.statements += share * LOOP_SETUP;
