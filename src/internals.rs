@@ -13,7 +13,7 @@ pub use crate::limits::SOURCE_MIB;
 pub use crate::logic::refuse_distributions;
 use crate::stack::with_deep_stack;
 pub use crate::tools::Progress;
-pub use crate::tools::subformulas::{RuleTree, Subformula, rule_trees};
+pub use crate::tools::subformulas::{RuleTree, Subformula, rule_trees, smooth_scores};
 pub use crate::tools::verify::refuse_sigmoids;
 use crate::{MinedRule, MinedRules, Options, Program, syntax};
 

@@ -3,7 +3,7 @@
 
 #[path = "../examples/common/mod.rs"]
 mod common;
-#[path = "../examples/segmentation/metrics.rs"]
+#[path = "../examples/common/metrics.rs"]
 mod metrics;
 #[path = "../examples/segmentation/network.rs"]
 #[expect(dead_code, reason = "only the convolution is tested")]

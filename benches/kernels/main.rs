@@ -1,5 +1,6 @@
 //! `cargo bench`: warm calls, compile times, and what each optimisation is worth.
 
+mod automata;
 mod inputs;
 mod workloads;
 

@@ -8,6 +8,7 @@ use std::path::Path;
 use candle_core::{Device, Tensor, Var};
 use candle_nn::Linear;
 use fastrand::Rng;
+use serde_json::{Value, json};
 
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -129,4 +130,29 @@ impl Plot {
     fn add(&mut self, element: fmt::Arguments) {
         writeln!(self.0, "{element}").expect("a string takes any text");
     }
+}
+
+/// The mean and spread over the `runs`, each by method and then by measure, as a table.
+pub fn print_table<const N: usize>(methods: &[&str], measures: [&str; N], runs: &[Vec<[f64; N]>]) {
+    println!("{:10}{}", "", measures.map(|name| format!("{name:>13}")).concat());
+    for (method, name) in methods.iter().enumerate() {
+        let cell =
+            |column| format!("{:13.1}", Spread::of(runs.iter().map(|run| run[method][column])));
+        println!("{name:10}{}", String::from_iter((0..N).map(cell)));
+    }
+}
+
+/// The same means as JSON, with the number of runs.
+pub fn means<const N: usize>(
+    methods: &[&str],
+    measures: [&str; N],
+    runs: &[Vec<[f64; N]>],
+) -> Value {
+    let mut report = json!({ "runs": runs.len() });
+    for (method, name) in methods.iter().enumerate() {
+        for (column, measure) in measures.iter().enumerate() {
+            report[name][measure] = mean(runs.iter().map(|run| run[method][column])).into();
+        }
+    }
+    report
 }

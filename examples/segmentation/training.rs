@@ -6,7 +6,7 @@ use std::time::Instant;
 use candle_core::{DType, Tensor, Var};
 use candle_nn::{Optimizer, loss, ops::log_softmax};
 use fastrand::Rng;
-use ltlc::candle::Layer;
+use ltlc::{Decoder, Decoding, View, candle::Layer};
 
 use crate::common::{self, Result};
 use crate::data::{POOL, Video};
@@ -23,6 +23,8 @@ pub struct Trainer {
     /// The DTL paper's form: a sigmoid for each class, and `loss` in place of `mean_loss`.
     pub sigmoid: bool,
     pub epochs: usize,
+    /// Only one training video in this many has its labels.
+    pub labelled_every: usize,
 }
 
 impl Trainer {
@@ -30,6 +32,7 @@ impl Trainer {
         let mut rng = Rng::with_seed(seed);
         let network = Network::new(videos[0].features.dim(1)?, self.classes, &mut rng)?;
         let mut adam = common::adam(network.parameters.clone(), RATE)?;
+        let labelled = Vec::from_iter(videos.iter().copied().step_by(self.labelled_every));
         let mut videos = videos.to_vec();
         for epoch in 0..self.epochs {
             common::progress(format_args!("λ = {lambda}, epoch {} of {}", epoch + 1, self.epochs));
@@ -37,7 +40,19 @@ impl Trainer {
             adam.set_learning_rate(RATE * decay);
             rng.shuffle(&mut videos);
             for batch in videos.chunks(BATCH) {
-                adam.backward_step(&self.loss(&network, batch, lambda)?)?;
+                if self.labelled_every == 1 {
+                    adam.backward_step(&self.loss(&network, batch, lambda)?)?;
+                    continue;
+                }
+                // A step has one video for its labels, and one for the rules alone.
+                let mut loss =
+                    self.loss(&network, &[labelled[rng.usize(..labelled.len())]], 0.0)?;
+                if lambda > 0.0 {
+                    let (logits, lengths) = logits(&network, &batch[..1])?;
+                    loss = (loss
+                        + (self.rule_loss(&padded(&logits, &lengths)?, &lengths)? * lambda)?)?;
+                }
+                adam.backward_step(&loss)?;
             }
         }
         Ok(network)
@@ -72,10 +87,28 @@ impl Trainer {
         for _ in 0..steps {
             adam.backward_step(&self.rule_loss(&logits, &lengths)?)?;
         }
-        let unpool = |(pooled, video): (Vec<u32>, &&Video)| {
-            (0..video.labels.len()).map(|frame| pooled[frame / POOL] as usize).collect()
-        };
         Ok(logits.argmax(1)?.to_vec2()?.into_iter().zip(videos).map(unpool).collect())
+    }
+
+    /// Each frame's class in the best labelling that obeys the decoder's rules.
+    pub fn decode(
+        &self,
+        network: &Network,
+        videos: &[&Video],
+        decoder: &Decoder,
+        how: &Decoding,
+    ) -> Result<Vec<Vec<usize>>> {
+        let (logits, lengths) = free_logits(network, videos)?;
+        let entries = logits.flatten_all()?.to_vec1::<f32>()?;
+        let items =
+            decoder.decode_batch(View::new(&entries, logits.dims())?, Some(&lengths), how)?;
+        let labels = |(item, video): (ltlc::Decoded, _)| {
+            let labels = item.labels.ok_or(format!("a video is {}", item.status))?;
+            let pooled =
+                labels.segments().flat_map(|(class, frames)| frames.map(move |_| class as u32));
+            Ok(unpool((pooled.collect(), video)))
+        };
+        items.into_iter().zip(videos).map(labels).collect()
     }
 
     fn loss(&self, network: &Network, batch: &[&Video], lambda: f64) -> Result<Tensor> {
@@ -110,6 +143,10 @@ impl Trainer {
         let jumps = (log_classes - before)?.sqr()?.minimum(16.0)?.mean_all()?;
         Ok((fit + (jumps * SMOOTHING)?)?)
     }
+}
+
+fn unpool((pooled, video): (Vec<u32>, &&Video)) -> Vec<usize> {
+    (0..video.labels.len()).map(|frame| pooled[frame / POOL] as usize).collect()
 }
 
 /// `[frames, classes]` for the videos end to end, and their lengths.

@@ -86,10 +86,24 @@ def test_alignment(run: Run, line: str, tmp_path: Path) -> None:
 def test_segmentation(run: Run, line: str, tmp_path: Path) -> None:
     if "--data" in line:
         reached = report(run, tmp_path, "--seeds 1 --epochs 1 --splits 1 --test-steps 20")
+        assert reached["decoded"]["violations"] == 0
         assert reached["test_time"]["violations"] < reached["baseline"]["violations"]
     else:
         reached = report(run, tmp_path, "--seeds 1 --epochs 2 --sigmoid")
         assert reached["rules"] != reached["baseline"] and reached["rules"]["accuracy"] > 50
+
+
+@lines_with("--example decoding")
+def test_decoding(run: Run) -> None:
+    reached = json.loads(run("--json --splits 1 --videos 1 --time-limit 0.2"))
+    assert reached["durations"]["violations"] == reached["rules"]["violations"] == 0
+    assert reached["argmax"]["violations"] > 0 and reached["durations"]["proved"] == 100
+
+
+@lines_with("tagging_rules.py")
+def test_tagging_under_rules(run: Run, tmp_path: Path) -> None:
+    rows = table(run(f"--out {tmp_path} --limit 16 --epochs 1 --seeds 1"))
+    assert len(rows) == 9 and all(row[2] == "0.0 ± 0.0" for row in rows.values())
 
 
 @lines_with("tagging.py")

@@ -1,6 +1,6 @@
 //! Some rules and one item's logits go in, and their trees come out, with every node's scores.
 
-use ltlc_runtime::{Error, View};
+use ltlc_runtime::{Error, Semantics, View};
 
 use crate::logic::{Formula, RuleSet};
 use crate::program::Program;
@@ -60,6 +60,13 @@ pub fn rule_trees(
         }
     };
     Ok(rules.iter().zip(&trees).map(scored).collect())
+}
+
+/// Each rule's smooth score on `[N, L]` logits, whatever the program's semantics.
+pub fn smooth_scores(program: &Program, logits: View<'_, f64>) -> Result<Vec<f64>, Error> {
+    let set = RuleSet { semantics: Semantics::Smooth, ..program.rule_set()?.clone() };
+    let kernel = Program::interpret_core::<f64>((set.signature(), set.lower(true)?))?;
+    Ok(kernel.call().input("logits", logits).value()?.get("rules")?.to_vec())
 }
 
 /// Each node and its depth, before its operands.

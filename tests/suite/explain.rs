@@ -93,6 +93,20 @@ fn rules_show_the_worst_with_their_trees_and_what_would_move() {
 }
 
 #[test]
+fn the_decoded_labels_stand_under_the_networks_own() {
+    let question = r##"{
+        note: texts("#labels p")[1],
+        early_pour: all("#labels canvas").map((map) => hover(map, 30.5 / 160, 3.5 / 7)),
+    }"##;
+    let folder = tea();
+    folder.ltlc("explain tea.ltl tea.csv --semantics joint -o page.html").ok();
+    let Some(page) = ask(&folder, question, &[]) else { return };
+    assert!(page["note"].as_str().unwrap().starts_with("The likeliest labels that obey"), "{page}");
+    assert_eq!(page["early_pour"][0], "pour_water\nframe 30\n1");
+    assert_eq!(page["early_pour"].as_array().unwrap().len(), 2);
+}
+
+#[test]
 fn softmax_shows_each_logit_against_its_rival_and_a_nan_is_pointed_out() {
     let folder = Folder::new();
     folder.write("r.ltl", "atoms a, b\nscores softmax\nrule G a");

@@ -5,6 +5,7 @@ mod command;
 mod compiled;
 mod cookbook;
 mod cuda;
+mod decode_command;
 mod definitions;
 mod derivations;
 mod diagnostics;

@@ -75,6 +75,7 @@ fn the_json_keys() {
         "compile k.ltl --kernel f -o k.o --target x86_64-linux-gnu --cpu x86-64-v3",
         "mine video.txt --atoms atoms.txt --kinds BD,FC,Ip,Ex,Once",
         "verify k.ltl video.txt",
+        "decode k.ltl x.csv",
         "example",
         "example dtw",
     ] {

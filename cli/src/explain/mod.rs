@@ -4,6 +4,7 @@ mod dp;
 mod graph;
 mod grid;
 mod item;
+mod labels;
 mod layers;
 mod render;
 mod rules;

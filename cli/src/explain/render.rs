@@ -41,6 +41,7 @@ pub struct Plot {
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     Logits,
+    Labels,
     Values,
     Gradient,
     Trace,

@@ -1,12 +1,13 @@
-//! The page of rules: the logits, the gradient, and the worst rules taken apart.
+//! The page of rules: the logits, the labels, the gradient, and the worst rules taken apart.
 
-use ltlc::internals::{RuleTree, Subformula, rule_trees, takes_signals};
-use ltlc::{Error, Program, Scores, View};
+use ltlc::internals::{RuleTree, Subformula, rule_trees, smooth_scores, takes_signals};
+use ltlc::{Error, Program, Scores, Semantics, View};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::grid::{BUDGET, Grid, Pool};
 use super::item::Item;
+use super::labels::labellings;
 use super::render::{Kind, Page, Plot, clipped};
 use crate::data::Array;
 use crate::summary::worst_first;
@@ -28,12 +29,23 @@ pub struct Body {
     logits_note: String,
     logits: usize,
     gradient: usize,
+    /// `None` for real signals.
+    labels: Option<LabelPlots>,
+    /// Which scores are smooth, unless all are.
+    scores_note: &'static str,
     rule_count: usize,
     broken: usize,
     /// Why there is no verdict, as with a NaN.
     undecided: Option<String>,
     worst: Vec<Rule>,
     others: Vec<Rule>,
+}
+
+#[derive(Serialize)]
+struct LabelPlots {
+    own: usize,
+    decoded: Option<usize>,
+    note: String,
 }
 
 #[derive(Serialize)]
@@ -60,10 +72,21 @@ struct Node {
 pub fn body(program: &Program, item: &Item, page: &mut Page) -> Result<Body, Error> {
     let signature = &program.signatures()[0];
     let logits = &item.inputs[0];
-    let scores = &item.outputs[0].1.values;
     let gradient = item.gradients[0].as_ref().expect("logits are reals");
     let view = View::new(&logits.values, &logits.shape)?;
     let frames = logits.shape[1];
+    let names = program.rule_names();
+    let scores = item.outputs[0].1.values.clone();
+    let (scores, scores_note) = match signature.semantics {
+        Semantics::Smooth => (scores, ""),
+        Semantics::Joint => (
+            smooth_scores(program, view)?,
+            "The joint score has no parts, so these are smooth scores.",
+        ),
+        _ => {
+            (scores, "A rule's own score is its exact log-odds, and those of its parts are smooth.")
+        }
+    };
 
     let violations = program.verify_logits(view);
     let faults: FxHashMap<usize, Option<usize>> =
@@ -76,8 +99,8 @@ pub fn body(program: &Program, item: &Item, page: &mut Page) -> Result<Body, Err
 
     let trees = rule_trees(program, worst, view)?;
     let rows = shown_atoms(gradient);
-    // A node has two numbers a column, and so has an atom.
-    let lanes = rows.len() + trees.iter().map(|tree| tree.nodes.len()).sum::<usize>();
+    // A node has two numbers a column, and an atom has four.
+    let lanes = 2 * rows.len() + trees.iter().map(|tree| tree.nodes.len()).sum::<usize>();
     let step = frames.div_ceil(MAX_COLUMNS.min(BUDGET / (2 * lanes)));
 
     let atoms =
@@ -95,9 +118,14 @@ pub fn body(program: &Program, item: &Item, page: &mut Page) -> Result<Body, Err
     let gradient = Plot { descends, ..map(Kind::Gradient, gradient, Pool::Strongest) };
     let logits = page.add(logits);
     let gradient = page.add(gradient);
+    let labels = (!takes_signals(program)).then(|| {
+        let both = labellings(program, &item.inputs[0]);
+        let mut plot = |labels: Array<f64>| page.add(map(Kind::Labels, &labels, Pool::Greatest));
+        LabelPlots { own: plot(both.own), decoded: both.decoded.map(plot), note: both.note }
+    });
 
     let outline = |&index: &usize| Rule {
-        name: clipped(&signature.rules[index], MAX_NAME_CHARS),
+        name: clipped(names[index], MAX_NAME_CHARS),
         source: None,
         score: scores[index],
         is_broken: !holds(&index),
@@ -106,10 +134,10 @@ pub fn body(program: &Program, item: &Item, page: &mut Page) -> Result<Body, Err
         is_cut: false,
     };
     let taken_apart = |(index, RuleTree { text, nodes, is_cut }): (&usize, RuleTree)| {
-        let name = &signature.rules[*index];
+        let name = names[*index];
         Rule {
             name: clipped(name, MAX_FORMULA_CHARS),
-            source: (text != *name).then(|| clipped(&text, MAX_FORMULA_CHARS)),
+            source: (text != name).then(|| clipped(&text, MAX_FORMULA_CHARS)),
             is_cut,
             tree: (0..nodes.len()).map(|at| node(&nodes, at, [frames, step], page)).collect(),
             ..outline(index)
@@ -122,6 +150,8 @@ pub fn body(program: &Program, item: &Item, page: &mut Page) -> Result<Body, Err
         atoms,
         logits,
         gradient,
+        labels,
+        scores_note,
         rule_count: scores.len(),
         broken: faults.len(),
         undecided: violations.err().map(|why| why.message().to_owned()),

@@ -23,6 +23,7 @@ pub use self::budget::{Budget, Stop};
 pub use self::dfa::{Automaton, NEVER};
 pub use self::product::Faults;
 use self::shape::Shape;
+use super::formula::Formula;
 use super::rule_set::RuleSet;
 use crate::diag::Diagnostic;
 use crate::limits;
@@ -44,6 +45,11 @@ pub struct Failure {
 }
 
 impl RuleSet {
+    pub(super) fn share_no_atom(&self, p: Formula, q: Formula) -> bool {
+        let [left, right] = [p, q].map(|side| FxHashSet::from_iter(Shape::of(self, side).1));
+        left.is_disjoint(&right)
+    }
+
     /// The error for an automaton that is over the limits of the language.
     pub fn too_large(&self, Failure { rule, is_alone, .. }: Failure) -> Diagnostic {
         limits::too_many_states(&self.rules[rule].name, is_alone)
@@ -63,10 +69,16 @@ impl<'a> Automata<'a> {
         Automata { set, by_shape: FxHashMap::default(), distinct: FxHashSet::default() }
     }
 
-    /// A rule's automaton with its atoms in the order of their first use, which its shape shares.
-    pub fn as_written(&mut self, rule: usize, budget: Budget) -> Result<Instance, Failure> {
-        let (shape, atoms) = Shape::of(self.set, self.set.rules[rule].formula);
-        self.instance(shape, atoms, budget).map_err(|stop| Failure { stop, rule, is_alone: true })
+    /// A formula's automaton with its atoms in the order of their first use, which all of its shape
+    /// share, and with them rising.
+    pub fn in_both_orders(
+        &mut self,
+        formula: Formula,
+        budget: Budget,
+    ) -> Result<[Instance; 2], Stop> {
+        let (shape, atoms) = Shape::of(self.set, formula);
+        let (sorted, rising) = shape.clone().with_rising(atoms.clone());
+        Ok([self.instance(shape, atoms, budget)?, self.instance(sorted, rising, budget)?])
     }
 
     /// A rule's automaton with its atoms rising. It does not depend on how the rule is spelt.

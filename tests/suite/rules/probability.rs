@@ -107,7 +107,7 @@ fn rules_of_one_shape_are_one_loop_and_rules_of_one_meaning_one_row() {
         Program::from_source(&source).unwrap().emit::<f32>("rules", "core").unwrap()
     };
     let loops = |core: String| core.matches(" for %").count();
-    assert!(core(30).contains("table log_odds: f64[435]"));
+    assert!(core(30).contains("table state: f64[435, L + 1]"));
     assert_eq!(loops(core(30)), loops(core(7)));
 }
 

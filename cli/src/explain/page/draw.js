@@ -22,6 +22,7 @@ const show = (value) => String(value).replace("Infinity", "inf");
 const shades = {
   logits: (grid) => (value) =>
     value > 0 ? ["positive", 0.4 + 0.6 * share(value, grid.greatest)] : ["quiet", 0.3 * (1 - share(value, grid.low))],
+  labels: () => (value) => (value > 0 ? ["positive", 0.9] : ["quiet", 0.06]),
   gradient: (grid) => (value) => [value > 0 ? "positive" : "negative", Math.sqrt(share(Math.abs(value), reach(grid)))],
   values: (grid) => (value) => ["quiet", 0.04 + 0.9 * share(value - grid.low, grid.high - grid.low)],
 };

@@ -11,18 +11,21 @@
 //! Both P and 1 − P are sums of positive terms, so the score is accurate at either end.
 
 mod edges;
+mod masses;
 mod network;
+mod parts;
 mod unrolled;
 mod weights;
 
 use std::cmp::Reverse;
 
-use indexmap::{IndexMap, IndexSet};
-use ltlc_runtime::Semantics;
+use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 use self::edges::Edges;
+use self::masses::Masses;
 use self::network::Network;
+use self::parts::{Claim, Combination, parts};
 use self::unrolled::Unrolled;
 use self::weights::Weights;
 use super::kernel::Scored;
@@ -32,7 +35,6 @@ use super::sheets::Run;
 use crate::diag::Diagnostic;
 use crate::ir::{Builder, Extent, Table, TableKind, Type};
 use crate::limits;
-use crate::logic::automaton::{Automata, Budget, Failure, Instance};
 use crate::logic::kind::Resolution;
 use crate::logic::rule_set::RuleSet;
 
@@ -43,18 +45,19 @@ const MAX_UNROLLED_IN_ALL: usize = 256;
 /// How a kernel works out the score of each rule.
 pub struct Chains {
     weights: Weights,
-    /// Each has a loop of its own, and the next few of the scores.
+    /// Each has a loop of its own, and the next few places of the masses.
     unrolled: Vec<Unrolled>,
-    /// The other automata, whose scores come last.
+    /// The other automata, whose masses come last.
     network: Network,
-    /// Where each rule's score is. Rules that mean the same have one.
+    /// For each instance of an automaton, its place among the masses.
     places: Vec<i64>,
+    rules: Vec<Combination>,
     named_rows: Vec<i64>,
 }
 
 impl Chains {
     pub fn new(set: &RuleSet) -> Result<Chains, Diagnostic> {
-        let (instances, owners) = instances(set).map_err(|failure| set.too_large(failure))?;
+        let (instances, rules) = parts(set).map_err(|failure| set.too_large(failure))?;
         let mut groups = IndexMap::<_, Vec<usize>, FxBuildHasher>::default();
         for (index, instance) in instances.iter().enumerate() {
             groups.entry(&raw const *instance.automaton).or_default().push(index);
@@ -94,53 +97,48 @@ impl Chains {
             weights,
             unrolled,
             network,
-            places: owners.into_iter().map(|instance| places[instance]).collect(),
+            places,
+            rules,
             named_rows: named.into_iter().map(i64::from).collect(),
         })
     }
 
     /// Scores the rules, given the log-odds of the `atoms`.
     pub fn score(self, b: &mut Builder, trace: Trace, atoms: Table) -> Scored {
-        let count = self.places.iter().max().map_or(0, |last| last + 1);
-        let shape = vec![Extent::Const(count)];
-        let scores = b.function.new_table("log_odds", TableKind::Assigned, Type::REAL, shape);
-        let tables = self.weights.compute(b, trace, atoms);
+        let count = self.places.len() as i64;
+        let mut table = |name, length| {
+            b.function.new_table(name, TableKind::Assigned, Type::REAL, vec![Extent::Const(length)])
+        };
+        let masses = Masses(table("masses", 2 * (count + 1)));
+        let scores = table("log_odds", self.rules.len() as i64);
+        let events = self.weights.compute(b, trace, atoms);
         let mut first = 0;
         for group in &self.unrolled {
-            group.compute(b, trace, tables, scores, first);
+            group.compute(b, trace, events, masses, first);
             first += group.rules();
         }
         if first < count {
-            self.network.compute(b, trace, tables.events, scores, first);
+            self.network.compute(b, trace, events, masses, first);
         }
-        let holder = Holder::Sheet(Sheet { table: scores, resolution: Resolution::Start });
-        let run = Run {
-            count: self.places.len() as i64,
-            indices: Column::Affine { first: 0, step: 1 },
-            scores: Operand { holder, negated: false, row: Column::new(b, "places", &self.places) },
-        };
-        Scored { trace, atoms, hiding_rows: self.named_rows, roots: vec![run] }
-    }
-}
+        // The last place is a claim that is always true.
+        let certain = [0.0, f64::NEG_INFINITY].map(|mass| b.real(mass));
+        masses.store(b, count, trace.zero, certain);
 
-/// The automata that the kernel runs, and which of them each of its rules has.
-fn instances(set: &RuleSet) -> Result<(Vec<Instance>, Vec<usize>), Failure> {
-    let mut automata = Automata::new(set);
-    if set.semantics == Semantics::Joint {
-        let automaton = automata.joint(&Vec::from_iter(0..set.rules.len()), Budget::FULL)?.into();
-        let atoms = (0..set.atoms.len() as u32).collect();
-        return Ok((vec![Instance { automaton, atoms }], vec![0]));
+        let cell = |claim: Option<Claim>| match claim {
+            Some((instance, verdict)) => 2 * self.places[instance] + i64::from(!verdict),
+            None => 2 * count,
+        };
+        let cells = self.rules.iter().map(|rule| [Some(rule.claims.0), rule.claims.1].map(cell));
+        masses.combine(b, &Vec::from_iter(cells), scores);
+        let run = |verdict: bool| {
+            let own = (0..).zip(&self.rules).filter(|(_, rule)| rule.verdict == verdict);
+            let indices = Vec::from_iter(own.map(|(index, _)| index));
+            let row = Column::new(b, "roots", &indices);
+            let holder = Holder::Sheet(Sheet { table: scores, resolution: Resolution::Start });
+            let scores = Operand { holder, negated: !verdict, row };
+            Run { count: indices.len() as i64, indices: row, scores }
+        };
+        let roots = [true, false].map(run).into_iter().filter(|run| run.count > 0).collect();
+        Scored { trace, atoms, hiding_rows: self.named_rows, roots }
     }
-    let mut meanings = IndexSet::<_, FxBuildHasher>::default();
-    let mut instances = Vec::new();
-    let mut owners = Vec::new();
-    for rule in 0..set.rules.len() {
-        let Instance { automaton, atoms } = automata.canonical(rule, Budget::FULL)?;
-        let (owner, is_new) = meanings.insert_full((&raw const *automaton, atoms));
-        if is_new {
-            instances.push(automata.as_written(rule, Budget::FULL)?);
-        }
-        owners.push(owner);
-    }
-    Ok((instances, owners))
 }

@@ -1,6 +1,7 @@
 //! Any number of automata of any size, side by side as one graph in constant tables.
 
 use super::edges::Edges;
+use super::masses::Masses;
 use super::weights::Weights;
 use crate::ir::{Binary, Builder, Comparison, Extent, Max, Stmt, Table, TableKind, Type, Value};
 use crate::logic::lower::loops::{each, upwards};
@@ -85,13 +86,13 @@ impl Network {
         self.events.len()
     }
 
-    /// Writes the automata's scores, from place `first` on.
+    /// Writes the automata's masses, from place `first` on.
     pub fn compute(
         &self,
         b: &mut Builder,
         trace: Trace,
         weights: Table,
-        scores: Table,
+        masses: Masses,
         first: i64,
     ) {
         let count = self.starts.len() as i64;
@@ -125,13 +126,11 @@ impl Network {
         let verdicts = self.verdicts.columns(b);
         let automata = b.int(self.verdicts.bounds.len() as i64 / 2);
         each(b, automata, |b, automaton| {
-            let [kept, broken] = [0, 1].map(|first| {
+            let both = [0, 1].map(|first| {
                 let list = Column::Affine { first, step: 2 }.at(b, automaton);
                 verdicts.sum(b, list, |b, _, state| b.load(v, &[trace.frames, state]))
             });
-            let score = b.binary(Binary::Sub, kept, broken);
-            let place = b.with_int(Binary::Add, automaton, first);
-            b.store(scores, &[place], score);
+            masses.store(b, first, automaton, both);
         });
     }
 }

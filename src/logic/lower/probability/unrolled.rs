@@ -3,7 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use super::edges::Edges;
-use super::weights::{Factor, Tables, Weights};
+use super::masses::Masses;
+use super::weights::Weights;
 use crate::ir::{Binary, Builder, Extent, Max, Table, TableKind, Type, Value};
 use crate::logic::lower::loops::{each, upwards};
 use crate::logic::lower::recurrences::Trace;
@@ -12,8 +13,8 @@ use crate::logic::lower::rows::Column;
 pub struct Unrolled {
     edges: Edges,
     /// For each guard, its sum of products for the first rule.
-    form: Vec<Vec<Vec<Factor>>>,
-    /// For each rule, the rows of all those factors in turn.
+    form: Vec<Vec<Vec<i64>>>,
+    /// For each rule, the events that are those factors, in turn.
     rows: Vec<Vec<i64>>,
 }
 
@@ -27,8 +28,7 @@ impl Unrolled {
         let mut rows = Vec::new();
         for atoms in atoms_of_rules {
             form = Vec::from_iter(edges.guards.iter().map(|guard| weights.terms(guard, atoms)));
-            let factors = form.iter().flatten().flatten();
-            rows.push(factors.map(|&(Factor::Literal(row) | Factor::Event(row))| row).collect());
+            rows.push(form.iter().flatten().flatten().copied().collect());
         }
         Unrolled { edges, form, rows }
     }
@@ -37,13 +37,13 @@ impl Unrolled {
         self.rows.len() as i64
     }
 
-    /// Writes the rules' scores, from place `first` on.
+    /// Writes the rules' masses, from place `first` on.
     pub fn compute(
         &self,
         b: &mut Builder,
         trace: Trace,
-        tables: Tables,
-        scores: Table,
+        events: Table,
+        masses: Masses,
         first: i64,
     ) {
         let shape = vec![Extent::Const(self.rules()), Extent::Size(0).plus(1)];
@@ -67,7 +67,7 @@ impl Unrolled {
                 Vec::from_iter(states.iter().map(|&it| b.load(it, &[rule, t])))
             };
             upwards(b, trace.zero, trace.frames, |b, t| {
-                let weights = self.weights(b, tables, &rows, t);
+                let weights = self.weights(b, events, &rows, t);
                 let before = load_states(b, t);
                 let next = b.with_int(Binary::Add, t, 1);
                 for (edges, &table) in self.edges.incoming.iter().zip(&states) {
@@ -80,13 +80,11 @@ impl Unrolled {
                 }
             });
             let last = load_states(b, trace.frames);
-            let [kept, broken] = [true, false].map(|verdict| {
+            let both = [true, false].map(|verdict| {
                 let ends = last.iter().zip(&self.edges.accepts).filter(|end| *end.1 == verdict);
                 sum(b, &Vec::from_iter(ends.map(|(&end, _)| end)))
             });
-            let score = b.binary(Binary::Sub, kept, broken);
-            let place = b.with_int(Binary::Add, rule, first);
-            b.store(scores, &[place], score);
+            masses.store(b, first, rule, both);
         });
     }
 
@@ -94,20 +92,17 @@ impl Unrolled {
     fn weights(
         &self,
         b: &mut Builder,
-        tables: Tables,
+        events: Table,
         rows: &[Value],
         t: Value,
     ) -> Vec<Option<Value>> {
         let mut rows = rows.iter();
-        let mut term = |b: &mut Builder, factors: &[Factor]| {
-            let load = |(factor, &row): (&Factor, &Value)| match factor {
-                Factor::Literal(_) => b.load(tables.literals, &[row, t]),
-                Factor::Event(_) => b.load(tables.events, &[row, t]),
-            };
-            let loaded = Vec::from_iter(factors.iter().zip(&mut rows).map(load));
+        let mut term = |b: &mut Builder, factors: &[i64]| {
+            let own = rows.by_ref().take(factors.len());
+            let loaded = Vec::from_iter(own.map(|&row| b.load(events, &[row, t])));
             product(b, loaded)
         };
-        let weight = |terms: &Vec<Vec<Factor>>| {
+        let weight = |terms: &Vec<Vec<i64>>| {
             let terms: Option<Vec<_>> = terms.iter().map(|factors| term(b, factors)).collect();
             terms.map(|terms| sum(b, &terms))
         };

@@ -20,26 +20,12 @@ const IMPOSSIBLE: i64 = 0;
 const CERTAIN: i64 = 1;
 const CONSTANTS: i64 = 2;
 
-/// A row of one of the two tables.
-#[derive(Clone, Copy)]
-pub enum Factor {
-    Literal(i64),
-    Event(i64),
-}
-
 /// The row of a literal, and that of an event.
 type Product = [i64; 2];
 
 pub struct Weights {
     atoms: u32,
     events: IndexSet<[Product; 2], FxBuildHasher>,
-}
-
-/// Each has a row of frames for each literal or event.
-#[derive(Clone, Copy)]
-pub struct Tables {
-    pub literals: Table,
-    pub events: Table,
 }
 
 fn literal(atom: u32, holds: bool) -> i64 {
@@ -55,9 +41,12 @@ impl Weights {
         self.events.len()
     }
 
-    /// The guard on these atoms as a sum of products, whose form does not depend on the atoms.
-    pub fn terms(&mut self, guard: &Guard, atoms: &[u32]) -> Vec<Vec<Factor>> {
-        let of = |atom: u32, holds| Factor::Literal(literal(atoms[atom as usize], holds));
+    /// The guard on these atoms as a sum of products of events, whose form does not depend on the
+    /// atoms. A literal is made an event, so that it enters the exp domain once for all rules.
+    pub fn terms(&mut self, guard: &Guard, atoms: &[u32]) -> Vec<Vec<i64>> {
+        let mut of = |atom: u32, holds| {
+            self.plus([literal(atoms[atom as usize], holds), CERTAIN], IMPOSSIBLE)
+        };
         match guard {
             Guard::Among(classes) => classes.iter().map(|&class| vec![of(class, true)]).collect(),
             Guard::Except(classes) if classes.len() <= 1 => {
@@ -65,7 +54,7 @@ impl Weights {
             }
             Guard::Except(classes) => {
                 let classes = classes.iter().map(|&class| atoms[class as usize]).collect();
-                self.ranges_around(classes).into_iter().map(|it| vec![Factor::Event(it)]).collect()
+                self.ranges_around(classes).into_iter().map(|event| vec![event]).collect()
             }
             Guard::Sets(partition) => {
                 let mut products = Vec::new();
@@ -90,11 +79,8 @@ impl Weights {
     pub fn event(&mut self, guard: &Guard, atoms: &[u32]) -> i64 {
         let Guard::Sets(partition) = guard else {
             let terms = self.terms(guard, atoms);
-            return terms.iter().fold(IMPOSSIBLE, |rest, term| match term[..] {
-                [Factor::Literal(literal), ..] => self.plus([literal, CERTAIN], rest),
-                [Factor::Event(event), ..] => self.plus([CERTAIN, event], rest),
-                [] => CERTAIN,
-            });
+            let terms = terms.iter().map(|term| term.first().copied().unwrap_or(CERTAIN));
+            return terms.fold(IMPOSSIBLE, |rest, event| self.plus([CERTAIN, event], rest));
         };
         let mut events = Vec::new();
         for &decision in &partition.decisions {
@@ -140,8 +126,8 @@ impl Weights {
         classes.fold(IMPOSSIBLE, |rest, class| self.plus([literal(class, true), CERTAIN], rest))
     }
 
-    /// Fills both tables, given the log-odds of the atoms.
-    pub fn compute(&self, b: &mut Builder, trace: Trace, odds: Table) -> Tables {
+    /// The table of events, with a row of frames for each, given the log-odds of the atoms.
+    pub fn compute(&self, b: &mut Builder, trace: Trace, odds: Table) -> Table {
         let literals = start_table(b, trace, "literals", 2 * i64::from(self.atoms));
         let atoms = b.int(self.atoms.into());
         each(b, atoms, |b, atom| {
@@ -159,7 +145,7 @@ impl Weights {
         });
         let events = start_table(b, trace, "events", self.len() as i64);
         if self.events.is_empty() {
-            return Tables { literals, events };
+            return events;
         }
         let column = |b: &mut Builder, side: usize, part: usize| {
             Column::new(b, "factors", &Vec::from_iter(self.events.iter().map(|it| it[side][part])))
@@ -179,7 +165,7 @@ impl Weights {
                 b.store(events, &[own, t], sum);
             });
         });
-        Tables { literals, events }
+        events
     }
 }
 
