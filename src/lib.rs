@@ -55,6 +55,7 @@ pub use tools::{
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/derivations.md")]
+#[doc = include_str!("../docs/decoding.md")]
 #[doc = include_str!("../docs/mining.md")]
 #[doc = include_str!("../docs/rust.md")]
 struct Manual;

@@ -13,6 +13,8 @@ use crate::logic::automaton::{Automata, Automaton, Budget, Failure, Faults, Stop
 use crate::program::Program;
 use crate::tools::Labels;
 
+/// A relaxation may have this many nodes however long the item is, as far as they fit.
+const RELAXED_NODES: usize = 4096;
 const FIRST_WIDTH: usize = 64;
 
 /// Why a search ends before it has a proof.
@@ -141,11 +143,12 @@ impl<'a> Search<'a> {
         // Up to this size, a trellis of all the rules is quicker than finding out which matter.
         let few_cells = problem.max_cells / 8;
         // Past this size, a relaxation grows no further, and is the beam's bound.
-        let relaxed_cells = problem.max_cells / 4;
+        let relaxed_cells =
+            (RELAXED_NODES * problem.frames).clamp(problem.max_cells / 4, problem.max_cells);
         let strict = Problem { rule_cost: None, ..problem.clone() };
         let cells = |it: &Relaxation, problem| Trellis::new(&it.automaton, problem).cells();
         let mut whole =
-            whole.map(|it| (it, cells(it, &strict))).filter(|it| it.1 <= problem.max_cells);
+            whole.map(|it| (it, cells(it, &strict))).filter(|it| it.1 <= 2 * problem.max_cells);
         let faults = if problem.rule_cost.is_some() { Faults::Counted } else { Faults::Fatal };
         let mut relaxation = Relaxation::of_none(automata, problem.atoms);
         let mut is_full = false;

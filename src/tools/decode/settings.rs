@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use crate::tools::Labels;
 
-/// The most nodes of a trellis times frames, at up to 8 bytes each.
+/// The most nodes of a trellis times frames, at up to 8 bytes each. That of all the rules needs no
+/// beam beside it, and may have twice as many.
 const MAX_CELLS: usize = 1 << 27;
 
 /// What a labelling's total counts besides its log-probability, and how long to search.

@@ -111,7 +111,7 @@ impl Chains {
         };
         let masses = Masses(table("masses", 2 * (count + 1)));
         let scores = table("log_odds", self.rules.len() as i64);
-        let events = self.weights.compute(b, trace, atoms);
+        let events = self.weights.compute(b, trace, atoms, self.unrolled.is_empty());
         let mut first = 0;
         for group in &self.unrolled {
             group.compute(b, trace, events, masses, first);

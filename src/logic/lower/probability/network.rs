@@ -2,8 +2,8 @@
 
 use super::edges::Edges;
 use super::masses::Masses;
-use super::weights::Weights;
-use crate::ir::{Binary, Builder, Comparison, Extent, Max, Stmt, Table, TableKind, Type, Value};
+use super::weights::{Timeline, Weights};
+use crate::ir::{Binary, Builder, Comparison, Extent, Max, Stmt, TableKind, Type, Value};
 use crate::logic::lower::loops::{each, upwards};
 use crate::logic::lower::recurrences::Trace;
 use crate::logic::lower::rows::Column;
@@ -91,7 +91,7 @@ impl Network {
         &self,
         b: &mut Builder,
         trace: Trace,
-        weights: Table,
+        weights: Timeline,
         masses: Masses,
         first: i64,
     ) {
@@ -116,7 +116,7 @@ impl Network {
                 let total = sources.sum(b, state, |b, edge, source| {
                     let before = b.load(v, &[t, source]);
                     let event = events.at(b, edge);
-                    let weight = b.load(weights, &[event, t]);
+                    let weight = weights.load(b, event, t);
                     b.binary(Binary::Add, before, weight)
                 });
                 b.store(v, &[next, state], total);

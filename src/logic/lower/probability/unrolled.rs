@@ -4,8 +4,8 @@ use rustc_hash::FxHashMap;
 
 use super::edges::Edges;
 use super::masses::Masses;
-use super::weights::Weights;
-use crate::ir::{Binary, Builder, Extent, Max, Table, TableKind, Type, Value};
+use super::weights::{Timeline, Weights};
+use crate::ir::{Binary, Builder, Extent, Max, TableKind, Type, Value};
 use crate::logic::lower::loops::{each, upwards};
 use crate::logic::lower::recurrences::Trace;
 use crate::logic::lower::rows::Column;
@@ -42,7 +42,7 @@ impl Unrolled {
         &self,
         b: &mut Builder,
         trace: Trace,
-        events: Table,
+        events: Timeline,
         masses: Masses,
         first: i64,
     ) {
@@ -92,14 +92,14 @@ impl Unrolled {
     fn weights(
         &self,
         b: &mut Builder,
-        events: Table,
+        events: Timeline,
         rows: &[Value],
         t: Value,
     ) -> Vec<Option<Value>> {
         let mut rows = rows.iter();
         let mut term = |b: &mut Builder, factors: &[i64]| {
             let own = rows.by_ref().take(factors.len());
-            let loaded = Vec::from_iter(own.map(|&row| b.load(events, &[row, t])));
+            let loaded = Vec::from_iter(own.map(|&row| events.load(b, row, t)));
             product(b, loaded)
         };
         let weight = |terms: &Vec<Vec<i64>>| {

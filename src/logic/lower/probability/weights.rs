@@ -126,9 +126,9 @@ impl Weights {
         classes.fold(IMPOSSIBLE, |rest, class| self.plus([literal(class, true), CERTAIN], rest))
     }
 
-    /// The table of events, with a row of frames for each, given the log-odds of the atoms.
-    pub fn compute(&self, b: &mut Builder, trace: Trace, odds: Table) -> Table {
-        let literals = start_table(b, trace, "literals", 2 * i64::from(self.atoms));
+    /// Works out the events, given the log-odds of the atoms.
+    pub fn compute(&self, b: &mut Builder, trace: Trace, odds: Table, by_frame: bool) -> Timeline {
+        let literals = Timeline::new(b, trace, "literals", 2 * i64::from(self.atoms), by_frame);
         let atoms = b.int(self.atoms.into());
         each(b, atoms, |b, atom| {
             let row = |holds| Column::Affine { first: literal(0, holds), step: 2 };
@@ -139,11 +139,11 @@ impl Weights {
                 for (row, opposed) in [(fails, in_favour), (holds, against)] {
                     let surprise = b.unary(Unary::Softplus, opposed);
                     let weight = b.unary(Unary::Neg, surprise);
-                    b.store(literals, &[row, t], weight);
+                    literals.store(b, row, t, weight);
                 }
             });
         });
-        let events = start_table(b, trace, "events", self.len() as i64);
+        let events = Timeline::new(b, trace, "events", self.len() as i64, by_frame);
         if self.events.is_empty() {
             return events;
         }
@@ -151,34 +151,60 @@ impl Weights {
             Column::new(b, "factors", &Vec::from_iter(self.events.iter().map(|it| it[side][part])))
         };
         let columns = [0, 1].map(|side| [0, 1].map(|part| column(b, side, part)));
-        let count = b.int(self.len() as i64);
-        upwards(b, trace.zero, count, |b, index| {
-            let rows = columns.map(|product| product.map(|column| column.at(b, index)));
-            let own = b.with_int(Binary::Add, index, CONSTANTS);
-            each(b, trace.frames, |b, t| {
-                let products: [Value; 2] = rows.map(|[literal, event]| {
-                    let literal = b.load(literals, &[literal, t]);
-                    let event = b.load(events, &[event, t]);
-                    b.binary(Binary::Add, literal, event)
-                });
-                let sum = b.max(Max::LOG_SUM_EXP, &products);
-                b.store(events, &[own, t], sum);
+        let work_out = |b: &mut Builder, index: Value, t: Value| {
+            let products = columns.map(|product| {
+                let [literal, event] = product.map(|column| column.at(b, index));
+                let literal = literals.load(b, literal, t);
+                let event = events.load(b, event, t);
+                b.binary(Binary::Add, literal, event)
             });
-        });
+            let sum = b.max(Max::LOG_SUM_EXP, &products);
+            let own = b.with_int(Binary::Add, index, CONSTANTS);
+            events.store(b, own, t, sum);
+        };
+        let count = b.int(self.len() as i64);
+        if by_frame {
+            each(b, trace.frames, |b, t| upwards(b, trace.zero, count, |b, it| work_out(b, it, t)));
+        } else {
+            upwards(b, trace.zero, count, |b, it| each(b, trace.frames, |b, t| work_out(b, it, t)));
+        }
         events
     }
 }
 
-/// A table with the two constant rows, and room for this many more.
-fn start_table(b: &mut Builder, trace: Trace, name: &str, rows: i64) -> Table {
-    let shape = vec![Extent::Const(CONSTANTS + rows), Extent::Size(0)];
-    let table = b.function.new_table(name, TableKind::Assigned, Type::REAL, shape);
-    each(b, trace.frames, |b, t| {
-        for (row, weight) in [(IMPOSSIBLE, f64::NEG_INFINITY), (CERTAIN, 0.0)] {
-            let row = b.int(row);
-            let weight = b.real(weight);
-            b.store(table, &[row, t], weight);
-        }
-    });
-    table
+/// A table of weights by row and frame.
+#[derive(Clone, Copy)]
+pub struct Timeline {
+    table: Table,
+    /// Whether a frame's weights lie together, for a loop that reads them all at each frame.
+    by_frame: bool,
+}
+
+impl Timeline {
+    /// With the two constant rows, and room for this many more.
+    fn new(b: &mut Builder, trace: Trace, name: &str, rows: i64, by_frame: bool) -> Timeline {
+        let shape = axes(Extent::Const(CONSTANTS + rows), Extent::Size(0), by_frame).into();
+        let table = b.function.new_table(name, TableKind::Assigned, Type::REAL, shape);
+        let timeline = Timeline { table, by_frame };
+        each(b, trace.frames, |b, t| {
+            for (row, weight) in [(IMPOSSIBLE, f64::NEG_INFINITY), (CERTAIN, 0.0)] {
+                let row = b.int(row);
+                let weight = b.real(weight);
+                timeline.store(b, row, t, weight);
+            }
+        });
+        timeline
+    }
+
+    pub fn load(self, b: &mut Builder, row: Value, t: Value) -> Value {
+        b.load(self.table, &axes(row, t, self.by_frame))
+    }
+
+    fn store(self, b: &mut Builder, row: Value, t: Value, weight: Value) {
+        b.store(self.table, &axes(row, t, self.by_frame), weight);
+    }
+}
+
+fn axes<T>(row: T, frame: T, by_frame: bool) -> [T; 2] {
+    if by_frame { [frame, row] } else { [row, frame] }
 }
