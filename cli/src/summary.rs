@@ -23,8 +23,10 @@ pub fn summary<T: Float>(signature: &Signature, named: &[(String, Values<T>)]) -
             (Values::Real(array), Some(_)) if signature.kind == KernelKind::Rules => {
                 rules = Some(worst_rules(&signature.rules, array))
             }
-            (Values::Real(array), _) => outlines += &outline(name, array, T::to_f64),
-            (Values::Int(array), _) => outlines += &outline(name, array, |n| n as f64),
+            (Values::Real(array), _) => outlines += &outline(name, array, T::to_f64, short_number),
+            (Values::Int(array), _) => {
+                outlines += &outline(name, array, |n| n as f64, |n| n.to_string())
+            }
         }
     }
     let outlines = (!outlines.is_empty())
@@ -75,14 +77,19 @@ fn worst_rules<T: Float>(names: &[String], scores: &Array<T>) -> String {
     format!("{BOLD}worst of {total}{BOLD:#} ({below} below 0)\n{}", String::from_iter(lines))
 }
 
-fn outline<E: Copy>(name: &str, array: &Array<E>, real: fn(E) -> f64) -> String {
+fn outline<E: Copy>(
+    name: &str,
+    array: &Array<E>,
+    real: fn(E) -> f64,
+    show: fn(f64) -> String,
+) -> String {
     let values = || array.values.iter().copied().map(real);
     let range = match (values().reduce(f64::min), values().reduce(f64::max)) {
         _ if values().any(f64::is_nan) => "holds nan".to_owned(),
         (Some(least), Some(greatest)) if least < greatest => {
-            format!("from {} to {}", short_number(least), short_number(greatest))
+            format!("from {} to {}", show(least), show(greatest))
         }
-        (Some(only), _) => short_number(only),
+        (Some(only), _) => show(only),
         (None, _) => "empty".to_owned(),
     };
     format!("{name} {:?}: {range}\n", array.shape)
