@@ -20,8 +20,8 @@ const TASKS_PER_THREAD: usize = 8;
 const LONG_WORK: u64 = 1 << 26;
 /// From this much work on, an item may repay threads of its own.
 const LONG_ITEM: u64 = 1 << 18;
-/// A value that needs more bytes than this is faster with only its live cells, which stay in the cache.
-const LEAN_VALUE_BYTES: u64 = 256 << 20;
+/// Tables as large as this are better cut down to their live cells, which stay in the cache.
+const LARGE_SCRATCH: u64 = 256 << 20;
 /// Regions start at multiples of this, so that threads share no pair of cache lines.
 pub(crate) const ALIGNMENT: u64 = 128;
 
@@ -86,13 +86,13 @@ pub(crate) struct TaskPlan {
 impl TaskPlan {
     pub fn new(frame: &AbiCall, demand: &Demand) -> Result<TaskPlan, Failure> {
         let mut plan = TaskPlan::divide(frame, demand, 0)?;
-        let is_wasteful = demand.job == Job::Value && plan.scratch_bytes > LEAN_VALUE_BYTES;
-        if is_wasteful || !plan.fits(demand) {
+        let fits = plan.fits(demand);
+        if !fits || plan.scratch_bytes > LARGE_SCRATCH {
             let mut frame = frame.clone();
             frame.is_lean = true;
             // Lean code may be refused, as by a library that has none.
             if let Ok(lean) = TaskPlan::divide(&frame, demand, plan.work)
-                && lean.bytes(demand) < plan.bytes(demand)
+                && lean.bytes(demand) < plan.bytes(demand) / if fits { 4 } else { 1 }
             {
                 plan = lean;
             }

@@ -68,9 +68,12 @@ impl Pipeline<'_> {
     /// Cuts tables down to their bands, and sweeps two-way recurrences if `sweeping` says how.
     fn lay_out(&mut self, function: &mut Function, sweeping: Option<Sweeping>) {
         let sweeping = sweeping.filter(|_| self.options.runs("lanes"));
-        for restructure in [loops::run_maxima, loops::forward_borders] {
-            if sweeping.is_some_and(|it| it.is_lean) && restructure(function) {
-                self.passes(function, opt::SIMPLIFY);
+        if sweeping.is_some_and(|it| it.is_lean) {
+            self.passes(function, opt::REMATERIALISE);
+            for restructure in [loops::sink_channels, loops::run_maxima, loops::forward_borders] {
+                if restructure(function) {
+                    self.passes(function, opt::SIMPLIFY);
+                }
             }
         }
         // Items that run side by side would each wind their own way.

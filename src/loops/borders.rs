@@ -7,11 +7,14 @@
 //! A load is forwarded only if the stores that may reach it all lie on borders themselves.
 
 use std::collections::BTreeMap;
+use std::slice::from_ref;
 
 use rustc_hash::FxHashMap;
 
 use crate::analysis::{AccessKind, AffineForms, Linear, Solver, Symbols, TableAccess};
-use crate::ir::{Block, Builder, Comparison, Extent, Function, Op, Stmt, Table, TableKind, Value};
+use crate::ir::{
+    Block, Builder, Comparison, Extent, Function, Op, Stmt, Table, TableKind, Value, walk,
+};
 
 /// A table with more accesses than this is not looked into.
 const MAX_ACCESSES: usize = 256;
@@ -103,8 +106,10 @@ pub fn rewrite(
     replace: &mut dyn FnMut(&mut Builder, usize, &Stmt) -> bool,
 ) {
     for mut stmt in block {
-        *position += 1;
-        if !replace(b, *position - 1, &stmt) {
+        if replace(b, *position, &stmt) {
+            walk(from_ref(&stmt), &mut |_| *position += 1);
+        } else {
+            *position += 1;
             b.rewrite_blocks(&mut stmt, |b, inner| rewrite(b, inner, position, replace));
             b.push(stmt);
         }

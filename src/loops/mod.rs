@@ -12,6 +12,7 @@ mod products;
 mod resets;
 mod running;
 mod scans;
+mod sink;
 mod wavefront;
 
 pub use bands::{Bands, confine as confine_to_bands, shear};
@@ -23,4 +24,5 @@ pub use products::{factorise, reorder_sums};
 pub use resets::run as expose_resets;
 pub use running::run as run_maxima;
 pub use scans::run as block_scans;
+pub use sink::run as sink_channels;
 pub use wavefront::{Sweeping, skew};

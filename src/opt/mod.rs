@@ -75,6 +75,10 @@ pub fn optimisations_with_unrolling() -> impl Iterator<Item = &'static Pass> {
 /// For an optimised function that is to have an item in each lane.
 pub const SPLIT_LOADS: &[Pass] = &[FISSION, PRELOAD, FOLD, HOIST, CSE, DCE, INDEPENDENCE];
 
+/// For an optimised function that is to take as little memory as it can.
+pub const REMATERIALISE: &[Pass] =
+    &[Pass { name: "fuse", run: fuse::rematerialise }, FOLD, HOIST, CSE, DCE];
+
 /// For any function. Dead code goes first, since its uses would hold `fold` back.
 pub const SIMPLIFY: &[Pass] = &[DCE, FOLD, HOIST, CSE, DCE];
 

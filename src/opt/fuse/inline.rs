@@ -1,5 +1,5 @@
 //! A table that one loop nest fills cell by cell, and that one load reads at most once a cell, is
-//! computed at that load instead.
+//! computed at that load instead. To save memory, so is one with several such loads, or with a loop in a cell.
 //!
 //! The cells that the nest loads never change afterwards, so its work gives the same result later,
 //! and no loop around the load gains a dependence.
@@ -8,14 +8,16 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ir::{
     Binary, Block, Builder, For, Function, Op, Renamer, Stmt, Table, TableKind, Value, contains,
-    size_within,
+    outer_vars, size_within,
 };
 use crate::opt::values::{Aliases, Definitions};
 
 /// The largest nest to copy, which keeps a long chain of tables from taking quadratic time.
 const MAX_STATEMENTS: usize = 200;
+/// The most loads of a table that repeat its work.
+const MAX_LOADS: usize = 16;
 
-pub fn run(function: &mut Function) {
+pub fn run(function: &mut Function, saves_memory: bool) {
     let definitions = Definitions::of(function);
     let accesses = Accesses::of(function);
     function.map_stages(|function, stage| {
@@ -23,6 +25,7 @@ pub fn run(function: &mut Function) {
             b: Builder::new(function),
             definitions: &definitions,
             accesses: &accesses,
+            saves_memory,
             aliases: Aliases::default(),
             recipes: FxHashMap::default(),
             counters: Vec::new(),
@@ -58,6 +61,7 @@ impl Accesses {
 }
 
 /// How to compute one cell.
+#[derive(Clone)]
 struct Recipe {
     /// For each loop of the nest: `counter + offset` is the cell's position along `axis`.
     positions: Vec<Position>,
@@ -65,6 +69,7 @@ struct Recipe {
     value: Value,
 }
 
+#[derive(Clone)]
 struct Position {
     counter: Value,
     axis: usize,
@@ -75,6 +80,7 @@ struct Inliner<'f> {
     b: Builder<'f>,
     definitions: &'f Definitions,
     accesses: &'f [Accesses],
+    saves_memory: bool,
     aliases: Aliases,
     recipes: FxHashMap<Table, Recipe>,
     /// Of the loops around the current statement. A `Repeat` has none.
@@ -98,7 +104,7 @@ impl Inliner<'_> {
         self.aliases.apply(&mut stmt);
         match &stmt {
             Stmt::Let(value, Op::Load(table, index))
-                if let Some(recipe) = self.recipes.remove(table)
+                if let Some(recipe) = self.recipes.get(table).cloned()
                     && self.reads_cells_once(index) =>
             {
                 let computed = self.follow(&recipe, index);
@@ -153,10 +159,12 @@ impl Inliner<'_> {
                 _ => return None,
             }
         };
-        let Accesses { fills, loads: 1, stores: 1, claims: 0 } = self.accesses[table.index()]
-        else {
+        let Accesses { fills, loads, stores: 1, claims: 0 } = self.accesses[table.index()] else {
             return None;
         };
+        (loads <= if self.saves_memory { MAX_LOADS } else { 1 }).then_some(())?;
+        // A total that an outer loop declares runs on from cell to cell.
+        loops.iter().all(|range| outer_vars(&range.body).is_empty()).then_some(())?;
         let info = &self.b.function[table];
         let position = |range: &&For| {
             let offset = |&at: &Value| self.definitions.affine(at).offset_from(range.counter);
@@ -174,7 +182,9 @@ impl Inliner<'_> {
 
     fn is_elementwise(&self, steps: &[Stmt], own: Table) -> bool {
         !contains(steps, |stmt| match *stmt {
-            Stmt::Let(_, Op::Read(_)) => true,
+            Stmt::Let(_, Op::Read(_)) | Stmt::Declare(..) | Stmt::Update(..) | Stmt::For(_) => {
+                !self.saves_memory
+            }
             Stmt::Let(_, Op::Load(table, _)) => {
                 table == own || !self.b.function[table].kind.is_stable()
             }

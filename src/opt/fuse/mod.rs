@@ -9,6 +9,11 @@ mod merge;
 use crate::ir::Function;
 
 pub fn run(function: &mut Function) {
-    inline::run(function);
+    inline::run(function, false);
     merge::run(function);
+}
+
+/// Works out a table's cells at each of its loads, even where that repeats the work a few times.
+pub fn rematerialise(function: &mut Function) {
+    inline::run(function, true);
 }

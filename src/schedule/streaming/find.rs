@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 
 use super::transfer::{Transfer, Use};
 use super::window::{Anchor, Reach, Window};
-use crate::analysis::{Bounds, Linear, survey};
+use crate::analysis::{Bounds, Constraint, Interval, Linear, Solver, survey};
 use crate::ir::{
     Binary, Extent, For, Function, Op, Stmt, Table, TableKind, Value, contains, outer_vars,
 };
@@ -146,12 +146,15 @@ impl<'f> Finder<'f> {
         [range.start, range.end].map(|bound| self.bounds.forms.integer(bound))
     }
 
-    /// A stream with no table yet. It starts near 0, so that its range has no long gap.
+    /// A stream with no table yet. Unless it is empty it starts near 0, so its range has no long gap.
     fn stream_at(&self, place: usize) -> Option<Stream> {
         let range = self.loop_at(place)?;
         let [start, end] = self.bounds_of(range);
         let symbols = &self.bounds.forms.symbols;
-        let range_of_extents = [symbols.narrow_extent(start)?, symbols.exact_extent(end)?];
+        let [first, last] = [start, end].map(|bound| symbols.range(bound));
+        let Interval { low, high } = Interval::NARROW;
+        (first.low >= low && first.high.min(last.high) <= high).then_some(())?;
+        let range_of_extents = [symbols.exact_extent(start)?, symbols.exact_extent(end)?];
         Some(Stream {
             counter: range.counter,
             range: range_of_extents,
@@ -182,20 +185,27 @@ impl<'f> Finder<'f> {
     }
 
     fn window(&self, length: &Extent, axis: usize, uses: &[&Use], writer: usize) -> Option<Window> {
-        let store = uses.iter().find(|it| it.writes())?;
-        let anchor = Anchor::of(&store.index[axis], store.loops[0].counter, self.bounds)?;
-        let reach =
-            |it: &&Use| anchor.reach(&it.index[axis], it.loops[0].counter, length, self.bounds);
+        let mut writes = uses.iter().filter(|it| it.writes());
+        let anchor = writes
+            .find_map(|it| Anchor::of(&it.index[axis], it.domain.loops[0].counter, self.bounds))?;
+        let reach = |it: &&Use| {
+            anchor.reach(&it.index[axis], it.domain.loops[0].counter, length, self.bounds)
+        };
         let reaches: Vec<Reach> = uses.iter().map(reach).collect::<Option<_>>()?;
 
         // The reader must need no row that a later iteration of the writer stores.
         let ahead = usize::from((anchor.slope > 0) != self.loop_at(writer)?.reversed);
-        let each = || uses.iter().zip(&reaches);
-        for (_, read) in each().filter(|(it, _)| it.place != writer) {
-            for (_, stored) in each().filter(|(it, _)| it.writes()) {
-                let overlap = read[ahead].as_constant()? + stored[1 - ahead].as_constant()?;
-                (overlap < anchor.slope.abs()).then_some(())?;
-            }
+        let stores = uses.iter().zip(&reaches).filter(|(it, _)| it.writes());
+        let behind = stores.map(|(_, reach)| reach[1 - ahead].as_constant());
+        let lead = behind
+            .collect::<Option<Vec<_>>>()
+            .map(|all| anchor.slope.abs() - all.into_iter().max().unwrap_or(0));
+        let mut solver = Solver::new(&self.bounds.forms.symbols);
+        for (read, reach) in uses.iter().zip(&reaches).filter(|(it, _)| it.place != writer) {
+            let above = &read.index[axis] - &anchor.row(read.domain.loops[0].counter);
+            let goal = Constraint::below(&(&above * [-1, 1][ahead]), &i128::from(lead?).into());
+            let is_plain = reach[ahead].as_constant().is_some_and(|it| Some(it) < lead);
+            (is_plain || solver.proves(&goal, read.domain.facts())).then_some(())?;
         }
         anchor.window(&reaches, self.bounds)
     }

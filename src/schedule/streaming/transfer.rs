@@ -7,12 +7,11 @@
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
-use std::slice::from_ref;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::find::Stream;
-use crate::analysis::{AffineForms, Bounds, Linear, Loop, Symbol, Symbols, Visit};
+use crate::analysis::{AffineForms, Bounds, IterationDomain, Linear, Loop, Symbol, Symbols, Visit};
 use crate::ir::{
     Binary, Block, Builder, Comparison, Extent, Float, Function, Op, Stmt, Table, TableKind, Type,
     Value,
@@ -35,7 +34,7 @@ pub struct Use {
     position: usize,
     action: Action,
     pub index: Vec<Linear>,
-    pub loops: Vec<Rc<Loop>>,
+    pub domain: Rc<IterationDomain>,
     /// What it writes, if that is the same every time, and no branch is around it.
     steady: Option<Value>,
 }
@@ -54,15 +53,15 @@ impl Use {
             Stmt::Accumulate { ref index, value, .. } => (Action::Add, index, Some(value)),
             _ => return None,
         };
-        let loops = visit.domain.loops.clone();
-        let is_unconditional = visit.domain.conditions.len() == loops.len();
+        let domain = visit.domain.clone();
+        let is_unconditional = domain.conditions.len() == domain.loops.len();
         let steady = value.filter(|value| is_unconditional && steady.contains(value));
         Some(Use {
             place,
             position: visit.position,
             action,
             index: forms.index(index),
-            loops,
+            domain,
             steady,
         })
     }
@@ -99,12 +98,12 @@ impl Transfer {
     pub fn of(access: &Use, axis: usize, bounds: &Bounds) -> Option<Transfer> {
         let symbols = &bounds.forms.symbols;
         let steady = access.steady.filter(|_| symbols.support(&access.index).is_some());
-        let counters = access.loops.iter().filter(|_| steady.is_some());
+        let counters = access.domain.loops.iter().filter(|_| steady.is_some());
         let counters = Vec::from_iter(counters.map(|each| Linear::from(each.counter)));
         let known = |at: &Linear| symbols.support([at]).map(|_| at.clone());
         let index = Vec::from_iter(access.index.iter().map(known));
         let needed = symbols.support(index.iter().flatten().chain(&counters))?;
-        let loops = access.loops.iter().filter(|each| needed.contains(&each.counter));
+        let loops = access.domain.loops.iter().filter(|each| needed.contains(&each.counter));
         let loops = loops.map(|each| Some((each.clone(), bounds.room(each.value)?.saturated()?)));
         let loops: Vec<_> = loops.collect::<Option<_>>()?;
         let row = index[axis].clone()?;
@@ -125,7 +124,7 @@ impl Transfer {
     /// Whether its log is far smaller than a table of this shape.
     pub fn is_thin(&self, shape: &[Extent]) -> bool {
         let cells = |lengths: &mut dyn Iterator<Item = &Extent>| {
-            lengths.map(|length| length.beside(from_ref(length)).max(1) as f64).product::<f64>()
+            lengths.map(|length| length.beside(shape).max(1) as f64).product::<f64>()
         };
         let log = cells(&mut self.log_shape(shape).iter());
         matches!(self.source, Source::Steady(_)) || 16.0 * log < cells(&mut shape.iter())

@@ -52,13 +52,21 @@ impl Anchor {
         length: &Extent,
         bounds: &Bounds,
     ) -> Option<Reach> {
-        let above = row - &self.base - &(&Linear::from(counter) * self.slope.into());
-        // A reach that an input sets may be far more than the table has.
-        let bound = |form| match bounds.reach(form, slice::from_ref(length))? {
+        let anchor = self.row(counter);
+        let above = row - &anchor;
+        // An input may set a reach far past the table, where a branch keeps the access from running.
+        let bound = |form: &Linear, to_edge: Option<Extent>| match bounds
+            .reach(form, slice::from_ref(length))?
+        {
             constant @ Extent::Const(_) => Some(constant),
-            _ => bounds.at_most(form),
+            _ => Some(bounds.at_most(form)?.min(to_edge?)),
         };
-        Some([bound(&-&above)?, bound(&above)?])
+        let to_end = bounds.at_most(&-&anchor).map(|it| it + length.clone());
+        Some([bound(&-&above, bounds.at_most(&anchor))?, bound(&above, to_end)?])
+    }
+
+    pub fn row(&self, counter: Symbol) -> Linear {
+        &Linear::from(counter) * self.slope.into() + &self.base
     }
 
     pub fn window(&self, reaches: &[Reach], bounds: &Bounds) -> Option<Window> {

@@ -24,6 +24,7 @@ pub fn program(rng: &mut Rng) -> String {
         v("0", "0")
     );
 
+    text += "  table d[N, M] = 0\n  for i in 0..N, j in 0..M { d[i, j] = sum(x[i] * y[j] for k in 0..min(w, 2)) }\n";
     let mut head = String::new();
     match rng.u8(..5) {
         0 => text += &format!("  for i in 1..=N {{ {} = x[i - 1] }}\n", v("i", "0")),
@@ -74,12 +75,20 @@ pub fn program(rng: &mut Rng) -> String {
         v("i - 2", "j - 1") + " if i > 1",
         v("i - 1", "j - 3") + " if j > 2",
         cell("g", "i - 1", "j"),
+        v("i - u", "j - 1") + " if u > 0 and u <= i",
         format!("min({} + 0.1 * k for k in 2..=min(i, u))", v("i - k", "j")),
     ];
     moves.extend(others.into_iter().filter(|_| rng.u8(..5) < 2));
     moves.push(v("i - 1", "j") + " + 0.25");
-    let cost =
-        pick(rng, &["c[i - 1, j - 1]", "(x[i - 1] - y[j - 1]) ^ 2", "x[i - 1] + c[i - 1, j - 1]"]);
+    let cost = pick(
+        rng,
+        &[
+            "c[i - 1, j - 1]",
+            "(x[i - 1] - y[j - 1]) ^ 2",
+            "x[i - 1] + c[i - 1, j - 1]",
+            "d[i - 1, j - 1] + d[max(i - 2, 0), j - 1]",
+        ],
+    );
     text += &format!(
         "  for i in 1..=N {{\n    {head}\n    for j in {columns} {{\n      {} = {cost} + min({})\n      \
          {} = {} + y[j - 1]\n    }}\n  }}\n",
@@ -93,6 +102,9 @@ pub fn program(rng: &mut Rng) -> String {
         format!("min({}, {})", v("N", "M"), v("N // 2", "M // 2")),
         format!("min({} for i in 0..=N for j in 0..=M)", v("i", "j")),
         v("N", "min(M, at[0])"),
+        format!("min(1, {} for j in 0..=M + 1 for i in 1..=N + 1)", v("i", "j")),
+        format!("min(min({} - 1 for j in 1..=M) for i in 0..=N + 1)", v("i", "j")),
+        format!("min({} for i in 1..=N for j in max(1, M - w)..=M)", v("i", "j")),
         format!("min({} for j in 0..=M)", v("N", "j")),
         format!("min({} for i in 0..=N)", v("i", "M")),
         format!("min({} for i in 0..=min(N, M))", v("i", "i")),

@@ -114,6 +114,35 @@ const SHORT_SPANS: &str = "dp f(x: [N], w: int) {
   return max(c[i, min(N - 1, i + w)] for i in 0..N)
 }";
 
+const CHANNELS: &str = "dp f(x: [N], y: [M]) {
+  table cost[N, M] = 0
+  for i in 0..N, j in 0..M { cost[i, j] = (x[i] - y[j]) ^ 2 }
+  table v[5, N + 1, M] = 0
+  for c in 0..5, i in 1..=N, j in 1..M {
+    v[c, i, j] = min(v[c, i - 1, j] + c, v[c, i - 1, j - 1])
+  }
+  table w[N + 1, M] = 0
+  for i in 1..=N, j in 1..M { w[i, j] = min(w[i - 1, j] + cost[i - 1, j], cost[i - 1, j - 1]) }
+  return w[N, M - 1] + sum(v[c, N, M - 1] for c in 0..5)
+}";
+
+#[test]
+fn a_lag_far_past_the_table_takes_no_time() {
+    let source = "dp f(x: [N], y: [M], lag: int) {
+      table v[N + 1, M + 1] = 0
+      for i in 1..=N, j in 1..=M {
+        v[i, j] = x[i - 1] + max(v[i - 1, j], v[i - lag, j - 1] if lag > 0 and lag <= i)
+      }
+      return v[N, M]
+    }";
+    let kernel = Program::from_source(source).unwrap().jit::<f64>("f").unwrap();
+    for lag in [1e12, -1e12] {
+        let inputs = [Tensor::vector([1.0, 2.0]), Tensor::vector([0.0]), Tensor::scalar(lag)];
+        let got = call_with(&kernel, &inputs, |call| call.lean(true)).unwrap();
+        assert!((got.value[0] - 3.0).abs() < 1e-9, "{got:?}");
+    }
+}
+
 /// The least limit on memory that a call's refusal names.
 fn least_limit(kernel: &Kernel<f32>, inputs: &[Tensor]) -> u64 {
     let mut limit = 1;
@@ -137,6 +166,7 @@ fn memory_grows_far_more_slowly_than_the_table() {
         (LOCAL, vec![series(900), series(1000)], 10.0),
         (EDITS, vec![series(900), series(1000)], 8.0),
         (SEGMENTS, vec![series(2000), series(1000), width.clone(), Tensor::vector([999.0])], 8.0),
+        (CHANNELS, vec![series(900), series(1000)], 20.0),
         (SHORT_SPANS, vec![series(3000), width], 0.3),
     ];
     for (source, inputs, bytes_for_a_cell) in cases {
