@@ -4,7 +4,6 @@ python benches/peers/threads.py target/release/ltlc [THREADS]
 """
 
 import sys
-from dataclasses import replace
 
 import numpy as np
 from compare import bench, print_row
@@ -23,17 +22,14 @@ def logits(atoms: int, frames: int) -> dict[str, Array]:
 
 
 def workloads() -> dict[str, Workload]:
-    alignment = Workload(cookbook("dtw"), {"cost": normal(3000, 3000) ** 2})
-    speech = {"logp": normal(30_000, 32) - 4, "target": rng.integers(1, 32, size=10_000)}
+    weights = rng.integers(1, 900, size=200)
+    goods = {"worth": normal(200), "weight": weights, "capacity": np.array(100_000)}
     return {
-        "DTW, 3,000 by 3,000": alignment,
-        "the same, to second order": replace(alignment, hvp=True),
+        "DTW, 3,000 by 3,000": Workload(cookbook("dtw"), {"cost": normal(3000, 3000) ** 2}),
         "CKY, 300 words": Workload(cookbook("cky"), {"span": normal(300, 300, 8)}),
         "Breakfast's rules, 60,000 frames": Workload(mined(*BREAKFAST), logits(48, 60_000)),
         "2 nested rules, 60,000 frames": Workload(cookbook("nested"), logits(4, 60_000)),
-        "the best path of CTC, 30,000 frames and 10,000 labels, in 64 MiB": Workload(
-            cookbook("ctc"), speech, ("--smoothing", "hard", "--max-memory", "64M")
-        ),
+        "a knapsack of 200 goods and capacity 100,000": Workload(cookbook("knapsack"), goods),
     }
 
 

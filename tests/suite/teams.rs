@@ -201,14 +201,16 @@ fn sanitised(edit: &str, filter: &str) -> Run {
     folder.write("compiler.sh", COMPILER);
     let mut command = Command::new("sh");
     command.current_dir(folder.path("")).env("EDIT", edit).args(["-c", SANITISED]);
-    Run::of(command.arg(std::env::current_exe().unwrap()).args([filter, "--test-threads=1"]))
+    command.arg(std::env::current_exe().unwrap()).args([filter, "--test-threads=1"]);
+    // A run that asks for more programs has time for lean code too.
+    Run::of(command.args(std::env::var_os("LTLC_PROGRAMS").map(|_| "--include-ignored")))
 }
 
 #[cfg(target_os = "linux")]
 #[test]
 fn no_team_has_a_race() {
     if has_native() && tool("gcc").is_some() {
-        assert!(sanitised("", "_in_native_code").ok().contains("4 passed"));
+        assert!(sanitised("", "_in_native_code").ok().contains("running 4 tests"));
     }
 }
 

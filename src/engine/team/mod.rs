@@ -19,13 +19,15 @@ use crate::backend::Executable;
 use crate::ir::{Table, TableKind};
 use crate::lower::frame::LINE;
 use crate::schedule::Plan;
-use crate::schedule::parallel::{self, Doacross, Doall, GRAIN, Loop, Piece, SLOTS, Sizes, Step};
+use crate::schedule::parallel::{
+    self, Doacross, Doall, GRAIN, LEAST_FRONT, LEAST_LOOP, Loop, Piece, SLOTS, Sizes, Step,
+};
 
 /// What a stage returns if the caller gave up.
 pub const STOPPED: i64 = -3;
 
 /// Threads must share this part of some steps, to make up for the cost of cutting them.
-const LEAST_SHARED: f64 = 1.0 / 3.0;
+const LEAST_SHARED: f64 = 0.5;
 /// Enough for a thread that starts late, or has lighter iterations, to even out.
 const TASKS_PER_THREAD: usize = 8;
 /// The strips of a doacross, and the tiles of each. Threads idle for about two tiles at each end.
@@ -57,8 +59,9 @@ pub unsafe fn repays(plan: &Plan, args: &Args, team: &Team) -> bool {
         let steps = parallel.stages.iter().flat_map(|stage| &stage.steps);
         // SAFETY: the caller vouches for the arguments.
         team.is_eager
-            || unsafe { with_sizes(plan, args, |sizes| parallel::shared_part(steps, sizes)) }
-                >= LEAST_SHARED
+            || unsafe {
+                with_sizes(plan, args, |sizes| parallel::shared_part(steps, sizes, LEAST_LOOP))
+            } >= LEAST_SHARED
     })
 }
 
@@ -199,7 +202,8 @@ impl Runner<'_> {
     }
 
     fn fronts(self, each: &Loop) -> Result<(), Exit> {
-        let shared = self.estimate(each.whole, |sizes| parallel::shared_part(&each.body, sizes));
+        let shared = self
+            .estimate(each.whole, |sizes| parallel::shared_part(&each.body, sizes, LEAST_FRONT));
         if shared < LEAST_SHARED && !self.team.is_eager {
             return self.alone(each.whole);
         }

@@ -31,6 +31,10 @@ use crate::ir::Table;
 pub const SLOTS: usize = 16;
 /// The least work of a task, which takes about 5 µs.
 pub const GRAIN: f64 = 20_000.0;
+/// The least work of a loop that is worth sharing, and of one along a front, where cells pass from
+/// one thread's cache to another's each time.
+pub const LEAST_LOOP: f64 = 2.0 * GRAIN;
+pub const LEAST_FRONT: f64 = 12.0 * GRAIN;
 
 #[derive(Debug, Default)]
 pub struct Parallel {
@@ -135,37 +139,43 @@ pub struct Loop {
 }
 
 impl Step {
-    /// All its work, and the part that lies in loops which are long enough to share.
-    fn work(&self, sizes: &Sizes) -> [f64; 2] {
+    /// All its work, and the part that lies in loops of at least `least`.
+    fn work(&self, sizes: &Sizes, least: f64) -> [f64; 2] {
         match self {
             Step::Serial(_, work) => [work.at(sizes), 0.0],
             Step::Fill(..) => [0.0; 2],
             Step::Doall(Doall { work, .. }) | Step::Doacross(Doacross { work, .. }) => {
                 let work = work.at(sizes);
-                [work, if work < 2.0 * GRAIN { 0.0 } else { work }]
+                [work, if work < least { 0.0 } else { work }]
             }
             Step::Loop(Loop { work, body, .. }) => {
                 let work = work.at(sizes);
-                [work, work * shared_part(body, sizes)]
+                [work, work * shared_part(body, sizes, LEAST_FRONT)]
             }
-            Step::Branch(_, sides) => total(sides.iter().flatten(), sizes).map(|both| both / 2.0),
+            Step::Branch(_, sides) => {
+                total(sides.iter().flatten(), sizes, least).map(|both| both / 2.0)
+            }
         }
     }
 }
 
-fn total<'s>(steps: impl IntoIterator<Item = &'s Step>, sizes: &Sizes) -> [f64; 2] {
-    let each = steps.into_iter().map(|step| step.work(sizes));
+fn total<'s>(steps: impl IntoIterator<Item = &'s Step>, sizes: &Sizes, least: f64) -> [f64; 2] {
+    let each = steps.into_iter().map(|step| step.work(sizes, least));
     each.fold([0.0; 2], |[all, shared], [more, more_shared]| [all + more, shared + more_shared])
 }
 
 /// The part of their work that each step does.
 pub fn weights(steps: &[Step], sizes: &Sizes) -> Vec<f64> {
-    let [all, _] = total(steps, sizes);
-    steps.iter().map(|step| step.work(sizes)[0] / all.max(1.0)).collect()
+    let [all, _] = total(steps, sizes, LEAST_LOOP);
+    steps.iter().map(|step| step.work(sizes, LEAST_LOOP)[0] / all.max(1.0)).collect()
 }
 
-/// The part of their work that lies in loops which are long enough to share.
-pub fn shared_part<'s>(steps: impl IntoIterator<Item = &'s Step>, sizes: &Sizes) -> f64 {
-    let [all, shared] = total(steps, sizes);
+/// The part of their work that lies in loops of at least `least`.
+pub fn shared_part<'s>(
+    steps: impl IntoIterator<Item = &'s Step>,
+    sizes: &Sizes,
+    least: f64,
+) -> f64 {
+    let [all, shared] = total(steps, sizes, least);
     shared / all.max(1.0)
 }

@@ -15,7 +15,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::conflicts::{Accesses, Pair, Touch, written};
 use super::nest::{Nest, Part, values_for};
 use super::work::Estimator;
-use super::{GRAIN, sums};
+use super::{LEAST_LOOP, sums};
 use crate::analysis::{AffineForms, Interval, Solver};
 use crate::ir::{Constant, Extent, For, Function, Op, Stmt, Table, TableKind, Value, contains};
 use crate::schedule::Folds;
@@ -169,7 +169,7 @@ impl<'a> Chooser<'a> {
     }
 
     fn for_loop(&mut self, range: &'a For, around: usize) -> bool {
-        if self.estimator.of_loop(range).is_below(2.0 * GRAIN) {
+        if self.estimator.of_loop(range).is_below(LEAST_LOOP) {
             return false;
         }
         let inside = |this: &mut Self| {

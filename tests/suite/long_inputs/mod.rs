@@ -50,6 +50,7 @@ fn random_lattices_match_it_on_a_team_of_threads() {
 
 /// `teams` runs it under ThreadSanitizer too.
 #[test]
+#[ignore = "a C compiler takes long over its six variants"]
 fn random_lattices_match_it_on_a_team_in_native_code() {
     for seed in seeds(u64::from(has_native())) {
         check_lattice(seed + 400, |it| Ok(it.native::<f64>("f")?.with_eager_team(3)));
