@@ -201,7 +201,9 @@ impl<'a> Opened<'a> {
         }
         let start = Instant::now();
         let load = |code: &Code| args.engine.kernel(code, &signature.name);
+        let compiling = super::progress::Progress::start("compiling");
         let kernel = load(main)?;
+        drop(compiling);
         let ranker = codes.best.as_ref().map(load).transpose()?;
         let sampler = codes.samples.as_ref().map(load).transpose()?;
         let loading = self.loading + start.elapsed();

@@ -9,7 +9,7 @@ use ltlc::internals::{code, unreadable};
 use super::data::{Array, ArrayFile, TableFlags};
 use super::logits::{find_atoms, only_count};
 
-/// Row by row. A table that names only its rows, or only its columns, has both in that order.
+/// Row by row. A table in another order than the atoms' must name both its rows and its columns.
 pub fn read(path: &Path, atoms: &[String], tables: &TableFlags) -> Result<Vec<f64>, Error> {
     let file = ArrayFile::open(path, tables)?;
     let places = |names: Vec<&str>| match find_atoms(atoms, &names) {
@@ -29,7 +29,15 @@ pub fn read(path: &Path, atoms: &[String], tables: &TableFlags) -> Result<Vec<f6
             format!("it has shape {:?}, but the transitions are [{count}, {count}]", matrix.shape);
         return Err(unreadable(path, why));
     }
-    let rows = rows.or(columns.clone()).unwrap_or_else(|| (0..count).collect());
-    let columns = columns.as_ref().unwrap_or(&rows);
-    Ok(matrix.transposed().rows(columns).transposed().rows(&rows).values)
+    match (rows, columns) {
+        (Some(rows), Some(columns)) => {
+            Ok(matrix.transposed().rows(&columns).transposed().rows(&rows).values)
+        }
+        (Some(places), None) | (None, Some(places)) if !places.is_sorted() => Err(unreadable(
+            path,
+            "it names only its rows or only its columns, and not in the atoms' order\n  = hint: \
+             name both, or put both in that order",
+        )),
+        _ => Ok(matrix.values),
+    }
 }

@@ -65,7 +65,6 @@ fn transitions_are_read_by_their_names() {
     };
     let plain = total("0.5,-inf,1.5\n0.25,0.75,2.5\n-1.5,3.5,0.5\n");
     assert_eq!(plain["segments"][1]["label"], "stir it");
-    assert_eq!(total("pour,cup,stir it\n0.75,0.25,2.5\n-inf,0.5,1.5\n3.5,-1.5,0.5\n"), plain);
     let both = ",pour,cup,stir it\ncup,-inf,0.5,1.5\nstir it,3.5,-1.5,0.5\npour,0.75,0.25,2.5\n";
     assert_eq!(total(both), plain);
 }
@@ -75,12 +74,14 @@ fn what_cannot_be_decoded_says_why() {
     let folder = folder();
     folder.write("small.csv", "0.5,1.5\n2.5,0.25\n");
     folder.write("named.csv", "u,v,w\n0.5,0,0\n0,0.5,0\n0,0,0.5\n");
+    folder.write("half.csv", "pour,cup,stir it\n0.5,0,0\n0,0.5,0\n0,0,0.5\n");
     folder.write("nan.csv", "0.5,0,0\n0,0.5,nan\n0,0,0.5\n");
     folder.write("p.csv", "0.5,0.5,0,1\n0.25,0.5,0.5,0\n0.25,0,0.5,0\n");
     folder.write("signals.ltl", "atoms cup, pour, \"stir it\"; G(cup > 1)");
     for (arguments, expected) in [
         ("r.ltl x.csv --transitions small.csv", "the transitions are [3, 3]"),
         ("r.ltl x.csv --transitions named.csv", "names such as `u`, but no atom's"),
+        ("r.ltl x.csv --transitions half.csv", "names only its rows or only its columns"),
         ("r.ltl x.csv --transitions nan.csv", "the transition [1, 2] is NaN"),
         ("r.ltl x.csv --transitions nan.csv --scores logits", "need `scores softmax`"),
         ("r.ltl x.csv --switch-penalty -1", "not negative"),

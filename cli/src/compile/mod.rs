@@ -13,6 +13,7 @@ use serde_json::json;
 use target_lexicon::BinaryFormat;
 
 use super::files::{Files, spare_inputs};
+use super::progress::Progress;
 use super::source::{SourceArgs, only_kernel};
 use super::terminal::{misuse, print, print_json};
 
@@ -107,8 +108,10 @@ pub fn main(args: Args) -> Result<(), Error> {
         kernels = program.signatures().to_vec();
     }
     let is_wide = args.engine == Generator::Native;
+    let progress = Progress::start("compiling");
     let (mut code, manifest) =
         internals::object(&program, &kernels, &prefix(library), &target, is_wide)?;
+    drop(progress);
     if links {
         code = link::link(&code, library.file_name().unwrap_or_default())?;
     }

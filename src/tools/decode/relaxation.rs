@@ -27,13 +27,22 @@ impl Relaxation {
         // A counter is long but narrow, and never enters the product.
         let generous = Budget { states: Budget::FULL.states, ..budget };
         let mut timed = Vec::new();
+        let mut local = Vec::new();
         let mut others = Vec::new();
         for rule in 0..set.rules.len() {
             let own = automata.canonical(rule, generous).map_err(|failure| failure.stop)?.automaton;
-            let is_counter = !settles(&own) && Duration::all_of(&own).is_some();
-            if is_counter { &mut timed } else { &mut others }.push(rule);
+            if !settles(&own) && Duration::all_of(&own).is_some() {
+                timed.push(rule);
+            } else if is_local(&own) {
+                local.push(rule);
+            } else {
+                others.push(rule);
+            }
         }
-        let automaton = automata.joint(&others, budget).map_err(|failure| failure.stop)?;
+        // Local rules multiply every product by the last class, so they come in at the end.
+        let mut joint =
+            |rules: &[usize]| automata.joint(rules, budget).map_err(|failure| failure.stop);
+        let automaton = joint(&others)?.times(&joint(&local)?, Faults::Fatal, generous)?;
         let start = Relaxation { automaton, ..Relaxation::of_none(automata, set.atoms.len()) };
         timed
             .into_iter()
@@ -75,4 +84,14 @@ fn settles(automaton: &Automaton) -> bool {
     let settles =
         |row: &[u32]| (0..).zip(row).all(|(letter, &it)| automaton.step(it, letter) == it);
     automaton.next.chunks(automaton.letters).all(settles)
+}
+
+/// Whether the automaton remembers only the last frame, as that of `NotNext` does.
+fn is_local(automaton: &Automaton) -> bool {
+    let dead = automaton.dead();
+    let agree = |state| {
+        let mut pairs = automaton.row(state).iter().zip(automaton.row(0));
+        pairs.all(|(&own, &first)| own == first || Some(own) == dead)
+    };
+    (0..automaton.states() as u32).all(agree)
 }
