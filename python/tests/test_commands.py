@@ -97,7 +97,7 @@ def test_segmentation(run: Run, line: str, tmp_path: Path) -> None:
 def test_decoding(run: Run) -> None:
     reached = json.loads(run("--json --splits 1 --videos 1 --time-limit 0.2"))
     assert reached["durations"]["violations"] == reached["rules"]["violations"] == 0
-    assert reached["argmax"]["violations"] > 0 and reached["durations"]["proved"] == 100
+    assert reached["rules"]["accuracy"] > 50 and reached["durations"]["proved"] == 100
 
 
 @lines_with("tagging_rules.py")
