@@ -14,7 +14,8 @@ fn mined(classes: usize, recipes: usize) -> String {
     let video = |index: usize| {
         let own =
             (0..classes).filter(|class| class % recipes == index % recipes || class % 16 == 5);
-        let mut steps = Vec::from_iter(own.map(|class| (class + rng.usize(..classes * 5 / 6), class)));
+        let mut steps =
+            Vec::from_iter(own.map(|class| (class + rng.usize(..classes * 5 / 6), class)));
         // Half of the steps are now and then left out.
         steps.retain(|(_, class)| (class / recipes).is_multiple_of(2) || rng.u8(..8) > 0);
         steps.sort_unstable();
