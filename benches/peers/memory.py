@@ -1,6 +1,8 @@
 """Times the gradient of one long item on one thread, and gives its memory.
 
 python benches/peers/memory.py target/release/ltlc [band] [checkpoints] [growth] [hour]
+
+The memory is the peak of the process and its children, so a first run shows the C compiler's.
 """
 
 import sys
@@ -63,7 +65,8 @@ def checkpoints(ltlc: str) -> Rows:
         "banded soft DTW, 30,000 points": banded(30_000),
         "a CRF, 30,000 words and 32 tags": crf(30_000, 32),
     }
-    for (name, workload), limit in zip(jobs.items(), ["16M", "4M", "16M", "16M", "4M", "1M"], strict=True):
+    limits = ["16M", "4M", "16M", "16M", "4M", "1M"]
+    for (name, workload), limit in zip(jobs.items(), limits, strict=True):
         whole, lean = (bench(ltlc, workload, "--max-memory", it) for it in ("8G", limit))
         name = f"{name}, under {limit}; with no limit, {whole['mib']:.0f} MiB"
         yield [name, lean["seconds"], lean["mib"], lean["seconds"] / whole["seconds"]]
