@@ -8,7 +8,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Cell;
-use super::regions::NARROW;
 use crate::analysis::{AffineForms, Interval};
 use crate::ir::{
     Binary, Block, Builder, Extent, Function, Op, Renamer, Stmt, Table, TableKind, Type, Value,
@@ -120,7 +119,7 @@ impl Captures {
 
 /// An integer that is known to lie in the range, in a form from which later analyses see that too.
 pub fn confine(b: &mut Builder, value: Value, range: Interval) -> Value {
-    if !range.is_within(NARROW) {
+    if !range.is_within(Interval::NARROW) {
         return value;
     }
     let above = b.with_int(Binary::Max, value, range.low as i64);

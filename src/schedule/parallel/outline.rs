@@ -12,7 +12,7 @@ use std::mem;
 use super::captures::{Captures, confine};
 use super::conflicts::written;
 use super::nest::{Nest, Rows, with_values};
-use super::regions::{Kind, NARROW, Region, Regions};
+use super::regions::{Kind, Region, Regions};
 use super::sums::PartialSums;
 use super::work::Estimator;
 use super::{Doacross, Doall, Field, Iterations, Loop, Parallel, Piece, Stage, Step};
@@ -257,7 +257,7 @@ impl Outliner<'_> {
     /// Gives the task the first position of its rows, and the one after their last.
     fn measure(&mut self, Nest { outer, head, inner, .. }: Nest, lag: i64) -> Block {
         let mut b = Builder::new(self.function);
-        let far = NARROW.high as i64 * 1024;
+        let far = Interval::NARROW.high as i64 * 1024;
         let extremes = [(Binary::Min, far), (Binary::Max, -far)].map(|(combine, initial)| {
             let initial = b.int(initial);
             b.declare(combine, initial)

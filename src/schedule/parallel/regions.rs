@@ -30,8 +30,6 @@ const FEW: i64 = 8;
 /// The distances within which additions may collide, if neighbouring tasks take turns.
 const REACHES: [i64; 3] = [0, 1, 64];
 const MAX_LAG: i64 = 256;
-/// Positions cannot overflow where counters lie in this range.
-pub const NARROW: Interval = Interval { low: -1 << 40, high: 1 << 40 };
 
 /// By the counter of the shared loop.
 #[derive(Default)]
@@ -268,8 +266,9 @@ impl<'a> Chooser<'a> {
     /// Whether its heads, its tiles and its tails can run apart, as far as anything but tables goes.
     fn can_tile(&self, nest: &Nest) -> bool {
         let forms = self.accesses.forms;
-        let is_narrow =
-            |range: &For| forms.symbols.range(forms.integer(range.counter)).is_within(NARROW);
+        let is_narrow = |range: &For| {
+            forms.symbols.range(forms.integer(range.counter)).is_within(Interval::NARROW)
+        };
         let Some(rows) = nest.distribute(self.function) else { return false };
         // The head's values are worked out again for each tile, and for the tail.
         let rest = [&[Stmt::For(nest.inner.clone())], nest.tail].concat();

@@ -40,7 +40,8 @@ pub fn run(function: &mut Function) -> Option<Folds> {
     for streamed in streams.iter_mut().flat_map(|stream| &mut stream.tables) {
         put_rows_first(function, streamed);
     }
-    transfer::write_logs(function, &mut streams);
+    let tables = streams.iter_mut().flat_map(|stream| &mut stream.tables);
+    transfer::write_logs(function, tables.flat_map(|streamed| &mut streamed.transfers));
     function.rewrite_stages(|b, stage| {
         for stmt in stage {
             match stmt {

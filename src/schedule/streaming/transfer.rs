@@ -10,7 +10,6 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::find::Stream;
 use crate::analysis::{AffineForms, Bounds, IterationDomain, Linear, Loop, Symbol, Symbols, Visit};
 use crate::ir::{
     Binary, Block, Builder, Comparison, Extent, Float, Function, Op, Stmt, Table, TableKind, Type,
@@ -256,8 +255,7 @@ impl Replay<'_> {
 }
 
 /// Turns every access from outside a stream's loop into one to its log.
-pub fn write_logs(function: &mut Function, streams: &mut [Stream]) {
-    let all = streams.iter_mut().flat_map(|it| &mut it.tables).flat_map(|it| &mut it.transfers);
+pub fn write_logs<'t>(function: &mut Function, all: impl Iterator<Item = &'t mut Transfer>) {
     let transfers = all.map(|it| ((it.place, it.position), it)).collect();
     let mut logger = Logger {
         transfers,
