@@ -5,7 +5,7 @@ use std::fmt;
 
 use crate::abi::Role;
 use crate::shape::Shape;
-use crate::walks::{ENTRIES, ENTRY_HEAD, SCORES};
+use crate::walks::{ENTRIES, ENTRY_HEAD, NO_INPUT, SCORES};
 use crate::{Array, Arrays, Error, Kernel, Real};
 
 /// The results of [`Call::best`](crate::Call::best) or [`Call::samples`](crate::Call::samples): K
@@ -30,11 +30,14 @@ impl<T: Real> Derivations<T> {
         kernel: &Kernel<T>,
         mut outputs: Arrays<T>,
         wanted: &[Option<Shape>],
+        are_samples: bool,
     ) -> Result<Derivations<T>, Error> {
         let scores = outputs.take(SCORES)?;
         let (&count, batch) = scores.shape().split_last().expect("scores have an axis");
+        // The value of one of the best may be too large for `T`.
+        let exists = |score: f64| if are_samples { score.is_finite() } else { !score.is_nan() };
         let found = (0..batch.iter().product()).map(|item: usize| {
-            scores[item * count..][..count].iter().filter(|it| it.to_f64().is_finite()).count()
+            scores[item * count..][..count].iter().filter(|it| exists(it.to_f64())).count()
         });
         let mut derivations = Derivations {
             found: found.collect(),
@@ -77,7 +80,7 @@ impl<T: Real> Derivations<T> {
         let &[.., room, width] = self.entries.shape() else { unreachable!("entries have axes") };
         let entries = self.entries[walk * room * width..][..room * width].chunks_exact(width);
         entries
-            .take_while(|entry| entry[1] != T::default())
+            .take_while(|entry| entry[0].to_f64() != NO_INPUT)
             .filter(move |entry| whole(entry[0]) == input)
             .map(|entry| (entry[1], &entry[ENTRY_HEAD..]))
     }

@@ -29,6 +29,8 @@ pub const COUNTS: &str = "counts";
 pub const ENTRIES: &str = "entries";
 /// The numbers before the index in an entry.
 pub const ENTRY_HEAD: usize = 2;
+/// The input of the entries that follow a walk's last. No factor can mark them: one may round to 0.
+pub const NO_INPUT: f64 = -1.0;
 
 /// An `f32` holds every whole number up to this.
 const EXACT_IN_F32: usize = 1 << f32::MANTISSA_DIGITS;
@@ -122,7 +124,7 @@ impl<T: Real> Call<'_, T> {
                         Relaxed,
                     );
                 }
-                return Derivations::new(&self.kernel, outputs, &wanted);
+                return Derivations::new(&self.kernel, outputs, &wanted, seed.is_some());
             }
             // A walk that has run out of steps has not counted all that it needs.
             let growth = if needed[0] > rooms[0] { 2 } else { 1 };

@@ -18,7 +18,7 @@ mod recall;
 mod sample;
 mod step;
 
-use ltlc_runtime::walks::{self, COUNTS, ENTRIES, ENTRY_HEAD, SCORES};
+use ltlc_runtime::walks::{self, COUNTS, ENTRIES, ENTRY_HEAD, NO_INPUT, SCORES};
 use ltlc_runtime::{Axis, Formula, Port, Signature, SizeFormula};
 
 pub use self::best::best;
@@ -220,7 +220,7 @@ impl Walk<'_> {
         }
     }
 
-    /// Writes the outputs. The entries that are left over have a factor of 0.
+    /// Writes the outputs. The entries that are left over name no input.
     fn finish(self, b: &mut Builder, score: Value) {
         b.store(self.all.scores, &[self.number], score);
         let counts = [self.frames, self.entries].map(|var| b.read(var));
@@ -231,6 +231,7 @@ impl Walk<'_> {
         }
         let room = b.size(self.all.room);
         let rest = b.range(counts[1], room);
-        b.for_each(rest, |b, position| self.store_entry(b, position, &[]));
+        let no_input = b.real(NO_INPUT);
+        b.for_each(rest, |b, position| self.store_entry(b, position, &[no_input]));
     }
 }
