@@ -12,7 +12,9 @@ use ltlc_runtime::{Port, Signature};
 
 use super::paths::Paths;
 use super::shadow::{self, Kind, Shadow};
-use super::sweep::{Candidate, Candidates, Scale, define, keep_checks, zero_unless_finite};
+use super::sweep::{
+    Candidate, Candidates, Scale, define, is_finite, keep_checks, zero_unless_finite,
+};
 use super::temperature::parameter;
 use crate::check::dp::write_real;
 use crate::diag::{Diagnostic, code};
@@ -79,8 +81,16 @@ pub fn add(
                 twin.values.insert(reduce.result, result);
             }
         });
-        let mean = shadows[0].of(b, paths.value);
+        let mut mean = shadows[0].of(b, paths.value);
+        let other = shadows.get(1).map(|twin| twin.of(b, paths.value));
+        if let Some(other) = other {
+            // No choice sees an infinity or a NaN that is added after the last of them.
+            let has_path = is_finite(b, other);
+            let infinity = b.real(f64::INFINITY);
+            mean = b.select(has_path, mean, infinity);
+        }
         let mean = defined_by(b, paths.value, mean);
+        let mean = other.map_or(mean, |other| nan_with(b, other, mean));
         write_real(b, signature, name, mean);
     });
     Ok(())
@@ -89,6 +99,11 @@ pub fn add(
 /// `x` where the value is finite, 0 where there is no path, and else NaN.
 pub fn defined_by(b: &mut Builder, value: Value, x: Value) -> Value {
     let x = zero_unless_finite(b, value, x);
+    nan_with(b, value, x)
+}
+
+/// NaN where the value is, and else `x`.
+fn nan_with(b: &mut Builder, value: Value, x: Value) -> Value {
     let is_number = b.compare(Comparison::Eq, value, value);
     let nan = b.real(f64::NAN);
     b.select(is_number, x, nan)
@@ -140,6 +155,18 @@ fn twin_choice(
     (scale, zero_unless_finite(b, log_sum, log_sum))
 }
 
+/// A finite candidate is possible even if its share underflows. So its term is ∞ if the second
+/// distribution rules out it or a derivation below it, and else 0.
+fn term_without_share(b: &mut Builder, shadows: &[Shadow], candidate: Candidate) -> Value {
+    let [zero, infinity] = [0.0, f64::INFINITY].map(|x| b.real(x));
+    let below = shadows[0].beside(candidate).unwrap_or(zero);
+    let [is_possible, is_allowed, is_allowed_below] =
+        [candidate.value(), twin_of(&shadows[1], candidate), below].map(|x| is_finite(b, x));
+    let is_allowed = b.binary(Binary::And, is_allowed, is_allowed_below);
+    let term = b.select(is_allowed, zero, infinity);
+    b.select(is_possible, term, zero)
+}
+
 fn choice(
     b: &mut Builder,
     measure: Measure,
@@ -163,8 +190,9 @@ fn choice(
         let gaps = measure.combine(b, gap, other_gap);
         let cost = b.binary(Binary::Sub, shadows[0].beside(candidate).unwrap_or(zero), gaps);
         let term = b.binary(Binary::Mul, share, cost);
-        let is_possible = b.compare(Comparison::Lt, zero, share);
-        [share, b.select(is_possible, term, zero)]
+        let has_share = b.compare(Comparison::Lt, zero, share);
+        let otherwise = other.map_or(zero, |_| term_without_share(b, shadows, candidate));
+        [share, b.select(has_share, term, otherwise)]
     });
     let log_sum = b.unary(Unary::Log, sum);
     let result = scale.restore(b, log_sum);

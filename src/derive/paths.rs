@@ -81,11 +81,8 @@ struct Edge {
 impl<'a> Paths<'a> {
     pub fn of(function: &Function, origins: &'a Origins) -> Result<Paths<'a>, Diagnostic> {
         let (function, value) = value_alone(function);
-        let mut graph = Graph { function: &function, origins, parts: Parts::default() };
-        graph.block(&function.stages[0], None);
-        let Parts { edges, choices, zeros, fills } = graph.parts;
-        let mut uses = FxHashMap::<Node, Vec<Edge>>::default();
-        edges.iter().for_each(|&edge| uses.entry(edge.from).or_default().push(edge));
+        let Parts { edges, choices, zeros, fills } = Parts::of(&function, origins);
+        let uses = uses(&edges);
 
         let results = Vec::from_iter(choices.iter().map(|&(result, _)| Node::Value(result)));
         // Signs that agree with minima as maxima need not agree as they are written: `max − min`.
@@ -121,8 +118,7 @@ impl<'a> Paths<'a> {
         let is_linear = is_active(value)
             && edges.iter().all(keeps_linear)
             && !fills.iter().any(|fill| active.contains(fill));
-        let compares = |edge: &&Edge| edge.link == Link::Compared && active.contains(&edge.from);
-        let comparison = edges.iter().find(compares).map(|edge| edge.at);
+        let comparison = first_comparison(&edges, &active);
         let choices = choices.into_iter().collect();
         Ok(Paths { origins, value, choices, chosen, active, gibbs, is_linear, comparison })
     }
@@ -142,6 +138,27 @@ impl<'a> Paths<'a> {
         let message = "this comparison of reals could give two distributions different derivations";
         Err(error_at(self.origins, comparison, message)
             .hint("compare `int` inputs, or mask a candidate with an input of `-inf`"))
+    }
+
+    /// Whether every choice can be run as `replace` has it, in a stage that has no outputs. A check
+    /// that compares what follows from a choice must see the program's own values.
+    pub fn require_same_checks(
+        &self,
+        function: &Function,
+        stage: &[Stmt],
+        replace: impl Fn(Max) -> Max,
+    ) -> Result<(), Diagnostic> {
+        let mut checks = Function { stages: vec![stage.to_vec()], ..function.clone() };
+        DCE.apply(&mut checks);
+        let edges = Parts::of(&checks, self.origins).edges;
+        let changed = self.choices.iter().filter(|&(_, &max)| replace(max) != max);
+        let changed = downstream(&uses(&edges), changed.map(|(&result, _)| Node::Value(result)));
+        let Some(comparison) = first_comparison(&edges, &changed) else { return Ok(()) };
+        let message = "the best derivations need the smoothing `soft` where a check compares \
+                       the result of a maximum or minimum";
+        Err(error_at(self.origins, comparison, message).hint(
+            "a `require` or an index depends on this, and would see another smoothing's value",
+        ))
     }
 }
 
@@ -171,6 +188,17 @@ fn value_alone(function: &Function) -> (Function, Value) {
     let mut function = Function { stages: vec![stage], ..function.clone() };
     DCE.apply(&mut function);
     (function, value.expect("a `dp` returns a real"))
+}
+
+fn uses(edges: &[Edge]) -> FxHashMap<Node, Vec<Edge>> {
+    let mut uses = FxHashMap::<Node, Vec<Edge>>::default();
+    edges.iter().for_each(|&edge| uses.entry(edge.from).or_default().push(edge));
+    uses
+}
+
+fn first_comparison(edges: &[Edge], of: &Nodes) -> Option<Value> {
+    let compares = |edge: &&Edge| edge.link == Link::Compared && of.contains(&edge.from);
+    edges.iter().find(compares).map(|edge| edge.at)
 }
 
 /// Whether each node that the choices reach has them negated, or the first link that is wrong.
@@ -241,6 +269,14 @@ struct Parts {
     zeros: Nodes,
     /// The tables whose fill is none of those.
     fills: Vec<Node>,
+}
+
+impl Parts {
+    fn of(function: &Function, origins: &Origins) -> Parts {
+        let mut graph = Graph { function, origins, parts: Parts::default() };
+        graph.block(&function.stages[0], None);
+        graph.parts
+    }
 }
 
 struct Graph<'f> {

@@ -2,7 +2,8 @@
 //!
 //! Each candidate has a *key*, by which the best derivation through it compares with the others'. If
 //! probabilities follow from values alone, the program runs with hard maxima and a candidate is its
-//! own key. If not, it runs with soft ones and carries the best log probability beside each real.
+//! own key. If not, or if a check would see the change, it runs with soft ones and carries the best log
+//! probability beside each real.
 //!
 //! The first walk takes the largest key at every step. Every other one is the *child* of an earlier
 //! walk: it repeats its parent up to some step, the *fork*, takes the next candidate in order there,
@@ -32,7 +33,7 @@ pub fn best(
     function: &mut Function,
 ) -> Result<(), Diagnostic> {
     let stage = take_stage(signature, function);
-    let (stage, keys) = with_keys(function, paths, stage);
+    let (stage, keys) = with_keys(function, paths, stage)?;
     let outline = Outline::of(function, &stage, &paths.active);
     let walks = Walks::new(signature, function, &outline);
     let tables = Tables::new(function, &walks);
@@ -85,15 +86,24 @@ fn soft_key(b: &mut Builder, max: Max, x: Value, below: Option<Value>) -> Value 
     below.map_or(key, |below| b.binary(Binary::Add, key, below))
 }
 
-fn with_keys(function: &mut Function, paths: &Paths, mut stage: Block) -> (Block, Keys) {
+fn with_keys(
+    function: &mut Function,
+    paths: &Paths,
+    mut stage: Block,
+) -> Result<(Block, Keys), Diagnostic> {
+    let is_hard =
+        paths.gibbs.is_some() && paths.require_same_checks(function, &stage, |_| Max::HARD).is_ok();
+    if !is_hard {
+        paths.require_same_checks(function, &stage, soft)?;
+    }
     walk_mut(&mut stage, &mut |stmt| match stmt {
         Stmt::Reduce(reduce) if paths.choices.contains_key(&reduce.result) => {
-            reduce.max = if paths.gibbs.is_some() { Max::HARD } else { soft(reduce.max) };
+            reduce.max = if is_hard { Max::HARD } else { soft(reduce.max) };
         }
         _ => {}
     });
-    if paths.gibbs.is_some() {
-        return (stage, Keys(None));
+    if is_hard {
+        return Ok((stage, Keys(None)));
     }
     let mut shadows = [Shadow::new(Kind::Additive, "likeliest", &paths.chosen)];
     let mut b = Builder::new(function);
@@ -110,7 +120,7 @@ fn with_keys(function: &mut Function, paths: &Paths, mut stage: Block) -> (Block
         }
     });
     let [shadow] = shadows;
-    (b.finish(), Keys(Some(shadow.values)))
+    Ok((b.finish(), Keys(Some(shadow.values))))
 }
 
 /// A walk that may yet be made.

@@ -68,6 +68,62 @@ fn infinities_and_nan_are_kept_apart() {
 }
 
 #[test]
+fn what_f32_cannot_hold_takes_nothing_else_away() {
+    let best = |value: &str, x: &[f32; 3]| {
+        let program = Program::from_source(&format!("dp f(x: [3]) {{ return {value} }}")).unwrap();
+        let kernel = program.derive("f", Derived::Best).unwrap().jit::<f32>("f").unwrap();
+        kernel.call().input("x", x).best(3).unwrap()
+    };
+    let tiny = best("exp(x[0]) + max(x[1], x[2])", &[-120.0, 2.0, 3.0]);
+    assert_eq!(tiny.indicators.get("x").unwrap()[..6], [0.0, 0.0, 1.0, 0.0, 1.0, 0.0]);
+    assert_eq!(best("max(x[0] + x[0], x[1], x[2])", &[3e38, 2.0, 3.0]).found, [3]);
+}
+
+#[test]
+fn a_divergence_sees_all_that_the_other_rules_out() {
+    const INF: f64 = f64::INFINITY;
+    let source = "dp f(x: [4]) { return max(x[0], max(x[1], x[2])) + x[3] }";
+    let own = [0.0, -800.0, -800.0, 0.0];
+    for (measure, name) in [(Derived::Kl, "kl"), (Derived::CrossEntropy, "cross_entropy")] {
+        let kernel = derived(source, measure);
+        for (x, other, expected) in [
+            (own, own, 0.0),
+            (own, [0.0, 0.0, 0.0, -INF], INF),
+            (own, [0.0, 0.0, 0.0, f64::NAN], f64::NAN),
+            (own, [0.0, -INF, -INF, 0.0], INF),
+            (own, [0.0, 0.0, -INF, 0.0], INF),
+            ([0.0, -INF, -INF, 0.0], [0.0, -INF, -INF, 0.0], 0.0),
+            ([-INF; 4], [-INF; 4], 0.0),
+        ] {
+            let call = kernel.call().input("x", &x).input("x'", &other);
+            let outputs = call.input("temperature'", View::scalar(&1.0)).value().unwrap();
+            let got = outputs.get(name).unwrap();
+            assert!(error_of(got, &[expected], 1.0) < 1e-12, "{name} to {other:?}: {got:?}");
+        }
+    }
+}
+
+#[test]
+fn the_best_check_the_programs_own_values() {
+    for check in ["require m > 1, \"too low\"", "output o = x[if m > 1 then 0 else 5]"] {
+        let source =
+            format!("dp f(x: [N]) {{ let m = max(x[i] for i in 0..N); {check}; return m }}");
+        let ranker = |smoothing| {
+            let program = Options::default().smoothing(smoothing).parse(&source).unwrap();
+            program.derive("f", Derived::Best).and_then(|it| it.jit::<f64>("f"))
+        };
+        let [soft, hard] = [Smoothing::Soft, Smoothing::Hard].map(|it| ranker(it).unwrap());
+        let best = soft.call().input("x", &[0.5, 0.75]).best(2).unwrap();
+        assert!(error_of(&best.scores, &[0.75, 0.5], 1.0) < 1e-12, "{best:?}");
+        for (kernel, x) in [(soft, [0.0; 2]), (hard, [0.5, 0.75])] {
+            assert_eq!(kernel.call().input("x", &x).best(1).unwrap_err().kind(), ErrorKind::Check);
+        }
+        let error = ranker(Smoothing::Sparse).unwrap_err().to_string();
+        assert!(error.contains("a check compares") && error.contains("<source>:1:"), "{error}");
+    }
+}
+
+#[test]
 fn a_walk_gets_the_room_that_it_needs_up_to_the_limit() {
     // Its derivations double in size with each cell.
     let source = "dp f(x: [2], n: int) {
