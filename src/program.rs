@@ -160,7 +160,11 @@ impl Program {
         let (signature, function) = self.lower(kernel)?;
         let origins = self.origins(kernel)?;
         let paths = with_deep_stack(|| derive::paths(&signature, &function, origins));
-        Ok(paths.map_err(|error| error.in_file(&self.0.source))?)
+        paths.map_err(|diagnostic| self.error(diagnostic))
+    }
+
+    pub(crate) fn error(&self, diagnostic: Diagnostic) -> Error {
+        diagnostic.in_file(&self.0.source).into()
     }
 
     /// This program, or the one that it is derived from.

@@ -45,6 +45,8 @@ class Density:
     """If not, τ is 1."""
     is_linear: bool
     """Whether a derivation's value is the product of the inputs with its indicator."""
+    refusal: str | None
+    """Why derivations have no probabilities under the kernel's smoothing, if they have none."""
 
 
 class Kernel:

@@ -7,6 +7,7 @@ from functools import cache, wraps
 from types import SimpleNamespace
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from ._errors import CompileError
 from ._values import Array
 
 ArrayT = TypeVar("ArrayT")
@@ -61,8 +62,15 @@ def layer_outputs(names: tuple[str, ...]) -> Callable[..., LayerOutputs[Any]]:
     make: Callable[..., Any] = namedtuple
     kind = make("LayerOutputs", names, rename=True, module="ltlc")
     for name, field in zip(names, kind._fields, strict=True):
-        if not hasattr(kind, name):
-            setattr(kind, name, getattr(kind, field))
+        if name == field:
+            continue
+        if hasattr(kind, name) or name.startswith("__"):
+            raise CompileError(f"Python's tuples need the name `{name}`: give the output another")
+        setattr(kind, name, getattr(kind, field))
+    if names != kind._fields:
+        kind._asdict = lambda outputs: dict(zip(names, outputs, strict=True))
+        fields = ", ".join(f"{name}={{!r}}" for name in names)
+        kind.__repr__ = lambda outputs: f"LayerOutputs({fields})".format(*outputs)
     kind.__reduce__ = lambda outputs: (restore_outputs, (names, tuple(outputs)))
     return kind  # type: ignore[no-any-return]
 

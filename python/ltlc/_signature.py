@@ -116,14 +116,19 @@ class Signature:
                 return (shape[0],)
         return ()
 
-    def output_shape(
-        self, name: str, shapes: Sequence[Shape], scalars: Sequence[Mapping[str, int]] = ({},)
-    ) -> Shape:
-        """`scalars` has the `int` scalars of each item, where their values are known."""
+    def padded_sizes(self, shapes: Sequence[Shape]) -> dict[str | None, Any]:
+        """The sizes that inputs of these shapes have without lengths, and 0 for no size."""
         sizes: dict[str | None, Any] = {None: 0}
         for port, shape in zip(self.inputs.values(), shapes, strict=True):
             for (size, offset), extent in zip(port.axes[::-1], shape[::-1], strict=False):
                 sizes.setdefault(size, extent - offset)
+        return sizes
+
+    def output_shape(
+        self, name: str, shapes: Sequence[Shape], scalars: Sequence[Mapping[str, int]] = ({},)
+    ) -> Shape:
+        """`scalars` has the `int` scalars of each item, where their values are known."""
+        sizes = self.padded_sizes(shapes)
 
         def evaluate(formula: dict[str, Any], item: Mapping[str, int]) -> Any:  # noqa: ANN401
             ((kind, operand),) = formula.items()

@@ -66,9 +66,14 @@ impl Program {
     }
 
     /// The fields of a `Density`, in order.
-    fn density(&self, py: Python, kernel: &str) -> PyResult<(Option<f64>, bool, bool)> {
+    fn density(
+        &self,
+        py: Python,
+        kernel: &str,
+    ) -> PyResult<(Option<f64>, bool, bool, Option<String>)> {
         let density = detached(py, || self.0.density(kernel))?;
-        Ok((density.sign, density.has_temperature, density.is_linear))
+        let refusal = density.refusal.map(|error| error.message().trim_end().to_owned());
+        Ok((density.sign, density.has_temperature, density.is_linear, refusal))
     }
 
     fn warnings(&self) -> &[String] {

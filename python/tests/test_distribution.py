@@ -87,6 +87,24 @@ def test_log_prob_where_the_program_is_not_linear():
         paths.log_prob({name: x.clone() for name, x in paths.sample().items()})
 
 
+@pytest.mark.parametrize("term", ["x[i]", "x[i] + 1"])
+def test_log_prob_is_minus_infinity_past_found(term):
+    layer = Layer.from_source(f"dp f(x: [N]) {{ return max({term} for i in 0..N) }}")
+    x = leaf(3)
+    tau = torch.tensor(0.7, dtype=torch.float64, requires_grad=True)
+    choices = layer.distribution(x, temperature=tau)
+    log_prob = choices.log_prob(choices.topk(5).indicators)
+    assert log_prob[3:].tolist() == [-torch.inf] * 2
+    assert_same(log_prob[:3], (x / tau).log_softmax(0).sort(descending=True).values, x, tau)
+
+
+def test_full_lengths_are_no_lengths():
+    spans = leaf(2, 3, 3, 2)
+    full = CKY.distribution(spans, lengths={"N": [3, 3]})
+    plain = CKY.distribution(spans)
+    assert_close(torch.cat([full.kl(plain), plain.kl(full)]), spans.new_zeros(4))
+
+
 def test_entropy_and_kl_compile_and_differentiate_temperatures():
     dtw = Layer.example("dtw")
 
@@ -110,6 +128,9 @@ def test_what_cannot_work_raises():
         Layer.from_source("dp f(x: [N]) { return 1+2*max(x[0], 0) }").distribution([1.0])
     with pytest.raises(CompileError, match="needs the smoothing `soft`"):
         Layer.example("cky", smoothing="sparse").distribution(spans).entropy()
+    for smoothing in "hard", "sparse":
+        with pytest.raises(CompileError, match="`log_prob` needs the smoothing `soft`"):
+            Layer.example("cky", smoothing=smoothing).distribution(spans).log_prob(spans)
     with pytest.raises(MemoryError, match="ask for fewer"):
         trees.topk(10**9)
     with pytest.raises(ArgumentError, match="same program, `int` inputs and lengths"):

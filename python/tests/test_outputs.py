@@ -70,6 +70,17 @@ def test_outputs_are_a_named_tuple_that_transforms_and_pickles_keep():
     assert_close(*[torch.autograd.grad(each(x, tau), (x, tau)) for each in (compiled, loss)])
 
 
+def test_an_output_keeps_its_name_or_is_refused():
+    source = "dp f(x: real) { output lambda = 2 * x; output %s = 3 * x; return x }"
+    outputs = Layer.from_source(source % "_a")(torch.tensor(1.0))
+    assert outputs._a == 3
+    assert outputs._asdict() == {"value": 1, "lambda": 2, "_a": 3}
+    assert "lambda=tensor(2.), _a=tensor(3.)" in repr(outputs)
+    for name in "_1", "_fields":
+        with pytest.raises(ltlc.CompileError, match=f"need the name `{name}`"):
+            Layer.from_source(source % name)
+
+
 def test_numpy_and_jax_agree_with_pytorch():
     x = leaf(2, 3)
     weights = torch.rand(2, 7, dtype=torch.float64)

@@ -15,6 +15,8 @@ pub struct Density {
     pub has_temperature: bool,
     /// Whether a derivation's value is the product of the inputs with its indicator.
     pub is_linear: bool,
+    /// Why derivations have no probabilities under the kernel's smoothing, if they have none.
+    pub refusal: Option<Error>,
 }
 
 impl Program {
@@ -46,6 +48,7 @@ impl Program {
             sign: paths.gibbs.map(sign),
             has_temperature: paths.gibbs.is_some_and(|it| it.temperature == Temperature::Call),
             is_linear: paths.is_linear,
+            refusal: paths.require_soft("`log_prob`").err().map(|it| self.error(it)),
         })
     }
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
-from .._errors import ArgumentError
+from .._errors import ArgumentError, CompileError
 from .._kernel import Derived, Kernel
 from .._operator.slots import (
     COTANGENT,
@@ -147,6 +147,8 @@ class Distribution:
         """
         indicators = self._indicators(value)
         density = self._kernel.density
+        if density.refusal is not None:
+            raise CompileError(density.refusal)
         if density.sign is None:
             return self._plain_log_prob(indicators)
         whole = self.value
@@ -160,6 +162,9 @@ class Distribution:
                 own = whole.detach() + density.sign * tau.detach() * own.double()
             moves = [FirstOrderMove.apply(x) for x in inputs]
             own = own + self._products(indicators, moves)
+        if (remembered := self._lookup(indicators)) is not None:
+            # Rows past `found` are zeros, as is the indicator of a derivation that uses no cell.
+            own = own.where(~remembered[0].isnan(), -torch.inf)
         # An infinite value would make NaN of the temperature's gradient.
         is_possible = whole.isfinite() & ~own.isinf()
         log_prob = density.sign * (own - whole).where(is_possible, 0) / tau
@@ -182,14 +187,17 @@ class Distribution:
             self._scores[first] = scores, are_samples
         return one_or_all(indicators)
 
-    def _recalled(self, indicators: dict[str, Tensor]) -> tuple[Tensor, bool]:
+    def _lookup(self, indicators: dict[str, Tensor]) -> tuple[Tensor, bool] | None:
         first = next(iter(indicators.values()))
-        if self._scores is None or first not in self._scores:
+        return None if self._scores is None else self._scores.get(first)
+
+    def _recalled(self, indicators: dict[str, Tensor]) -> tuple[Tensor, bool]:
+        if (remembered := self._lookup(indicators)) is None:
             raise ArgumentError(
                 f"an indicator does not tell the probability of a derivation of `{self._kernel}`, "
                 "so `log_prob` takes only what this distribution's `sample` or `topk` returned"
             )
-        return self._scores[first]  # type: ignore[no-any-return]
+        return remembered
 
     def _plain_log_prob(self, indicators: dict[str, Tensor]) -> Tensor:
         scores, are_samples = self._recalled(indicators)
@@ -249,7 +257,13 @@ class Distribution:
         def steering(of: Distribution) -> Values:
             reals = [(INPUT, name) for name in of._kernel.signature.reals]
             given = select(of._operands, INPUT) | select(of._operands, LENGTHS)
-            return {slot: x for slot, x in given.items() if slot not in reals}
+            sizes = of._kernel.signature.padded_sizes(input_shapes(of._operands))
+            full = [
+                slot
+                for slot, x in given.items()
+                if slot[0] == LENGTHS and (x == sizes[slot[1]]).all()
+            ]
+            return {slot: x for slot, x in given.items() if slot not in reals + full}
 
         ours = steering(self)
         theirs = steering(other)
