@@ -176,7 +176,9 @@ fn status(program: &Program, name: &str, item: &Decoded) -> String {
             format!(", total {total}; the search ended early, and the best is at most {bound}")
         }
         Status::Impossible if item.conflict.is_empty() => {
-            ": every labelling has a total of -inf".to_owned()
+            ": every labelling that obeys the rules has a total of -inf\n  = hint: a logit or a \
+             transition is -inf, or so low that the sum overflows"
+                .to_owned()
         }
         Status::Impossible => {
             let rules = item.conflict.iter().map(|&rule| format!("\n  {}", names[rule]));

@@ -53,7 +53,7 @@ def test_with_a_crfs_transitions_and_no_rule_it_is_the_crfs_own_path() -> None:
     ("options", "message"),
     [
         ({"switch_penalty": -1}, "must be finite and not negative"),
-        ({"rule_cost": math.nan}, "must not be negative"),
+        ({"rule_cost": math.nan}, "must be a number"),
         ({"time_limit": 0}, "must be above 0"),
         ({"transitions": [0, 0, 0, 0]}, r"has shape \[4\], not \[2, 2\]"),
         ({"lengths": 4}, "not from 1 to 3"),

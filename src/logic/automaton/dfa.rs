@@ -41,6 +41,10 @@ impl Automaton {
         self.faults[state as usize] == 0
     }
 
+    pub fn accepts_no_trace(&self) -> bool {
+        self.next.iter().all(|&state| !self.accepts(state))
+    }
+
     /// The state that rejects whatever follows. A minimal automaton of one rule has at most one.
     pub fn dead(&self) -> Option<u32> {
         let is_sink = |state: u32| self.row(state).iter().all(|&next| next == state);

@@ -50,6 +50,12 @@ impl RuleSet {
         left.is_disjoint(&right)
     }
 
+    /// The atoms, rising, of a rule with no comparison.
+    pub fn atoms_of(&self, rule: usize) -> Vec<u32> {
+        let (shape, atoms) = Shape::of(self, self.rules[rule].formula);
+        shape.with_rising(atoms).1
+    }
+
     /// The error for an automaton that is over the limits of the language.
     pub fn too_large(&self, Failure { rule, is_alone, .. }: Failure) -> Diagnostic {
         limits::too_many_states(&self.rules[rule].name, is_alone)

@@ -1,13 +1,46 @@
 //! Rules that cannot all hold, cut down to a set from which none can be left out.
 
+use std::cmp::Reverse;
 use std::time::{Duration, Instant};
 
+use crate::logic::RuleSet;
 use crate::logic::automaton::{Automata, Budget, Faults};
 use crate::program::Program;
 use crate::tools::{Labels, comparisons};
 
 /// A search for a conflict gives up on an automaton with more states.
 const MAX_STATES: usize = 10_000;
+
+/// Which broken rule to take in first. Rules that conflict mostly name the same atoms, while each
+/// unrelated rule multiplies the product.
+pub struct Suspicion {
+    /// Those of each rule.
+    atoms: Vec<Vec<u32>>,
+    /// For each atom, how many rules name it.
+    uses: Vec<usize>,
+}
+
+impl Suspicion {
+    /// Among `rules`, which have no comparison.
+    pub fn new(set: &RuleSet, rules: &[usize]) -> Suspicion {
+        let mut atoms = vec![Vec::new(); set.rules.len()];
+        rules.iter().for_each(|&rule| atoms[rule] = set.atoms_of(rule));
+        let mut uses = vec![0; set.atoms.len()];
+        atoms.iter().flatten().for_each(|&atom| uses[atom as usize] += 1);
+        Suspicion { atoms, uses }
+    }
+
+    /// First come the rules that share an atom with the last that was `met`, and then those with an
+    /// atom that many name.
+    pub fn sort(&self, broken: &mut [usize], met: &[usize]) {
+        let last = met.last().map_or(&[][..], |&rule| &self.atoms[rule]);
+        broken.sort_by_cached_key(|&rule| {
+            let atoms = &self.atoms[rule];
+            let shares = atoms.iter().any(|atom| last.binary_search(atom).is_ok());
+            Reverse((shares, atoms.iter().map(|&atom| self.uses[atom as usize]).max()))
+        });
+    }
+}
 
 /// Leaves out each of the conflicting `rules` that the others conflict without. `refute` gives a
 /// conflicting part of some rules, which rise, if it can show that there is one.
@@ -41,6 +74,9 @@ impl Program {
         let start = Instant::now();
         let set = self.rule_set().ok()?;
         let budget = Budget { states: MAX_STATES, goes_on: &|| start.elapsed() < time_limit };
+        let compares = comparisons::in_each_rule(set);
+        let rules = Vec::from_iter((0..set.rules.len()).filter(|&rule| !compares[rule]));
+        let suspicion = Suspicion::new(set, &rules);
         // As in decoding, only the rules that a shortest trace breaks are taken in.
         let refute = |rules: &[usize]| {
             let mut automata = Automata::new(set);
@@ -53,16 +89,16 @@ impl Program {
                 });
                 let labels = Labels::from_segments(atoms.chain([(0, frames..frames)]));
                 let broken = self.violations(&labels).ok()?.into_iter().map(|it| it.rule);
-                let mut broken = broken.filter(|rule| rules.binary_search(rule).is_ok());
-                let (rule, own) =
-                    broken.find_map(|rule| Some((rule, automata.placed(rule, budget).ok()?)))?;
+                let mut broken =
+                    Vec::from_iter(broken.filter(|it| rules.binary_search(it).is_ok()));
+                suspicion.sort(&mut broken, &met);
+                let placed = |rule| Some((rule, automata.placed(rule, budget).ok()?));
+                let (rule, own) = broken.into_iter().find_map(placed)?;
                 product = product.times(&own, Faults::Fatal, budget).ok()?;
                 met.push(rule);
             }
             Some(met)
         };
-        let compares = comparisons::in_each_rule(set);
-        let rules = Vec::from_iter((0..set.rules.len()).filter(|&rule| !compares[rule]));
         let conflict = minimal(refute(&rules)?, refute);
         budget.check_time().ok().map(|()| conflict)
     }

@@ -5,6 +5,7 @@
 //! is known for one by its minimal automaton, however it is spelt.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use super::problem::Problem;
 use crate::logic::automaton::{Alphabet, Automaton};
@@ -90,6 +91,7 @@ impl Duration {
 pub struct Spans {
     /// Over the frames before each.
     sums: Vec<Sums>,
+    masks: SumTree,
     /// What each frame but the first adds for staying in the class.
     stay: f64,
 }
@@ -97,33 +99,58 @@ pub struct Spans {
 #[derive(Clone, Copy, Default)]
 struct Sums {
     plain: f64,
-    masks: f64,
     masked: u32,
     forbidden: u32,
-    /// The score of the last finite mask.
-    last_mask: f64,
+}
+
+/// Sums of ranges with no subtraction, by which a huge term outside one would swallow those in it.
+/// The terms are the second half, and entry i of the first is the sum of entries 2i and 2i + 1.
+struct SumTree(Vec<f64>);
+
+impl SumTree {
+    fn new(terms: &[f64]) -> SumTree {
+        let mut tree = terms.repeat(2);
+        for node in (1..terms.len()).rev() {
+            tree[node] = tree[2 * node] + tree[2 * node + 1];
+        }
+        SumTree(tree)
+    }
+
+    fn sum(&self, range: Range<u32>) -> f64 {
+        let mut start = self.0.len() / 2 + range.start as usize;
+        let mut end = self.0.len() / 2 + range.end as usize;
+        let mut sum = 0.0;
+        while start < end {
+            if start % 2 == 1 {
+                sum += self.0[start];
+            }
+            if end % 2 == 1 {
+                sum += self.0[end - 1];
+            }
+            start = start.div_ceil(2);
+            end /= 2;
+        }
+        sum
+    }
 }
 
 impl Spans {
     pub fn new(problem: &Problem, class: u32) -> Spans {
         let mut sums = vec![Sums::default()];
+        let mut masks = Vec::new();
         for frame in 0..problem.frames {
             let mut sum = sums[frame];
             match problem.frame(frame)[class as usize] {
                 f64::NEG_INFINITY => sum.forbidden += 1,
                 score @ ..MASK => {
-                    sum = Sums {
-                        masks: sum.masks + score,
-                        masked: sum.masked + 1,
-                        last_mask: score,
-                        ..sum
-                    };
+                    sum.masked += 1;
+                    masks.push(score);
                 }
                 score => sum.plain += score,
             }
             sums.push(sum);
         }
-        Spans { sums, stay: problem.transition(class, class) }
+        Spans { sums, masks: SumTree::new(&masks), stay: problem.transition(class, class) }
     }
 
     /// The segment from `first` to `last`, both included.
@@ -136,7 +163,7 @@ impl Spans {
         if after.forbidden != before.forbidden {
             f64::NEG_INFINITY
         } else if after.masked != before.masked {
-            plain + (after.masks - before.masks).min(after.last_mask)
+            plain + self.masks.sum(before.masked..after.masked)
         } else {
             plain
         }

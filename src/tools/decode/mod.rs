@@ -17,15 +17,17 @@ mod sets;
 mod settings;
 mod trellis;
 
+use std::cell::Cell;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Instant;
 
 use ltlc_runtime::{Error, Real, Scores, View};
 
+use self::conflict::Suspicion;
 use self::problem::Problem;
 use self::relaxation::Relaxation;
-use self::search::Search;
+use self::search::{RELAXED_NODES, Search, Verdict};
 pub use self::settings::{Decoded, Decoding, Progress, Status};
 use super::{comparisons, misuse};
 use crate::logic::RuleSet;
@@ -35,6 +37,8 @@ use crate::program::Program;
 
 /// The most states on the way to the automaton of all the rules. Past it they are added as needed.
 const WHOLE_STATES: usize = 10_000;
+/// The share of the time limit after which a search with no answer gives way to one for any answer.
+const SEARCH_SHARE: f64 = 0.8;
 
 /// Finds the best labelling that obeys a program's rules. It keeps their automaton between calls,
 /// and clones share it.
@@ -73,7 +77,8 @@ impl Program {
 impl Decoder {
     /// The labelling of greatest total for one item's `[N, L]` logits.
     pub fn decode<T: Real>(&self, logits: View<'_, T>, how: &Decoding) -> Result<Decoded, Error> {
-        self.decode_item(logits, how, &|_| true)
+        problem::check(how, self.program.rule_set()?)?;
+        self.decode_item(logits, how, &Cell::new(false), &|_| true)
     }
 
     /// The same for each item of `[B, N, L]` logits. `lengths` has the frames of each.
@@ -96,7 +101,9 @@ impl Decoder {
         how: &Decoding,
         goes_on: &dyn Fn(Progress) -> bool,
     ) -> Result<Vec<Decoded>, Error> {
-        let atoms = self.program.rule_set()?.atoms.len();
+        let set = self.program.rule_set()?;
+        problem::check(how, set)?;
+        let atoms = set.atoms.len();
         let (items, padded) = match *logits.shape() {
             [rows, padded] if rows == atoms => (1, padded),
             [items, rows, padded] if rows == atoms => (items, padded),
@@ -120,8 +127,10 @@ impl Decoder {
             })
         };
         let views = (0..items).map(view).collect::<Result<Vec<_>, _>>()?;
-        let decode =
-            |(item, view)| self.decode_item(view, how, &|at| goes_on(Progress { item, ..at }));
+        let gave_up = &Cell::new(false);
+        let decode = |(item, view)| {
+            self.decode_item(view, how, gave_up, &|at| goes_on(Progress { item, ..at }))
+        };
         views.into_iter().enumerate().map(decode).collect()
     }
 
@@ -149,10 +158,12 @@ impl Decoder {
         (shape, entries)
     }
 
+    /// `gave_up` is whether an earlier item had no time to make the automaton of all the rules.
     fn decode_item<T: Real>(
         &self,
         logits: View<'_, T>,
         how: &Decoding,
+        gave_up: &Cell<bool>,
         goes_on: &dyn Fn(Progress) -> bool,
     ) -> Result<Decoded, Error> {
         let start = Instant::now();
@@ -160,50 +171,61 @@ impl Decoder {
         let Some(problem) = Problem::new(&self.program, &logits, how)? else {
             return Ok(Decoded::none(Status::Unknown, f64::NAN));
         };
-        let within = |share: f64| {
-            move |progress| {
-                start.elapsed().as_secs_f64() < share * how.time_limit && goes_on(progress)
-            }
+        let within = |share: f64, progress| {
+            start.elapsed().as_secs_f64() < share * how.time_limit && goes_on(progress)
         };
-        let in_time = within(1.0);
+        let in_time = |at| within(1.0, at);
+        let in_share = |at: Progress| within(at.gap.map_or(SEARCH_SHARE, |_| 1.0), at);
         let rules = Vec::from_iter(0..set.rules.len());
 
-        // The easy problem of any labelling at all finds conflicts, and is an answer to fall back on.
-        let plain = problem.flattened();
-        let any_labelling = || Search::new(&self.program, &plain, &rules, &in_time).run(None);
-        let is_hurried = how.time_limit.is_finite() && problem.rule_cost.is_none();
-        let early = is_hurried.then(any_labelling).transpose()?;
-
-        let whole = self.whole(set, &|| within(0.5)(Progress::default()));
-        let mut search = Search::new(&self.program, &problem, &rules, &in_time);
-        let mut found = match &early {
-            Some(early) if early.status == Status::Impossible => early.clone(),
-            _ => search.run(whole)?,
-        };
-        if found.labels.is_none() {
-            let any = early.map_or_else(any_labelling, Ok)?;
-            if any.status == Status::Impossible || found.status == Status::Impossible {
-                let suspects =
-                    if any.status == Status::Impossible { any.conflict } else { rules.clone() };
-                let conflict = conflict::minimal(suspects, |rules| {
-                    let without = Search::new(&self.program, &plain, rules, &in_time).run(None);
-                    without.ok().filter(|it| it.status == Status::Impossible).map(|it| it.conflict)
-                });
-                return Ok(Decoded {
-                    conflict,
-                    ..Decoded::none(Status::Impossible, f64::NEG_INFINITY)
-                });
-            }
-            if let Some(labels) = any.labels {
-                search.offer(labels)?;
-                found = search.result();
-            }
+        let whole = self.whole(set, gave_up, &|| within(0.5, Progress::default()));
+        let mut search = Search::new(&self.program, &problem, &rules, &in_share);
+        let mut found = search.run(whole)?;
+        if found.labels.is_some() {
+            return Ok(found);
         }
-        Ok(found)
+
+        // The easier problem of any labelling at all finds conflicts, and answers to fall back on.
+        let plain = problem.flattened();
+        let suspicion = Suspicion::new(set, &rules);
+        let any = |problem: &Problem, rules: &[usize]| {
+            Search::new(&self.program, problem, rules, &in_time).any(&suspicion)
+        };
+        let refute = |rules: &[usize]| match any(&plain, rules) {
+            Verdict::Conflict(rules) => Some(rules),
+            _ => None,
+        };
+        let suspects = if found.status == Status::Impossible {
+            found.conflict.sort_unstable();
+            if problem.may_overflow() {
+                // The rules are to blame only if they conflict whatever the scores.
+                refute(&found.conflict).unwrap_or_default()
+            } else if found.conflict == rules {
+                refute(&rules).unwrap_or(found.conflict)
+            } else {
+                found.conflict
+            }
+        } else {
+            // In a hurry, a beam finds some labelling long before a large trellis is made.
+            let room = if how.time_limit.is_finite() { RELAXED_NODES } else { usize::MAX };
+            let max_cells = plain.max_cells.min(room.saturating_mul(plain.frames));
+            match any(&Problem { max_cells, ..plain.clone() }, &rules) {
+                Verdict::Obeyed(labels) => return search.offer(labels).map(|_| search.result()),
+                Verdict::Conflict(rules) => rules,
+                Verdict::Unknown => return Ok(found),
+            }
+        };
+        let conflict = conflict::minimal(suspects, refute);
+        Ok(Decoded { conflict, ..Decoded::none(Status::Impossible, f64::NEG_INFINITY) })
     }
 
-    fn whole(&self, set: &RuleSet, goes_on: &dyn Fn() -> bool) -> Option<&Relaxation> {
-        if set.scores != Scores::Softmax {
+    fn whole(
+        &self,
+        set: &RuleSet,
+        gave_up: &Cell<bool>,
+        goes_on: &dyn Fn() -> bool,
+    ) -> Option<&Relaxation> {
+        if set.scores != Scores::Softmax || gave_up.get() {
             return None;
         }
         let budget = Budget { states: WHOLE_STATES, goes_on };
@@ -212,7 +234,7 @@ impl Decoder {
             Err(Stop::TooLarge) => Ok(None),
             Err(Stop::Cancelled) => Err(()),
         };
-        self.whole.get_or_try_init(build).ok()?.as_ref()
+        self.whole.get_or_try_init(build).inspect_err(|()| gave_up.set(true)).ok()?.as_ref()
     }
 }
 

@@ -3,7 +3,7 @@
 use ltlc_runtime::{Error, Real, Scores, View};
 
 use super::settings::Decoding;
-use crate::logic::{refuse_distributions, refuse_softmax_twice};
+use crate::logic::{RuleSet, refuse_distributions, refuse_softmax_twice};
 use crate::program::Program;
 use crate::tools::verify::{frames_of, refuse_sigmoids};
 use crate::tools::{Labels, misuse};
@@ -27,7 +27,7 @@ pub struct Problem {
 }
 
 impl Problem {
-    /// `None` where some frame's logits are no distribution, as with a NaN.
+    /// `None` where some frame's logits are no distribution, as with a NaN. `how` has passed `check`.
     pub fn new<T: Real>(
         program: &Program,
         logits: &View<T>,
@@ -36,11 +36,17 @@ impl Problem {
         let set = program.rule_set()?;
         let atoms = set.atoms.len();
         let has_classes = set.scores == Scores::Softmax;
-        check(how, atoms, has_classes)?;
         let frames = frames_of(logits, atoms)? as usize;
         refuse_distributions(&program.signatures()[0], logits)?;
         refuse_softmax_twice(&program.signatures()[0], logits)?;
         refuse_sigmoids(program, logits)?;
+        // Nothing else that a total counts is positive.
+        let gain = how.transitions.iter().flatten().copied().fold(0.0, f64::max);
+        if (gain * frames as f64).is_infinite() {
+            return Err(misuse(format!(
+                "a transition of {gain:e} is too large: the total of {frames} frames could overflow"
+            )));
+        }
 
         let mut scores = Vec::new();
         for frame in 0..frames {
@@ -64,8 +70,8 @@ impl Problem {
         }))
     }
 
-    /// A problem with the same labellings of finite total, of which the plainest are the best.
-    /// Those break few rules by chance.
+    /// A problem that forbids the same classes and transitions, and whose totals cannot overflow.
+    /// Its plainest labellings are the best, since those break few rules by chance.
     pub fn flattened(&self) -> Problem {
         let flat = |score: f64, value: f64| if score.is_finite() { value } else { score };
         let price = |index: usize| if !self.has_classes && index % 2 == 1 { -1.0 } else { 0.0 };
@@ -77,8 +83,20 @@ impl Problem {
                 .transitions
                 .as_ref()
                 .map(|all| all.iter().map(|&it| flat(it, 0.0)).collect()),
+            rule_cost: self.rule_cost.map(|_| 0.0),
             ..*self
         }
+    }
+
+    /// Whether finite terms might add up to −∞.
+    pub fn may_overflow(&self) -> bool {
+        let size = |terms: &[f64]| -> f64 {
+            terms.iter().filter(|term| term.is_finite()).map(|term| term.abs()).sum()
+        };
+        let step =
+            self.transitions.as_deref().map_or(0.0, size) + self.switch_penalty * self.atoms as f64;
+        let prices = self.rule_cost.unwrap_or(0.0) * f64::from(u32::MAX);
+        (size(&self.scores) + step * self.frames as f64 + prices).is_infinite()
     }
 
     pub fn frame(&self, frame: usize) -> &[f64] {
@@ -135,14 +153,18 @@ impl Problem {
     }
 }
 
-fn check(how: &Decoding, atoms: usize, has_classes: bool) -> Result<(), Error> {
+/// Refuses settings that no item could be decoded with.
+pub fn check(how: &Decoding, set: &RuleSet) -> Result<(), Error> {
+    let atoms = set.atoms.len();
+    let has_classes = set.scores == Scores::Softmax;
     let Decoding { switch_penalty, rule_cost, .. } = *how;
     let is_bad = |entry: &f64| entry.is_nan() || *entry == f64::INFINITY;
     Err(misuse(match &how.transitions {
         _ if !(0.0..f64::INFINITY).contains(&switch_penalty) => {
             format!("the switch penalty must be finite and not negative, but is {switch_penalty}")
         }
-        _ if !(0.0..=f64::INFINITY).contains(&rule_cost) => {
+        _ if rule_cost.is_nan() => "the rule cost must be a number, but is NaN".to_owned(),
+        _ if rule_cost < 0.0 => {
             format!("the rule cost must not be negative, but is {rule_cost}")
         }
         Some(_) if !has_classes => "transitions are between classes, and need `scores softmax`\n  \

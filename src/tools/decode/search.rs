@@ -3,6 +3,7 @@
 use ltlc_runtime::Error;
 
 use super::beam::{Beam, Classes, Outcome};
+use super::conflict::Suspicion;
 use super::monitor::Monitor;
 use super::problem::Problem;
 use super::relaxation::Relaxation;
@@ -14,7 +15,7 @@ use crate::program::Program;
 use crate::tools::Labels;
 
 /// A relaxation may have this many nodes however long the item is, as far as they fit.
-const RELAXED_NODES: usize = 4096;
+pub const RELAXED_NODES: usize = 4096;
 const FIRST_WIDTH: usize = 64;
 
 /// Why a search ends before it has a proof.
@@ -44,6 +45,16 @@ pub struct Search<'a> {
     /// Those of them that it has taken in.
     met: Vec<usize>,
     best: Decoded,
+    /// Only in a search for any labelling that obeys, or else for a conflict.
+    suspicion: Option<&'a Suspicion>,
+}
+
+/// Whether some rules can be obeyed.
+pub enum Verdict {
+    Obeyed(Labels),
+    /// These of them cannot, though some may be spare.
+    Conflict(Vec<usize>),
+    Unknown,
 }
 
 impl<'a> Search<'a> {
@@ -54,7 +65,21 @@ impl<'a> Search<'a> {
         goes_on: &'a dyn Fn(Progress) -> bool,
     ) -> Self {
         let best = Decoded::none(Status::Unknown, f64::INFINITY);
-        Search { program, problem, rules, goes_on, met: Vec::new(), best }
+        Search { program, problem, rules, goes_on, met: Vec::new(), best, suspicion: None }
+    }
+
+    /// Ends at the first labelling that obeys. A rule that is over the limits leaves it unknown.
+    pub fn any(mut self, suspicion: &'a Suspicion) -> Verdict {
+        self.suspicion = Some(suspicion);
+        match self.run(None) {
+            Ok(Decoded { labels: Some(labels), .. }) => Verdict::Obeyed(labels),
+            Ok(Decoded { status: Status::Impossible, conflict, .. }) => Verdict::Conflict(conflict),
+            _ => Verdict::Unknown,
+        }
+    }
+
+    fn is_done(&self) -> bool {
+        self.best.total >= self.best.bound || self.suspicion.is_some() && self.best.labels.is_some()
     }
 
     /// `whole` has all the rules. An impossible result's conflict need not be minimal.
@@ -89,11 +114,12 @@ impl<'a> Search<'a> {
         Decoded { status, bound: bound.max(total), conflict, ..self.best.clone() }
     }
 
-    /// Keeps the labelling if it is the best yet, and gives the rules that it breaks.
+    /// Keeps the labelling if it is the best yet, and gives the rules that it breaks, in the order
+    /// to take them in.
     pub fn offer(&mut self, labels: Labels) -> Result<Vec<usize>, Error> {
         let violations = self.program.verify_labels(&labels)?.into_iter();
         let counts = |rule: &usize| self.rules.binary_search(rule).is_ok();
-        let broken = Vec::from_iter(violations.map(|violation| violation.rule).filter(counts));
+        let mut broken = Vec::from_iter(violations.map(|violation| violation.rule).filter(counts));
         let total = self.problem.total(&labels, broken.len());
         if total > self.best.total {
             self.best = Decoded {
@@ -102,6 +128,9 @@ impl<'a> Search<'a> {
                 broken: broken.clone(),
                 ..self.best.clone()
             };
+        }
+        if let Some(suspicion) = self.suspicion {
+            suspicion.sort(&mut broken, &self.met);
         }
         Ok(broken)
     }
@@ -131,7 +160,7 @@ impl<'a> Search<'a> {
         let (paid, unmet): (Vec<_>, _) =
             self.offer(labels.clone())?.into_iter().partition(|it| self.met.contains(it));
         self.best.bound = self.problem.total(&labels, paid.len());
-        Ok(if self.best.total >= self.best.bound { Vec::new() } else { unmet })
+        Ok(if self.is_done() { Vec::new() } else { unmet })
     }
 
     fn over_classes(
@@ -187,7 +216,8 @@ impl<'a> Search<'a> {
                     _ => break,
                 }
                 self.met.push(rule);
-                if relaxation.automaton.states() > enough {
+                let is_dead = faults == Faults::Fatal && relaxation.automaton.accepts_no_trace();
+                if is_dead || relaxation.automaton.states() > enough {
                     break;
                 }
             }
@@ -238,7 +268,7 @@ impl<'a> Search<'a> {
             unmet.retain(|rule| !self.met.contains(rule));
             // One fault breaks many rules, and the first few of them may mend it.
             unmet.truncate(4 + monitors.len() / 2);
-            if self.best.total >= self.best.bound || is_proved && unmet.is_empty() {
+            if self.is_done() || is_proved && unmet.is_empty() {
                 return Ok(());
             }
             if unmet.is_empty() {

@@ -104,7 +104,8 @@ pub struct Decoded {
     /// The rules that the labelling breaks, at their cost.
     pub broken: Vec<usize>,
     /// For an impossible item, rules that cannot all hold on it. Unless the time ran out, they can
-    /// if any one is left out. It is empty where the logits and transitions allow no labelling.
+    /// if any one is left out. It is empty where the logits and transitions allow no labelling, and
+    /// where the total of each that obeys overflows to −∞.
     pub conflict: Vec<usize>,
 }
 

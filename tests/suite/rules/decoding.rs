@@ -1,5 +1,6 @@
 //! Decoding against the best of all traces, by each of its methods, and conflicts likewise.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -225,4 +226,98 @@ fn a_search_that_is_cut_short_says_so_and_still_obeys() {
     assert_eq!(cut.status, Status::Feasible);
     assert_eq!(program.verify_labels(cut.labels.as_ref().unwrap()).unwrap(), []);
     assert!(cut.total < cut.bound && cut.bound < 0.0);
+}
+
+const HOUR: Duration = Duration::from_secs(3600);
+
+/// Rules 0 to 23 ask for each class, and their product has 2²⁴ states.
+fn each_class_and(more: &str) -> Program {
+    let names = Vec::from_iter((0..24).map(|atom| format!("c{atom}"))).join(", ");
+    let source = format!("atoms {names}; scores softmax; forall x in atoms: F x\n{more}");
+    Program::from_source(&source).unwrap()
+}
+
+/// Decodes items whose own labels are the 24 classes in turn.
+fn in_turn(program: &Program, items: usize, goes_on: &dyn Fn(usize, usize) -> bool) -> Decoded {
+    let batch = Batch::new(24, &vec![48; items], |atom, t| if t / 2 == atom { 9.0 } else { 0.0 });
+    let logits = View::new(&batch.logits, &batch.shape).unwrap();
+    let how = Decoding::default().time_limit(HOUR);
+    let decoder = program.decoder().unwrap();
+    decoder.decode_watched(logits, None, &how, &|at| goes_on(at.item, at.rules)).unwrap().remove(0)
+}
+
+#[test]
+fn a_time_limit_adds_no_work_before_an_easy_answer() {
+    let got = in_turn(&each_class_and(""), 1, &|_, rules| {
+        assert_eq!(rules, 0);
+        true
+    });
+    assert_eq!(got.status, Status::Optimal);
+}
+
+#[test]
+fn a_batch_gives_up_only_once_on_the_automaton_of_all_rules() {
+    let got = in_turn(&each_class_and(""), 3, &|item, _| {
+        assert_eq!(item, 0);
+        false
+    });
+    assert_eq!(got.status, Status::Optimal);
+}
+
+#[test]
+fn a_rule_too_large_for_the_fallback_is_no_error() {
+    let batch = Batch::new(2, &[2], |atom, t| [[3.0, -1.0], [-2.0, 2.0]][atom][t]);
+    let source = "atoms a, b; F[0, 200000] a";
+    let how = Decoding::default().time_limit(HOUR);
+    assert_eq!(decode(source, &batch, &how)[0].status, Status::Optimal);
+
+    // Only the first search is cut short, so the fallback meets the rule.
+    let decoder = Program::from_source(source).unwrap().decoder().unwrap();
+    let logits = View::new(&batch.logits, &batch.shape).unwrap();
+    let was_cut = Cell::new(false);
+    let got = decoder.decode_watched(logits, None, &how, &|_| was_cut.replace(true)).unwrap();
+    assert_eq!(got[0].status, Status::Unknown);
+}
+
+#[test]
+fn a_conflict_of_two_rules_is_found_without_the_others() {
+    for class in [0, 23] {
+        let program = each_class_and(&format!("G !c{class}"));
+        let got = in_turn(&program, 1, &|_, rules| {
+            assert!(rules < 5);
+            true
+        });
+        assert_eq!((got.status, got.conflict), (Status::Impossible, vec![class, 24]));
+        assert_eq!(program.conflict(HOUR), Some(vec![class, 24]));
+    }
+}
+
+#[test]
+fn a_total_that_overflows_is_no_conflict_and_no_answer() {
+    let source = "atoms a, b; scores softmax; G b; F b; F(a | b)";
+    let decoder = Program::from_source(source).unwrap().decoder().unwrap();
+    let logits = View::new(&[0.0, 0.0, -1.7e308, -1.7e308], &[2, 2]).unwrap();
+    let got = decoder.decode(logits, &Decoding::default()).unwrap();
+    assert_eq!((got.status, got.conflict), (Status::Impossible, vec![]));
+
+    let logits = View::new(&[-1.0; 8], &[2, 4]).unwrap();
+    let error = decoder.decode(logits, &Decoding::default().transitions([1e308; 4])).unwrap_err();
+    assert!(error.to_string().contains("could overflow"), "{error}");
+}
+
+#[test]
+fn a_huge_mask_hides_no_smaller_one_from_durations() {
+    let rows = [[-1e30, -1e9, -1e9, 1.0, -1e9, -1e9], [-1.0, -3.0, 5.0, -1e9, 5.0, -6.0]];
+    let source = "atoms a, b; scores softmax; MinDuration(a, 3); MinDuration(b, 3)";
+    let got = decode(source, &Batch::new(2, &[6], |atom, t| rows[atom][t]), &Decoding::default());
+    assert_eq!((got[0].status, got[0].total), (Status::Optimal, -1_000_000_001.0));
+}
+
+#[test]
+fn settings_are_checked_for_an_empty_batch() {
+    let decoder = Program::from_source("atoms a, b; F a").unwrap().decoder().unwrap();
+    let logits = View::<f64>::new(&[], &[0, 2, 3]).unwrap();
+    let how = Decoding::default().rule_cost(f64::NAN);
+    let error = decoder.decode_batch(logits, None, &how).unwrap_err();
+    assert!(error.to_string().contains("must be a number, but is NaN"), "{error}");
 }

@@ -112,6 +112,16 @@ fn rules_of_one_shape_are_one_loop_and_rules_of_one_meaning_one_row() {
 }
 
 #[test]
+fn rules_of_one_automaton_may_name_different_numbers_of_atoms() {
+    let source = "atoms a, b; scores softmax; semantics probability; NotNext(a, b); G(b -> G b)";
+    // Each forbids one of the four traces: a b, and b a.
+    let got = scores(source, &Batch::new(2, &[2], |atom, t| f64::from(atom + t == 0)));
+    let odds = 1f64.exp();
+    let expected = [(1.0 + 2.0 / odds).ln(), (1.0 + 2.0 * odds).ln()];
+    assert!(error_of(&got, &expected, 1.0) < 1e-12, "{got:?}");
+}
+
+#[test]
 fn a_window_is_a_counter() {
     for (rule, expected) in [
         ("G(a -> F[0, 300] b)", 302),

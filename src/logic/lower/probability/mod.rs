@@ -60,7 +60,9 @@ impl Chains {
         let (instances, rules) = parts(set).map_err(|failure| set.too_large(failure))?;
         let mut groups = IndexMap::<_, Vec<usize>, FxBuildHasher>::default();
         for (index, instance) in instances.iter().enumerate() {
-            groups.entry(&raw const *instance.automaton).or_default().push(index);
+            // Under `scores softmax` an automaton's last class is either an atom or all the others.
+            let key = (&raw const *instance.automaton, instance.atoms.len());
+            groups.entry(key).or_default().push(index);
         }
         groups.sort_by_cached_key(|_, members| Reverse(members.len()));
 
