@@ -27,6 +27,7 @@ const MEASURES: [&str; 5] = ["violations", "accuracy", "edit", "f1_10", "proved"
 
 /// Decodes class probabilities with and without rules, and compares the labels.
 #[derive(Parser)]
+#[command(args_override_self = true)]
 struct Args {
     /// A folder with mapping.txt, and a folder of outputs for each network
     #[arg(long)]
