@@ -75,7 +75,7 @@ impl From<Error> for Failure {
 }
 
 impl<'a> AbiCall<'a> {
-    /// A frame that writes nothing yet.
+    /// A call that writes nothing yet.
     pub fn new(backend: &'a dyn Backend, binding: &'a Binding, arguments: &'a Arguments) -> Self {
         let width = binding.signature.inputs.len().max(binding.signature.outputs.len());
         let mut buffers =
@@ -115,7 +115,7 @@ impl<'a> AbiCall<'a> {
         let (mut fault, mut needs) = (Fault::default(), Memory::default());
         let args = self.args(items, &mut fault);
         // SAFETY: the binding has checked the sizes, the lengths and every input's shape.
-        let status = unsafe { self.backend.query_on(&self.team, entry, &args, &mut needs) }?;
+        let status = unsafe { self.backend.query(&self.team, entry, &args, &mut needs) }?;
         self.outcome(status, &fault).map(|()| needs)
     }
 
@@ -144,7 +144,7 @@ impl<'a> AbiCall<'a> {
             ..self.args(items, &mut fault)
         };
         // SAFETY: the binding has checked what is read, and the caller vouches for the rest.
-        let status = unsafe { self.backend.run_on(&team, entry, &args) }?;
+        let status = unsafe { self.backend.run(&team, entry, &args) }?;
         self.outcome(status, &fault).inspect(|()| team.advance(1.0))
     }
 

@@ -129,7 +129,7 @@ impl<'a, T: Real> Call<'a, T> {
         seeds
             .iter()
             .try_for_each(|(role, name, view)| launch.binding.add(*role, name, view.raw))?;
-        let mut frame = launch.frame();
+        let mut call = launch.abi_call();
         for &(role, name, address, shape) in results {
             let signature = self.kernel.signature();
             let port = signature.real_port(role, name)?;
@@ -137,9 +137,9 @@ impl<'a, T: Real> Call<'a, T> {
             if *shape != *expected {
                 refuse!("a result for `{name}` has shape {shape:?}, but expected {expected:?}");
             }
-            frame.write_to(role, port, address as _);
+            call.write_to(role, port, address as _);
         }
-        frame.lend(work).map_err(|failure| failure.error)
+        call.lend(work).map_err(|failure| failure.error)
     }
 
     /// Computes the outputs, and keeps nothing for derivatives.

@@ -51,28 +51,28 @@ impl<'a, T: Real> Launch<'a, T> {
 
     /// Runs any job but `Forward`. `Backward` needs the tape that these arguments recorded.
     pub fn run(&self, saved: Option<&SavedTape<T>>) -> Result<Results<T>, Error> {
-        let (frame, demand) = (self.frame(), self.demand());
+        let (call, demand) = (self.abi_call(), self.demand());
         let Some(saved) = saved else {
-            let plan = TaskPlan::new(&frame, &demand).map_err(|failure| self.lowest(failure))?;
-            return self.execute(frame, &plan, &demand, Region::EMPTY);
+            let plan = TaskPlan::new(&call, &demand).map_err(|failure| self.lowest(failure))?;
+            return self.execute(call, &plan, &demand, Region::EMPTY);
         };
         saved.plan.check_memory(&demand)?;
         let tape = region(saved.memory.data.as_ptr().cast_mut(), saved.plan.tape_bytes());
-        self.execute(frame, &saved.plan, &demand, tape)
+        self.execute(call, &saved.plan, &demand, tape)
     }
 
     /// Runs `Forward`.
     pub fn record(self) -> Result<(Arrays<T>, SavedTape<T>), Error> {
-        let (frame, demand) = (self.frame(), self.demand());
-        let plan = TaskPlan::new(&frame, &demand).map_err(|failure| self.lowest(failure))?;
+        let (call, demand) = (self.abi_call(), self.demand());
+        let plan = TaskPlan::new(&call, &demand).map_err(|failure| self.lowest(failure))?;
         let (memory, tape) = self.lease(plan.tape_bytes())?;
-        let outputs = self.execute(frame, &plan, &demand, tape)?.outputs;
+        let outputs = self.execute(call, &plan, &demand, tape)?.outputs;
         let Binding { sizes, batch, .. } = self.binding;
         let (kernel, parameter) = (self.kernel.clone(), self.arguments.parameter);
         Ok((outputs, SavedTape { kernel, sizes, batch, parameter, plan, memory }))
     }
 
-    pub fn frame(&self) -> AbiCall<'_> {
+    pub fn abi_call(&self) -> AbiCall<'_> {
         AbiCall::new(&*self.kernel.0.backend, &self.binding, self.arguments)
     }
 
@@ -107,26 +107,26 @@ impl<'a, T: Real> Launch<'a, T> {
     /// A kernel sets the float modes itself, but the sums of its results are made here.
     fn execute<'f>(
         &'f self,
-        frame: AbiCall<'f>,
+        call: AbiCall<'f>,
         plan: &TaskPlan,
         demand: &Demand,
         tape: Region,
     ) -> Result<Results<T>, Error> {
-        with_default_float_modes(|| self.compute(frame, plan, demand, tape))
+        with_default_float_modes(|| self.compute(call, plan, demand, tape))
     }
 
     fn compute<'f>(
         &'f self,
-        mut frame: AbiCall<'f>,
+        mut call: AbiCall<'f>,
         plan: &TaskPlan,
         demand: &Demand,
         tape: Region,
     ) -> Result<Results<T>, Error> {
         let compiled = &*self.kernel.0;
-        frame.set_team(plan.team, demand.threads, demand.is_eager);
-        frame.is_lean = plan.is_lean;
+        call.set_team(plan.team, demand.threads, demand.is_eager);
+        call.is_lean = plan.is_lean;
         let entries = (demand.items * self.job.entries().len()) as f64;
-        frame.progress = self.arguments.progress.map(|progress| (progress, entries.recip()));
+        call.progress = self.arguments.progress.map(|progress| (progress, entries.recip()));
         let (_memory, workspace) = self.lease(plan.workspace_bytes(demand))?;
         let mut leased = (workspace.bytes + tape.bytes) as usize;
         let mut sums = Vec::new();
@@ -145,7 +145,7 @@ impl<'a, T: Real> Launch<'a, T> {
                     memory.data.fill(T::default());
                 }
                 let data = memory.data.as_mut_ptr();
-                frame.write_to(role, index, data.cast());
+                call.write_to(role, index, data.cast());
                 if port.shared {
                     sums.push(Sum::new(role, index, data, shape.count()));
                 }
@@ -161,7 +161,7 @@ impl<'a, T: Real> Launch<'a, T> {
         };
         compiled.pool.expect(leased);
 
-        let tasks = Tasks { frame, plan, demand, tape, workspace, sums: &sums };
+        let tasks = Tasks { call, plan, demand, tape, workspace, sums: &sums };
         // SAFETY: the results and the workspace were just leased, at the sizes that the binding and
         // the plan give. The tape is fresh too, or was recorded under this plan for these inputs.
         let outcome = unsafe { tasks.run::<T>(&compiled.paces[self.job as usize]) };
@@ -188,15 +188,15 @@ impl<'a, T: Real> Launch<'a, T> {
     /// Items that run side by side stop at the first check that any of them fails, so the ones
     /// before it run again, until the error is that of the lowest item that has one.
     fn lowest(&self, mut failure: Failure) -> Error {
-        let frame = self.frame();
+        let call = self.abi_call();
         let rerun = |items: std::ops::Range<usize>| {
-            let needs = frame.query(Entry::Value, items.clone())?;
+            let needs = call.query(Entry::Value, items.clone())?;
             if needs.scratch_bytes > self.arguments.max_memory {
                 return Ok(());
             }
             let (_memory, scratch) = self.lease(needs.scratch_bytes)?;
-            // SAFETY: the scratch was just leased, and this frame writes no results.
-            unsafe { frame.run(Entry::Value, items, Region::EMPTY, scratch) }
+            // SAFETY: the scratch was just leased, and this call writes no results.
+            unsafe { call.run(Entry::Value, items, Region::EMPTY, scratch) }
         };
         while let Some(item) = failure.item.filter(|&item| item % MAX_LANES > 0) {
             match rerun(item - item % MAX_LANES..item) {

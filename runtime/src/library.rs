@@ -9,7 +9,7 @@ use std::{fmt, io};
 
 use crate::abi::{Args, Entry, EntryFn, Memory, QueryFn, Status};
 use crate::signature::listed;
-use crate::{Backend, Error, ErrorKind, Kernel, Manifest, Real};
+use crate::{Backend, Error, ErrorKind, Kernel, Manifest, Real, Team};
 
 /// A shared object from `ltlc compile`. It stays loaded as long as any of its kernels lives.
 #[derive(Clone)]
@@ -144,12 +144,18 @@ struct Loaded {
 }
 
 impl Backend for Loaded {
-    unsafe fn query(&self, entry: Entry, args: &Args, needs: &mut Memory) -> Result<Status, Error> {
+    unsafe fn query(
+        &self,
+        _: &Team,
+        entry: Entry,
+        args: &Args,
+        needs: &mut Memory,
+    ) -> Result<Status, Error> {
         // SAFETY: the query asks no more than this method does.
         Ok(Status(unsafe { self.entries[entry as usize].0(args, needs) }))
     }
 
-    unsafe fn run(&self, entry: Entry, args: &Args) -> Result<Status, Error> {
+    unsafe fn run(&self, _: &Team, entry: Entry, args: &Args) -> Result<Status, Error> {
         // SAFETY: the entry point asks no more than this method does.
         Ok(Status(unsafe { self.entries[entry as usize].1(args) }))
     }

@@ -84,17 +84,17 @@ pub(crate) struct TaskPlan {
 }
 
 impl TaskPlan {
-    pub fn new(frame: &AbiCall, demand: &Demand) -> Result<TaskPlan, Failure> {
-        let mut plan = TaskPlan::divide(frame, demand, 0)?;
+    pub fn new(call: &AbiCall, demand: &Demand) -> Result<TaskPlan, Failure> {
+        let mut plan = TaskPlan { is_lean: call.is_lean, ..TaskPlan::divide(call, demand, 0)? };
         let fits = plan.fits(demand);
         if !fits || plan.scratch_bytes > LARGE_SCRATCH {
-            let mut frame = frame.clone();
-            frame.is_lean = true;
+            let mut call = call.clone();
+            call.is_lean = true;
             // Lean code may be refused, as by a library that has none.
-            if let Ok(lean) = TaskPlan::divide(&frame, demand, plan.work)
+            if let Ok(lean) = TaskPlan::divide(&call, demand, plan.work)
                 && lean.bytes(demand) < plan.bytes(demand) / if fits { 4 } else { 1 }
             {
-                plan = lean;
+                plan = TaskPlan { is_lean: true, ..lean };
             }
         }
         plan.check_memory(demand)?;
@@ -103,25 +103,25 @@ impl TaskPlan {
 
     /// The plan with the most threads that fits, or else that for one. Lean code does more work than
     /// its memory shows, which `least_work` makes up for.
-    fn divide(frame: &AbiCall, demand: &Demand, least_work: u64) -> Result<TaskPlan, Failure> {
+    fn divide(call: &AbiCall, demand: &Demand, least_work: u64) -> Result<TaskPlan, Failure> {
         let (entry, items) = (demand.job.entries()[0], demand.items);
         if items == 0 {
             return Ok(TaskPlan { step: 1, team: 1, ..TaskPlan::default() });
         }
         let runs_apart = demand.runs_apart;
-        let whole = frame.query(entry, 0..if runs_apart { 1 } else { items })?;
+        let whole = call.query(entry, 0..if runs_apart { 1 } else { items })?;
         let mut lanes = whole.lanes.max(1) as usize;
         let groups = items.div_ceil(lanes) as u64;
         let tables = whole.scratch_bytes.saturating_mul(groups).saturating_add(whole.tape_bytes);
         let work = demand.elements.saturating_add(tables / 8).max(least_work);
-        if let Some(plan) = TaskPlan::with_teams(frame, demand, work) {
+        if let Some(plan) = TaskPlan::with_teams(call, demand, work) {
             return Ok(plan);
         }
         // Narrower groups, where the kernel has them, give every thread some of a long call.
         while work >= SPLIT_WORK
             && items.div_ceil(lanes) < demand.threads
             && lanes > 2
-            && frame.query(entry, 0..items.min(lanes / 2))?.lanes == lanes as u64 / 2
+            && call.query(entry, 0..items.min(lanes / 2))?.lanes == lanes as u64 / 2
         {
             lanes /= 2;
         }
@@ -137,9 +137,8 @@ impl TaskPlan {
                 TaskPlan { items, step, tasks, threads, team: 1, work, ..TaskPlan::default() };
             plan.runs_apart = runs_apart;
             plan.measure(demand.job, |range| {
-                if range.len() == items { Ok(whole) } else { frame.query(entry, range) }
+                if range.len() == items { Ok(whole) } else { call.query(entry, range) }
             })?;
-            plan.is_lean = frame.is_lean;
             if threads == 1 || plan.fits(demand) {
                 return Ok(plan);
             }
@@ -148,19 +147,18 @@ impl TaskPlan {
     }
 
     /// A task and a team for each item, if they are long, leave threads over, and fit.
-    fn with_teams(frame: &AbiCall, demand: &Demand, work: u64) -> Option<TaskPlan> {
+    fn with_teams(call: &AbiCall, demand: &Demand, work: u64) -> Option<TaskPlan> {
         let items = demand.items;
         let threads = if demand.is_eager { 1 } else { items };
         let team = demand.threads / threads;
         if team < 2 || (work / (items as u64) < LONG_ITEM && !demand.is_eager) {
             return None;
         }
-        let mut frame = frame.clone();
-        frame.set_team(team, team, demand.is_eager);
+        let mut call = call.clone();
+        call.set_team(team, team, demand.is_eager);
         let mut plan =
             TaskPlan { items, step: 1, tasks: items, threads, team, work, ..TaskPlan::default() };
-        plan.measure(demand.job, |range| frame.query(demand.job.entries()[0], range)).ok()?;
-        plan.is_lean = frame.is_lean;
+        plan.measure(demand.job, |range| call.query(demand.job.entries()[0], range)).ok()?;
         plan.fits(demand).then_some(plan)
     }
 

@@ -27,7 +27,7 @@ impl Sum {
 
 pub(crate) struct Tasks<'a> {
     /// It writes to the results.
-    pub frame: AbiCall<'a>,
+    pub call: AbiCall<'a>,
     pub plan: &'a TaskPlan,
     pub demand: &'a Demand,
     /// The tape that is kept, if any.
@@ -98,19 +98,19 @@ impl Tasks<'_> {
             Job::Forward | Job::Backward => self.tape.part(plan.tape_of(task)),
             _ => own.split_off(plan.step_tape_bytes),
         };
-        let mut redirected = (!self.sums.is_empty()).then(|| self.frame.clone());
+        let mut redirected = (!self.sums.is_empty()).then(|| self.call.clone());
         for (step, items) in plan.calls(job, task).enumerate() {
             let place = if step == 0 { self.sums_of(task) } else { Some(own) };
-            if let Some(frame) = &mut redirected {
+            if let Some(call) = &mut redirected {
                 for (sum, region) in self.sums.iter().zip(self.regions(place)) {
-                    frame.write_to(sum.role, sum.port, region.start.cast());
+                    call.write_to(sum.role, sum.port, region.start.cast());
                 }
             }
-            let frame = redirected.as_ref().unwrap_or(&self.frame);
+            let call = redirected.as_ref().unwrap_or(&self.call);
             for &entry in job.entries() {
                 // SAFETY: the items, their tape and their sums are this task's alone, and the rest
                 // is this thread's.
-                unsafe { frame.run(entry, items.clone(), tape, scratch) }?;
+                unsafe { call.run(entry, items.clone(), tape, scratch) }?;
             }
             if step > 0 {
                 // SAFETY: likewise.

@@ -48,17 +48,7 @@ impl Auto {
 }
 
 impl Backend for Auto {
-    unsafe fn query(&self, entry: Entry, args: &Args, needs: &mut Memory) -> Result<Status, Error> {
-        // SAFETY: the caller vouches for the arguments.
-        unsafe { self.query_on(&Team::NONE, entry, args, needs) }
-    }
-
-    unsafe fn run(&self, entry: Entry, args: &Args) -> Result<Status, Error> {
-        // SAFETY: the caller vouches for the arguments.
-        unsafe { self.run_on(&Team::NONE, entry, args) }
-    }
-
-    unsafe fn query_on(
+    unsafe fn query(
         &self,
         team: &Team,
         entry: Entry,
@@ -66,11 +56,11 @@ impl Backend for Auto {
         needs: &mut Memory,
     ) -> Result<Status, Error> {
         // SAFETY: the caller vouches for the arguments.
-        unsafe { self.serving(team, entry, args)?.query_on(team, entry, args, needs) }
+        unsafe { self.serving(team, entry, args)?.query(team, entry, args, needs) }
     }
 
-    unsafe fn run_on(&self, team: &Team, entry: Entry, args: &Args) -> Result<Status, Error> {
+    unsafe fn run(&self, team: &Team, entry: Entry, args: &Args) -> Result<Status, Error> {
         // SAFETY: the caller vouches for the arguments.
-        unsafe { self.serving(team, entry, args)?.run_on(team, entry, args) }
+        unsafe { self.serving(team, entry, args)?.run(team, entry, args) }
     }
 }

@@ -121,17 +121,7 @@ impl Jit {
 }
 
 impl Backend for Jit {
-    unsafe fn query(&self, entry: Entry, args: &Args, needs: &mut Memory) -> Result<Status, Error> {
-        // SAFETY: the caller vouches for the arguments.
-        unsafe { self.query_on(&Team::NONE, entry, args, needs) }
-    }
-
-    unsafe fn run(&self, entry: Entry, args: &Args) -> Result<Status, Error> {
-        // SAFETY: the caller vouches for the arguments.
-        unsafe { self.run_on(&Team::NONE, entry, args) }
-    }
-
-    unsafe fn query_on(
+    unsafe fn query(
         &self,
         team: &Team,
         entry: Entry,
@@ -150,7 +140,7 @@ impl Backend for Jit {
         })
     }
 
-    unsafe fn run_on(&self, team: &Team, entry: Entry, args: &Args) -> Result<Status, Error> {
+    unsafe fn run(&self, team: &Team, entry: Entry, args: &Args) -> Result<Status, Error> {
         let Task { order, stage, derivatives } = Task::of(entry);
         // SAFETY: the caller vouches for the arguments.
         let (variant, varying) = match unsafe { self.choose(team, order, args) } {

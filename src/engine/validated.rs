@@ -1,7 +1,7 @@
 //! A backend that checks no argument itself, behind the launcher's checks.
 
 use ltlc_runtime::abi::{Args, Entry, Memory, Status};
-use ltlc_runtime::{Backend, Error, Signature};
+use ltlc_runtime::{Backend, Error, Signature, Team};
 
 use super::host::{Description, Host};
 use crate::ir::Float;
@@ -22,19 +22,27 @@ impl<B: Backend> Validated<B> {
 }
 
 impl<B: Backend> Backend for Validated<B> {
-    unsafe fn query(&self, entry: Entry, args: &Args, needs: &mut Memory) -> Result<Status, Error> {
+    unsafe fn query(
+        &self,
+        team: &Team,
+        entry: Entry,
+        args: &Args,
+        needs: &mut Memory,
+    ) -> Result<Status, Error> {
         // SAFETY: the description is this kernel's, and the caller vouches for the arguments.
         unsafe {
             self.host
                 .choose(&self.kernel, args)
-                .map_or_else(Ok, |_| self.inner.query(entry, args, needs))
+                .map_or_else(Ok, |_| self.inner.query(team, entry, args, needs))
         }
     }
 
-    unsafe fn run(&self, entry: Entry, args: &Args) -> Result<Status, Error> {
+    unsafe fn run(&self, team: &Team, entry: Entry, args: &Args) -> Result<Status, Error> {
         // SAFETY: as above.
         unsafe {
-            self.host.choose(&self.kernel, args).map_or_else(Ok, |_| self.inner.run(entry, args))
+            self.host
+                .choose(&self.kernel, args)
+                .map_or_else(Ok, |_| self.inner.run(team, entry, args))
         }
     }
 }

@@ -4,7 +4,7 @@ use std::iter::repeat;
 use std::sync::OnceLock;
 
 use ltlc_runtime::abi::{self, Args, Entry, Fault, Status};
-use ltlc_runtime::{Backend, Error, ErrorKind, Signature};
+use ltlc_runtime::{Backend, Error, ErrorKind, Signature, Team};
 use rustc_hash::FxHashMap;
 
 use super::call::{Call, shape};
@@ -78,6 +78,7 @@ impl Interpreter {
 impl Backend for Interpreter {
     unsafe fn query(
         &self,
+        _: &Team,
         entry: Entry,
         args: &Args,
         needs: &mut abi::Memory,
@@ -94,7 +95,7 @@ impl Backend for Interpreter {
         Ok(Status::OK)
     }
 
-    unsafe fn run(&self, entry: Entry, args: &Args) -> Result<Status, Error> {
+    unsafe fn run(&self, _: &Team, entry: Entry, args: &Args) -> Result<Status, Error> {
         let prepared = self.prepared(entry);
         // SAFETY: the caller vouches for every pointer.
         let call = unsafe { Call::new(&self.signature, self.float, args) };

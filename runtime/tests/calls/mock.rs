@@ -8,7 +8,7 @@ use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use ltlc_runtime::abi::{Args, Entry, Memory, Role, Status};
-use ltlc_runtime::{Axis, Backend, Check, Error, Kernel, KernelKind, Port, Signature};
+use ltlc_runtime::{Axis, Backend, Check, Error, Kernel, KernelKind, Port, Signature, Team};
 
 const LANES: usize = 4;
 
@@ -80,12 +80,18 @@ unsafe fn cell<E>(args: &Args, role: Role, port: usize, index: &[i64]) -> Option
 }
 
 impl Backend for Mock {
-    unsafe fn query(&self, entry: Entry, args: &Args, needs: &mut Memory) -> Result<Status, Error> {
+    unsafe fn query(
+        &self,
+        _: &Team,
+        entry: Entry,
+        args: &Args,
+        needs: &mut Memory,
+    ) -> Result<Status, Error> {
         *needs = self.needs(entry, args);
         Ok(Status::OK)
     }
 
-    unsafe fn run(&self, entry: Entry, args: &Args) -> Result<Status, Error> {
+    unsafe fn run(&self, _: &Team, entry: Entry, args: &Args) -> Result<Status, Error> {
         use Role::*;
         let needs = self.needs(entry, args);
         assert!(args.tape_bytes >= needs.tape_bytes && args.scratch_bytes >= needs.scratch_bytes);

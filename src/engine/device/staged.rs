@@ -5,7 +5,7 @@
 use std::ptr;
 
 use ltlc_runtime::abi::{Args, Buffer, Entry, Memory, Role, Status};
-use ltlc_runtime::{Backend, Error, ErrorKind};
+use ltlc_runtime::{Backend, Error, ErrorKind, Team};
 
 use super::arguments::{Arguments, Array, is_int_scalar};
 use super::{OnDevice, Waiting};
@@ -18,7 +18,13 @@ pub struct Staged(pub OnDevice);
 
 impl Backend for Staged {
     /// The device's memory is asked for as scratch, and left untouched, so that it meets the limit.
-    unsafe fn query(&self, entry: Entry, args: &Args, needs: &mut Memory) -> Result<Status, Error> {
+    unsafe fn query(
+        &self,
+        _: &Team,
+        entry: Entry,
+        args: &Args,
+        needs: &mut Memory,
+    ) -> Result<Status, Error> {
         // SAFETY: the caller vouches for the arguments.
         let status = unsafe { self.0.query(entry, args, needs) }?;
         let scratch_bytes = needs.scratch_bytes.saturating_add(needs.tape_bytes);
@@ -26,7 +32,7 @@ impl Backend for Staged {
         Ok(status)
     }
 
-    unsafe fn run(&self, entry: Entry, args: &Args) -> Result<Status, Error> {
+    unsafe fn run(&self, _: &Team, entry: Entry, args: &Args) -> Result<Status, Error> {
         let mut needs = Memory::default();
         // SAFETY: the caller vouches for the arguments.
         unsafe {

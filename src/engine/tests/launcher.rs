@@ -6,7 +6,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use ltlc_runtime::abi::{Args, Buffer, Entry, Fault, Memory, Role, Status};
-use ltlc_runtime::{Axis, Backend, Check, KernelKind, Port, Signature};
+use ltlc_runtime::{Axis, Backend, Check, KernelKind, Port, Signature, Team};
 
 use crate::backend::LowInterpreter;
 use crate::backend::cranelift::MACHINE;
@@ -177,7 +177,8 @@ impl Fixture {
     fn needs(&mut self, entry: Entry) -> Memory {
         let mut needs = Memory::default();
         // SAFETY: the fixture owns all that the arguments point to.
-        self.with_args(|jit, args| unsafe { jit.query(entry, args, &mut needs) }).unwrap();
+        self.with_args(|jit, args| unsafe { jit.query(&Team::NONE, entry, args, &mut needs) })
+            .unwrap();
         needs
     }
 
@@ -193,11 +194,10 @@ impl Fixture {
         let task = Task::of(entry);
         self.with_args(|jit, args| {
             // SAFETY: the fixture owns all that the arguments point to.
-            let (variant, varying) =
-                match unsafe { jit.choose(&ltlc_runtime::Team::NONE, task.order, args) } {
-                    Ok(chosen) => chosen,
-                    Err(status) => return status,
-                };
+            let (variant, varying) = match unsafe { jit.choose(&Team::NONE, task.order, args) } {
+                Ok(chosen) => chosen,
+                Err(status) => return status,
+            };
             let [fast, safe] = [variant, variant.safe()]
                 .map(|v| StandIn { plan: (jit.planner.plan)(v).unwrap(), stage });
             let describe = |context: &StandIn, safe| {
@@ -413,7 +413,7 @@ fn later_arguments_are_taken_while_their_new_fields_are_zero() {
         let status = Fixture::new(Extent::Const(1)).with_args(|jit, args| {
             let later = Later(Args { size: size_of::<Later>() as u64, ..*args }, field);
             // SAFETY: the fixture owns all that the arguments point to.
-            unsafe { jit.query(Entry::Value, &later.0, &mut Memory::default()) }
+            unsafe { jit.query(&Team::NONE, Entry::Value, &later.0, &mut Memory::default()) }
         });
         assert_eq!(status, Ok(expected));
     }

@@ -5,6 +5,7 @@ use std::ptr;
 
 use fastrand::Rng;
 use ltlc::{Kernel, Real};
+use ltlc_runtime::Team;
 use ltlc_runtime::abi::{Args, Buffer, Entry, Memory, Role, Status};
 
 use super::random_dp::integers;
@@ -204,7 +205,7 @@ impl<T: Real> Memories<T> {
         };
         let mut needs = Memory::default();
         // SAFETY: `args` points at the buffers that were laid out for this kernel and these extents.
-        let status = unsafe { kernel.backend().query(entries[0], &args, &mut needs) };
+        let status = unsafe { kernel.backend().query(&Team::NONE, entries[0], &args, &mut needs) };
         assert_eq!(status.unwrap(), Status::OK);
         let mut garbage = |bytes| Fenced::new(&vec![0xf7_u8; bytes as usize], &mut self.rng);
         let tape = garbage(needs.tape_bytes);
@@ -213,7 +214,7 @@ impl<T: Real> Memories<T> {
             (args.tape, args.tape_bytes) = (tape.data.cast(), needs.tape_bytes);
             (args.scratch, args.scratch_bytes) = (scratch.data.cast(), needs.scratch_bytes);
             // SAFETY: as above, with the tape and the scratch that the query asked for.
-            let status = unsafe { kernel.backend().run(entry, &args) }.unwrap();
+            let status = unsafe { kernel.backend().run(&Team::NONE, entry, &args) }.unwrap();
             if status != Status::OK {
                 return status;
             }
