@@ -6,8 +6,8 @@ from functools import partial
 
 import torch
 import wnut
-from experiment import Tensors, kept, options, positive, print_table
-from tagging import Batch, ChainTagger, f1, fit
+from experiment import Tensors, kept, print_table
+from tagging import Batch, ChainTagger, f1, fit, set_up
 from torch import Tensor
 from wnut import TAGS, Sentence
 
@@ -105,11 +105,7 @@ def written_lists(tagger: ChainTagger, sentences: list[Sentence]) -> str:
 
 
 def main() -> None:
-    parser = options(__doc__, out="tagging", epochs=12)
-    parser.add_argument("--seeds", type=positive, default=3, help="default: %(default)s")
-    args = parser.parse_args()
-    cache = args.out / f"sentences-{args.limit or 'all'}"
-    sentences, dev, test = (wnut.load(args.data / file, cache, args.limit) for file in wnut.FILES)
+    args, cache, (sentences, dev, test) = set_up(__doc__)
 
     def trained(name: str, seed: int) -> ChainTagger:
         path = cache / f"risk-{name.replace(' ', '-')}-epochs-{args.epochs}-seed-{seed}.pt"

@@ -1,5 +1,6 @@
 """Named-entity tagging on WNUT 2017 with a chain layer: soft or sparse, surrogate or relaxed."""
 
+import argparse
 import copy
 import statistics
 import sys
@@ -204,12 +205,17 @@ def draw(taggers: dict[str, Tagger], sentence: Sentence, path: Path) -> None:
     figure.savefig(path, dpi=80)
 
 
-def main() -> None:
-    parser = options(__doc__, out="tagging", epochs=12)
+def set_up(description: str | None) -> tuple[argparse.Namespace, Path, list[list[Sentence]]]:
+    """The command's arguments, the folder of its results so far, and the three splits."""
+    parser = options(description, out="tagging", epochs=12)
     parser.add_argument("--seeds", type=positive, default=3, help="default: %(default)s")
     args = parser.parse_args()
     cache = args.out / f"sentences-{args.limit or 'all'}"
-    sentences, dev, test = (wnut.load(args.data / file, cache, args.limit) for file in wnut.FILES)
+    return args, cache, [wnut.load(args.data / file, cache, args.limit) for file in wnut.FILES]
+
+
+def main() -> None:
+    args, cache, (sentences, dev, test) = set_up(__doc__)
 
     def trained(name: str, seed: int) -> Tagger:
         path = cache / f"tagger-{name.replace(' ', '-')}-epochs-{args.epochs}-seed-{seed}.pt"
