@@ -25,12 +25,14 @@ use crate::ir::{
 pub fn run(function: &mut Function, tape: &Tape, skips_zeros: bool) {
     let tables = AdjointTables::new(function, tape);
     let short_loops = long_sums::short_loops(function);
+    let is_sparse = function.has_sparse_adjoints();
     let forward = function.stages.remove(0);
     let mut transposer = Transposer {
         b: Builder::new(function),
         tape,
         tables: &tables,
         skips_zeros,
+        is_sparse,
         short_loops,
         names: Renamer::default(),
         adjoints: Adjoints::new(),
@@ -41,6 +43,16 @@ pub fn run(function: &mut Function, tape: &Tape, skips_zeros: bool) {
     tables.finish(&mut transposer.b);
     let backward = transposer.b.finish();
     function.stages = vec![forward, backward];
+}
+
+/// Whether it loads at an index that it has loaded. The adjoint of that is a scatter, which is slow.
+fn gathers(body: &[Stmt]) -> bool {
+    let mut loaded = FxHashSet::default();
+    body.iter().any(|stmt| {
+        let Stmt::Let(value, Op::Load(_, index)) = stmt else { return false };
+        loaded.insert(*value);
+        index.iter().any(|at| loaded.contains(at))
+    })
 }
 
 /// A real of the forward stage, other than a cell.
@@ -66,6 +78,8 @@ struct Transposer<'a> {
     tape: &'a Tape,
     tables: &'a AdjointTables,
     skips_zeros: bool,
+    /// Whether every reduction gives most of its candidates no weight.
+    is_sparse: bool,
     short_loops: FxHashSet<Value>,
     /// From forward values to their copies.
     names: Renamer,
@@ -225,6 +239,7 @@ impl Transposer<'_> {
     fn counts(&mut self, body: &[Stmt]) -> Option<Value> {
         let is_sparse =
             |stmt: &Stmt| matches!(stmt, Stmt::Reduce(it) if it.max.properties().has_zero_weights);
+        let gains = contains(body, is_sparse) || self.is_sparse && gathers(body);
         // A reduction with a loop skips itself.
         let is_effect = |stmt: &Stmt| match stmt {
             Stmt::Reduce(it) => contains(&it.body, |stmt| matches!(stmt, Stmt::For(_))),
@@ -234,8 +249,7 @@ impl Transposer<'_> {
             matches!(stmt, Stmt::Store { .. })
                 || !contains(slice::from_ref(stmt), is_effect) && !stmt.offers()
         };
-        (self.skips_zeros && contains(body, is_sparse) && body.iter().all(is_simple))
-            .then_some(())?;
+        (self.skips_zeros && gains && body.iter().all(is_simple)).then_some(())?;
         outer_vars(body).is_empty().then_some(())?;
         rematerialise(&mut self.b, self.tape, &mut self.names, body);
         let mut any = None;

@@ -20,7 +20,9 @@ mod sparse;
 pub use self::moments::{Moments, Tangents};
 pub use self::offers::{map_offers, nests};
 use crate::analysis::Bounds;
-use crate::ir::{Binary, Builder, Max, Reduce, Residuals, Smoothing, Stmt, Temperature, Value};
+use crate::ir::{
+    Binary, Builder, Function, Max, Reduce, Residuals, Smoothing, Stmt, Temperature, Value,
+};
 use crate::numerics::{Arithmetic, Number};
 
 impl Max {
@@ -35,6 +37,19 @@ impl Max {
 
     pub fn properties(self) -> Properties {
         self.kind().properties()
+    }
+}
+
+impl Function {
+    /// Whether it has reductions, and each gives most of its candidates no weight.
+    pub fn has_sparse_adjoints(&self) -> bool {
+        let mut kinds = Vec::new();
+        self.walk(|stmt| {
+            if let Stmt::Reduce(reduce) = stmt {
+                kinds.push(reduce.max.properties().has_zero_weights);
+            }
+        });
+        !kinds.is_empty() && !kinds.contains(&false)
     }
 }
 

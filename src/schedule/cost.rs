@@ -17,6 +17,8 @@ const TYPICAL_COUNT: i64 = 16;
 const ACCESS: f64 = 3.0;
 /// For each lane.
 const GATHER: f64 = 6.0;
+/// Lanes that gather from one item add to one gradient, and each must wait for the one before.
+const COLLISION: f64 = 1.5;
 const EXPONENTIAL: f64 = 30.0;
 /// Starting a vector loop, and combining its lanes afterwards.
 const LANE_SETUP: f64 = 20.0;
@@ -28,6 +30,7 @@ pub struct Estimator {
     machine: Machine,
     bounds: Bounds,
     sizes: Vec<i64>,
+    has_dense_adjoints: bool,
 }
 
 /// A function, and how its values vary under the lanes that are marked in it.
@@ -49,7 +52,12 @@ impl Estimator {
                 sizes[size] = sizes[size].min(typical);
             }
         }
-        Estimator { machine, bounds: Bounds::of(function), sizes }
+        Estimator {
+            machine,
+            bounds: Bounds::of(function),
+            sizes,
+            has_dense_adjoints: !function.has_sparse_adjoints(),
+        }
     }
 
     pub fn with_size(mut self, size: usize, length: i64) -> Estimator {
@@ -98,7 +106,8 @@ impl Scheduled<'_> {
         match *stmt {
             Stmt::For(ref range) => {
                 let trips = self.estimator.trips(range);
-                let iteration = inner + 2.0;
+                let iteration =
+                    inner + 2.0 + if stmt.offers() { self.regathering(range) } else { 0.0 };
                 if range.lanes && self.lanes == Lanes::Loops {
                     let setups = if stmt.offers() { SWEEPS } else { 1.0 };
                     let rounds =
@@ -112,7 +121,9 @@ impl Scheduled<'_> {
             }
             Stmt::Let(_, Op::Load(table, ref index)) | Stmt::Store { table, ref index, .. } => {
                 if self.is_gather(table, index) {
-                    GATHER * self.width()
+                    GATHER
+                        * self.width()
+                        * if self.collides(table, index) { COLLISION } else { 1.0 }
                 } else {
                     ACCESS
                 }
@@ -130,6 +141,32 @@ impl Scheduled<'_> {
             Stmt::Offer(_) => EXPONENTIAL,
             _ => inner + 1.0,
         }
+    }
+
+    /// What a candidate adds by gathering from the items again in each sweep. An input that the loop
+    /// reads along its rows comes in tiles instead.
+    fn regathering(&self, range: &For) -> f64 {
+        let forms = &self.estimator.bounds.forms;
+        let follows = |at: &Value| {
+            forms.counter(range.counter).is_some_and(|it| forms.integer(*at).coefficient(it) == 1)
+        };
+        let is_repeated = |stmt: &&Stmt| match stmt {
+            Stmt::Let(_, Op::Load(table, index)) => {
+                self.lanes != Lanes::Loops
+                    && matches!(self.function[*table].kind, TableKind::Port { shared: false, .. })
+                    && !index.last().is_some_and(follows)
+            }
+            _ => false,
+        };
+        range.body.iter().filter(is_repeated).count() as f64 * SWEEPS * GATHER * self.width()
+    }
+
+    fn collides(&self, table: Table, index: &[Value]) -> bool {
+        self.lanes == Lanes::Loops
+            && self.estimator.has_dense_adjoints
+            && matches!(self.function[table].kind, TableKind::Port { shared: false, .. })
+            && self.function[table].ty.is_real()
+            && index.iter().any(|&at| self.divergence.stride(at) == LaneStride::Varying)
     }
 
     fn is_gather(&self, table: Table, index: &[Value]) -> bool {

@@ -13,9 +13,7 @@ use std::slice;
 
 use super::parallel::Regions;
 use crate::analysis::{AffineForms, Linear};
-use crate::ir::{
-    Binary, Builder, Comparison, Extent, For, Function, Op, Stmt, Table, TableKind, Value, walk,
-};
+use crate::ir::{Binary, Builder, Extent, For, Function, Op, Stmt, Table, TableKind, Value, walk};
 
 /// A wider window is no recurrence on neighbours.
 const MAX_ROWS: i128 = 64;
@@ -55,7 +53,8 @@ pub fn run(function: &mut Function, regions: &Regions) -> Folds {
             continue;
         }
         if let (Some(x), Stmt::For(range)) = (uses.fill, &mut stage[window.position]) {
-            refill(function, range, table, window.ahead, x);
+            let margin = margin(function, range, table, window.ahead, &forms);
+            refill(function, range, table, window.ahead, x, margin);
         }
         let rows = &mut function[table].shape[0];
         *rows = rows.clone().apply(Binary::Min, Extent::Const(window.rows));
@@ -148,15 +147,56 @@ fn window(stage: &[Stmt], uses: &Uses, forms: &AffineForms) -> Option<Window> {
     })
 }
 
+/// How many cells at its start are all that a new row needs filled, if its iteration stores the rest.
+/// None of those is loaded sooner, since no cell is stored after it is loaded.
+fn margin(
+    function: &Function,
+    range: &For,
+    table: Table,
+    ahead: i64,
+    forms: &AffineForms,
+) -> Option<i64> {
+    let info = &function[table];
+    let [_, columns] = &info.shape[..] else { return None };
+    let newest = i128::from(ahead) + if range.reversed { 1 } else { -1 };
+    let covers = |inner: &For, stmt: &Stmt| {
+        let Stmt::Store { table: stored, index, .. } = stmt else { return None };
+        (*stored == table && info.kind == TableKind::Assigned).then_some(())?;
+        let [row, column] = [(index[0], range), (index[1], inner)]
+            .map(|(at, along)| (forms.integer(at) - forms.integer(along.counter)).as_constant());
+        let [start, end] = [inner.start, inner.end].map(|bound| forms.integer(bound).clone());
+        (row? == newest && forms.symbols.extent(&(end + column?))? == *columns).then_some(())?;
+        (start + column?).as_constant()?.try_into().ok()
+    };
+    range.body.iter().find_map(|stmt| match stmt {
+        Stmt::For(inner) => inner.body.iter().find_map(|stmt| covers(inner, stmt)),
+        _ => None,
+    })
+}
+
 /// Ends each iteration by filling the row that is `ahead` of the counter, if the table has it.
-fn refill(function: &mut Function, range: &mut For, table: Table, ahead: i64, x: f64) {
+fn refill(
+    function: &mut Function,
+    range: &mut For,
+    table: Table,
+    ahead: i64,
+    x: f64,
+    margin: Option<i64>,
+) {
     let info = function[table].clone();
     let mut b = Builder::new(function);
     let row = b.with_int(Binary::Add, range.counter, ahead);
-    let bounds = [[b.int(-1), row], [row, b.extent(&info.shape[0])]];
-    let [is_natural, is_below_end] = bounds.map(|[low, high]| b.compare(Comparison::Lt, low, high));
-    let exists = b.binary(Binary::And, is_natural, is_below_end);
-    b.when(exists, |b| fill_cells(b, table, &[row], x));
+    let rows = [b.int(0), b.extent(&info.shape[0])];
+    let exists = b.is_within(row, rows);
+    b.when(exists, |b| match margin {
+        None => fill_cells(b, table, &[row], x),
+        Some(cells) => {
+            let value = b.number(info.ty, x);
+            b.each_cell_in_lanes(&[info.shape[1].clone().min(cells)], &mut |b, column| {
+                b.store(table, &[row, column[0]], value)
+            })
+        }
+    });
     range.body.extend(b.finish());
     range.independent = false;
 }

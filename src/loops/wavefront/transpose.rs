@@ -46,17 +46,12 @@ impl Transposition {
 }
 
 fn write(b: &mut Builder, block: Block, turns: &BTreeMap<Table, Transposition>) {
-    for mut stmt in block {
-        if let Some((table, index)) = stmt.cell_mut()
-            && let Some(&Transposition { axis, mirrored }) = turns.get(&table)
-        {
-            if mirrored {
-                let last = b.extent(&b.function[table].shape[axis].clone().plus(-1));
-                index[axis] = b.binary(Binary::Sub, last, index[axis]);
-            }
-            index[axis..].rotate_left(1);
+    b.reindex(block, &mut |b, table, index| {
+        let Some(&Transposition { axis, mirrored }) = turns.get(table) else { return };
+        if mirrored {
+            let last = b.extent(&b.function[*table].shape[axis].clone().plus(-1));
+            index[axis] = b.binary(Binary::Sub, last, index[axis]);
         }
-        b.rewrite_blocks(&mut stmt, |b, inner| write(b, inner, turns));
-        b.push(stmt);
-    }
+        index[axis..].rotate_left(1);
+    });
 }

@@ -129,13 +129,17 @@ fn expand_flat(b: &mut Builder, reduce: &Reduce, first: Value, others: &[Value])
             .reduce(|sum, term| b.binary(Add, sum, term)),
     };
     let result = taints.map_or(best, |taints| unless_tainted(b, taints, best));
-    let size = b.unary(Unary::Abs, result);
-    let infinity = b.real_as(b.ty(result), f64::INFINITY);
-    let is_finite = b.compare(Comparison::Lt, size, infinity);
-    let none = b.real_as(positions, -1.0);
+    // Where no slope is large, an infinite result gets no adjoint, and so any winner will do.
+    if !b.function.adjoint_facts.bounded {
+        let size = b.unary(Unary::Abs, result);
+        let infinity = b.real_as(b.ty(result), f64::INFINITY);
+        let is_finite = b.compare(Comparison::Lt, size, infinity);
+        let none = b.real_as(positions, -1.0);
+        winner = b.select(is_finite, winner, none);
+    }
     Expanded {
         result: Number::Plain(result),
-        top: Number::Plain(b.select(is_finite, winner, none)),
+        top: Number::Plain(winner),
         rest: b.real_as(b.ty(reduce.residuals.rest), 0.0),
         sum: None,
     }
