@@ -44,8 +44,9 @@ pub enum Skipped {
 }
 
 /// What can be skipped besides the passes from Core to Core. `sharing` is that of subformulas.
-const OTHER_PASSES: [&str; 10] = [
+const OTHER_PASSES: [&str; 11] = [
     "sharing",
+    "factor",
     "lanes",
     "bands",
     "wavefront",

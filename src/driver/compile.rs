@@ -114,21 +114,25 @@ impl Program {
         machine: Machine,
     ) -> Planner {
         let options = self.options().clone();
-        let (optimised, batch, single, groups) = with_deep_stack(|| {
+        let (optimised, is_factored, batch, single, groups) = with_deep_stack(|| {
             let mut pipeline =
                 Pipeline { options: &options, ports, machine, observe: &mut |_, _| {} };
             let optimised = pipeline.optimise(lowered.clone());
-            let single = pipeline.schedule(optimised.clone(), false);
-            let batch = pipeline.optimise_for_items(optimised.clone(), lowered);
+            let factored = pipeline.factor(&optimised);
+            let fast = factored.as_ref().unwrap_or(&optimised);
+            let single = pipeline.schedule(fast.clone(), false);
+            let batch = pipeline.optimise_for_items(fast.clone(), lowered);
             let groups = options.runs("lanes").then(|| schedule::groups(&batch, &single, machine));
-            (optimised, batch, single, groups.flatten())
+            (optimised, factored.is_some(), batch, single, groups.flatten())
         });
         let plan = move |variant: Variant| {
             with_deep_stack(|| {
                 let mut pipeline =
                     Pipeline { options: &options, ports, machine, observe: &mut |_, _| {} };
                 let function = match variant.lanes {
-                    _ if variant.is_lean => pipeline.schedule(optimised.clone(), true),
+                    _ if variant.is_lean || is_factored && variant.mode == PrecisionMode::Safe => {
+                        pipeline.schedule(optimised.clone(), variant.is_lean)
+                    }
                     Lanes::Loops => single.clone(),
                     Lanes::Items(_) => batch.clone(),
                 };
@@ -139,6 +143,6 @@ impl Program {
                 plan.map(Arc::new)
             })
         };
-        Planner { signature, float: ports, machine, groups, plan: Box::new(plan) }
+        Planner { signature, float: ports, machine, groups, is_factored, plan: Box::new(plan) }
     }
 }

@@ -43,6 +43,8 @@ impl Program {
             let mut pipeline =
                 Pipeline { options: self.options(), ports: Float::of::<T>(), machine, observe };
             let optimised = pipeline.optimise(lowered.clone());
+            let factored = (!is_lean).then(|| pipeline.factor(&optimised)).flatten();
+            let optimised = factored.unwrap_or(optimised);
             let batch = pipeline.optimise_for_items(optimised.clone(), lowered);
             let items = Lanes::Items(Varying::NONE);
             let (function, order, lanes) = match step {

@@ -31,12 +31,25 @@ impl Pipeline<'_> {
         function
     }
 
+    /// `optimised` with less work in its maxima, for the variants that have guards and are not lean.
+    pub fn factor(&mut self, optimised: &Function) -> Option<Function> {
+        (self.options.runs("factor") && self.options.runs("formats")).then_some(())?;
+        let mut function = loops::factor(optimised)?;
+        function.growth = Some(loops::growth(optimised));
+        self.finish("factor", Phase::Exact, &function);
+        self.passes(&mut function, opt::reoptimisations());
+        let mut formatted = function.clone();
+        loops::choose_formats(&mut formatted, self.ports, PrecisionMode::Fast);
+        loops::is_factoring_guarded(&formatted, optimised).then_some(function)
+    }
+
     /// `optimised` as it serves lanes along items best. Unrolling must start again from `lowered`.
     pub fn optimise_for_items(&mut self, optimised: Function, lowered: Function) -> Function {
         let unrolls = self.options.runs("unroll") && opt::can_unroll(&optimised);
         let splits = unrolls || opt::has_gathers(&optimised);
         let mut function = if unrolls { lowered } else { optimised };
         self.passes(&mut function, opt::optimisations_with_unrolling().filter(|_| unrolls));
+        self.passes(&mut function, opt::FOLLOW_ITEMS);
         self.passes(&mut function, opt::SPLIT_LOADS.iter().filter(|_| splits));
         self.lay_out(&mut function, None);
         self.finish("opt", Phase::Exact, &function);
@@ -45,8 +58,7 @@ impl Pipeline<'_> {
 
     /// The function with lanes along its loops, for one item at a time.
     pub fn schedule(&mut self, mut function: Function, is_lean: bool) -> Function {
-        let sweeps = self.options.runs("wavefront");
-        self.lay_out(&mut function, sweeps.then_some(Sweeping { for_threads: false, is_lean }));
+        self.lay_out(&mut function, Some(Sweeping { for_threads: false, is_lean }));
         if self.options.runs("lanes") {
             schedule::mark_lanes(&mut function, self.machine);
         }
@@ -65,10 +77,10 @@ impl Pipeline<'_> {
         function
     }
 
-    /// Cuts tables down to their bands, and sweeps two-way recurrences if `sweeping` says how.
-    fn lay_out(&mut self, function: &mut Function, sweeping: Option<Sweeping>) {
-        let sweeping = sweeping.filter(|_| self.options.runs("lanes"));
-        if sweeping.is_some_and(|it| it.is_lean) {
+    /// Cuts tables down to their bands. An item that runs `alone` has its two-way recurrences swept.
+    fn lay_out(&mut self, function: &mut Function, alone: Option<Sweeping>) {
+        let alone = alone.filter(|_| self.options.runs("lanes"));
+        if alone.is_some_and(|it| it.is_lean) {
             self.passes(function, opt::REMATERIALISE);
             for restructure in [loops::sink_channels, loops::run_maxima, loops::forward_borders] {
                 if restructure(function) {
@@ -77,7 +89,7 @@ impl Pipeline<'_> {
             }
         }
         // Items that run side by side would each wind their own way.
-        let may_wind = sweeping.is_some();
+        let may_wind = alone.is_some();
         let bands = self.options.runs("bands").then(|| loops::confine_to_bands(function, may_wind));
         let bands = bands.flatten();
         let has_bands = bands.is_some();
@@ -85,6 +97,7 @@ impl Pipeline<'_> {
             self.finish("bands", Phase::Exact, function);
         }
         let mut bands = bands.unwrap_or_default();
+        let sweeping = alone.filter(|it| it.for_threads || self.options.runs("wavefront"));
         if sweeping.is_some_and(|it| loops::skew(function, &mut bands, it)) || has_bands {
             loops::shear(function, &bands);
             self.passes(function, opt::SIMPLIFY);
@@ -143,7 +156,7 @@ impl Pipeline<'_> {
 
         let has_lanes = variant.lanes == Lanes::Loops && self.options.runs("lanes");
         let has_products = self.allows_products(&function, variant.order)
-            && loops::factorise(&mut function, has_lanes);
+            && loops::form_products(&mut function, has_lanes);
         if has_products {
             self.passes(&mut function, opt::SIMPLIFY);
         }

@@ -67,15 +67,16 @@ fn lower_variants(planner: &Planner) -> Result<Vec<Lowered>, Error> {
         })?;
         Ok(Lowered { plan, stages })
     };
-    let streams = (planner.plan)(Variant::lean(Order::Value))?.is_streamed();
+    let lean_value = (planner.plan)(Variant::lean(Order::Value))?;
     let orders = [Order::Second, Order::Gradient, Order::Value].into_par_iter();
-    let lower_order = |order| plans(planner, order, streams)?.into_iter().map(lower_plan).collect();
+    let lower_order =
+        |order| plans(planner, order, &lean_value)?.into_iter().map(lower_plan).collect();
     let by_order: Vec<Vec<_>> = orders.map(lower_order).collect::<Result<_, Error>>()?;
     Ok(by_order.into_iter().flatten().collect())
 }
 
 /// The distinct plans that calls of one order can reach. Wide ones would nearly double the code.
-fn plans(planner: &Planner, order: Order, streams: bool) -> Result<Vec<Arc<Plan>>, Error> {
+fn plans(planner: &Planner, order: Order, lean_value: &Arc<Plan>) -> Result<Vec<Arc<Plan>>, Error> {
     let [single, alike, any] = fast_variants(planner, order);
     let mut plans = vec![(planner.plan)(single)?];
     if alike != single {
@@ -90,8 +91,11 @@ fn plans(planner: &Planner, order: Order, streams: bool) -> Result<Vec<Arc<Plan>
     if plans.iter().any(|plan| plan.is_guarded) {
         plans.insert(0, (planner.plan)(single.safe())?);
     }
-    if streams {
-        let lean = (planner.plan)(Variant::lean(order))?;
+    if lean_value.is_streamed() || planner.is_factored {
+        let lean = match order {
+            Order::Value => lean_value.clone(),
+            _ => (planner.plan)(Variant::lean(order))?,
+        };
         plans.extend(lean.is_guarded.then(|| (planner.plan)(lean.variant.safe())).transpose()?);
         plans.push(lean);
     }

@@ -100,6 +100,21 @@ pub struct Function {
     /// is one. They share tables, which are then the tape, but no values.
     pub stages: Vec<Block>,
     pub adjoint_facts: AdjointFacts,
+    /// That of the program as it was written, if a pass has since changed the form that tells it.
+    pub growth: Option<Growth>,
+}
+
+/// The ways in which rounding errors can grow faster than the number of steps.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Growth {
+    /// An error can count more times than there are steps.
+    pub compounds: bool,
+    /// The totals of one recurrence are the terms of another.
+    pub nests: bool,
+    /// A path can run along an inner loop again in each iteration of an outer one.
+    pub restarts: bool,
+    /// An input counts both for and against a total of smooth maxima.
+    pub cancels: bool,
 }
 
 /// What differentiation may assume, once number formats are chosen.

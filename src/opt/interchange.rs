@@ -1,25 +1,72 @@
 //! Swaps the two loops of a nest that walks all its arrays down their columns.
 //!
 //! The nest must be rectangular and free of checks, and no load may then come before its store.
+//!
+//! With an item in each lane, no loop need be independent, and only the items' own arrays are slow
+//! to walk down. So those decide alone, and the program's tables are transposed to follow.
+
+use std::slice;
+
+use rustc_hash::FxHashSet;
 
 use crate::analysis::{AffineForms, Solver, TableAccess};
-use crate::ir::{Function, Op, Stmt, contains};
+use crate::ir::{For, Function, Op, Stmt, Table, TableKind, contains, walk_mut};
 
 /// For a function whose independent loops are yet to be marked. It leaves work for `hoist`.
 pub fn run(function: &mut Function) {
     let forms = AffineForms::of(function);
     let mut solver = Solver::new(&forms.symbols);
     for nest in function.stages.iter_mut().flatten() {
-        if is_rectangular(nest) && gains(nest, &forms, &mut solver) {
+        if loops(nest).is_some_and(|loops| !loops.iter().any(|range| range.independent))
+            && tables_to_turn(nest, &forms, &mut solver).is_some_and(|tables| tables.is_empty())
+        {
             swap(nest);
         }
     }
 }
 
-/// Whether it is `for { arithmetic; for { cells } }`, with inner bounds that come from outside.
-fn is_rectangular(nest: &Stmt) -> bool {
-    let Stmt::For(outer) = nest else { return false };
-    let [head @ .., Stmt::For(inner)] = &outer.body[..] else { return false };
+/// For an optimised function that is to have an item in each lane. It leaves the same work.
+pub fn run_for_items(function: &mut Function) {
+    let forms = AffineForms::of(function);
+    let mut solver = Solver::new(&forms.symbols);
+    // A failed claim shows its index.
+    let mut fixed = FxHashSet::default();
+    function
+        .walk(|stmt| fixed.extend(stmt.table().filter(|_| matches!(stmt, Stmt::WriteOnce { .. }))));
+    let mut stage = std::mem::take(&mut function.stages[0]);
+    let mut turned = FxHashSet::default();
+    for nest in stage.iter_mut().filter(|nest| loops(nest).is_some()) {
+        let can_turn = |table: &Table| {
+            let info = &function[*table];
+            info.kind == TableKind::Assigned && info.shape.len() == 2 && !fixed.contains(table)
+        };
+        let is_own = |stmt: &Stmt| {
+            stmt.table().is_some_and(|table| {
+                matches!(function[table].kind, TableKind::Port { shared: false, .. })
+                    && function[table].shape.len() > 1
+            })
+        };
+        if contains(slice::from_ref(nest), is_own)
+            && let Some(tables) = tables_to_turn(nest, &forms, &mut solver)
+            && tables.iter().all(can_turn)
+        {
+            swap(nest);
+            turned.extend(tables);
+        }
+    }
+    walk_mut(&mut stage, &mut |stmt| {
+        if let Some((_, index)) = stmt.cell_mut().filter(|cell| turned.contains(&cell.0)) {
+            index.reverse();
+        }
+    });
+    turned.into_iter().for_each(|table| function[table].shape.reverse());
+    function.stages[0] = stage;
+}
+
+/// The loops of `for { arithmetic; for { cells } }`, with inner bounds that come from outside.
+fn loops(nest: &Stmt) -> Option<[&For; 2]> {
+    let Stmt::For(outer) = nest else { return None };
+    let [head @ .., Stmt::For(inner)] = &outer.body[..] else { return None };
     let is_bound = |value| value == inner.start || value == inner.end;
     let can_sink = |stmt: &Stmt| match *stmt {
         Stmt::Let(_, Op::Load(..) | Op::Read(_)) => false,
@@ -32,19 +79,20 @@ fn is_rectangular(nest: &Stmt) -> bool {
             Stmt::Let(..) | Stmt::Store { .. } | Stmt::If(_) | Stmt::Reduce(_) | Stmt::Offer(_)
         )
     };
-    let is_plain = !outer.independent && !inner.independent && !contains(&inner.body, is_obstacle);
-    is_plain && !is_bound(outer.counter) && head.iter().all(can_sink)
+    (!contains(&inner.body, is_obstacle) && !is_bound(outer.counter) && head.iter().all(can_sink))
+        .then_some([outer, inner])
 }
 
-/// Whether the swap turns every walk down a column into one along a row, and keeps the results.
-fn gains(nest: &Stmt, forms: &AffineForms, solver: &mut Solver) -> bool {
-    let accesses = TableAccess::all(std::slice::from_ref(nest), forms, |_| true);
+/// The tables that a swap would have to transpose, so that every walk is along a row. `None` unless
+/// some walk gains and the results stay.
+fn tables_to_turn(nest: &Stmt, forms: &AffineForms, solver: &mut Solver) -> Option<Vec<Table>> {
+    let accesses = TableAccess::all(slice::from_ref(nest), forms, |_| true);
     let all = || accesses.values().flatten();
-    let by_columns = Vec::from_iter(all().filter_map(walks_by_columns));
-    !by_columns.is_empty()
-        && !by_columns.contains(&false)
+    let by_rows = |of: &[TableAccess]| of.iter().any(|it| walks_by_columns(it) == Some(false));
+    let may_swap = all().any(|access| walks_by_columns(access) == Some(true))
         && !all().any(|access| access.depends_on_data(&forms.symbols))
-        && accesses.values().all(|accesses| keeps_order(accesses, solver))
+        && accesses.values().all(|accesses| keeps_order(accesses, solver));
+    may_swap.then(|| accesses.iter().filter(|(_, of)| by_rows(of)).map(|(&it, _)| it).collect())
 }
 
 /// `None` unless the last axis follows one loop, and an earlier axis the other.
@@ -67,6 +115,8 @@ fn swap(nest: &mut Stmt) {
     let Stmt::For(outer) = nest else { return };
     let Some(Stmt::For(mut inner)) = outer.body.pop() else { return };
     outer.body.append(&mut inner.body);
+    // What was independent within one row need not be so across rows.
+    inner.independent &= outer.independent;
     std::mem::swap(outer, &mut inner);
     outer.body.push(Stmt::For(inner));
 }

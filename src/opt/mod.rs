@@ -13,6 +13,7 @@ mod fuse;
 mod hoist;
 mod independence;
 mod interchange;
+mod lift_checks;
 mod pack;
 mod peel;
 mod preload;
@@ -47,6 +48,7 @@ const INTERCHANGE: Pass = Pass { name: "interchange", run: interchange::run };
 /// For a function as it was lowered.
 const PROVE: Pass = Pass { name: "prove", run: prove::run };
 const PEEL: Pass = Pass { name: "peel", run: peel::run };
+const LIFT: Pass = Pass { name: "lift", run: lift_checks::run };
 const PACK: Pass = Pass { name: "pack", run: pack::run };
 const PRELOAD: Pass = Pass { name: "preload", run: preload::run };
 const UNROLL: Pass = Pass { name: "unroll", run: unroll::run };
@@ -59,20 +61,29 @@ const RESTRUCTURE: &[Pass] = &[
 ];
 
 /// For a restructured function. It takes out of inner loops the work that they repeat.
-const LIGHTEN: &[Pass] = &[INTERCHANGE, TABULATE, PACK, DCE, PEEL, FOLD, HOIST, CSE, DCE];
+const LIGHTEN: &[Pass] = &[INTERCHANGE, TABULATE, LIFT, PACK, DCE, PEEL, FOLD, HOIST, CSE, DCE];
 
 /// All that a function goes through between its lowering and its schedule.
 pub fn optimisations() -> impl Iterator<Item = &'static Pass> {
     [&[PROVE], RESTRUCTURE, LIGHTEN, &[INDEPENDENCE]].into_iter().flatten()
 }
 
-/// The same with unrolling, for lanes along items.
+/// For an optimised function that has been factored.
+pub fn reoptimisations() -> impl Iterator<Item = &'static Pass> {
+    optimisations().skip(1)
+}
+
+/// `optimisations` with unrolling, for lanes along items.
 pub fn optimisations_with_unrolling() -> impl Iterator<Item = &'static Pass> {
     const UNROLLING: &[Pass] = &[UNROLL, FOLD, DCE, FLATTEN, FOLD, HOIST, CSE, DCE];
     [&[PROVE], RESTRUCTURE, UNROLLING, LIGHTEN].into_iter().flatten()
 }
 
 /// For an optimised function that is to have an item in each lane.
+pub const FOLLOW_ITEMS: &[Pass] =
+    &[Pass { name: "interchange", run: interchange::run_for_items }, HOIST];
+
+/// For such a function, if it has gathers or was unrolled.
 pub const SPLIT_LOADS: &[Pass] = &[FISSION, PRELOAD, FOLD, HOIST, CSE, DCE, INDEPENDENCE];
 
 /// For an optimised function that is to take as little memory as it can.

@@ -14,6 +14,8 @@ pub struct Planner {
     pub machine: Machine,
     /// How items run with one in each lane, if they ever do.
     pub groups: Option<ItemGroups>,
+    /// Whether its fast variants have tables that the program has not, and that lean ones do without.
+    pub is_factored: bool,
     /// Called from any thread.
     pub plan: Box<MakePlan>,
 }

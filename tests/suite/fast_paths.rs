@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use ltlc::{Kernel, Options, Program, Real, Smoothing, View};
 
-use crate::support::dp::{SMOOTHINGS, Tensor, example};
+use crate::support::dp::{SMOOTHINGS, Tensor, call, example};
 use crate::support::numbers::{error_bounds, error_of};
 
 const INF: f64 = f64::INFINITY;
@@ -115,6 +115,38 @@ fn products_agree_at_every_width_and_where_their_sums_underflow() {
                 }
             }
         }
+    }
+}
+
+#[test]
+fn a_check_that_every_column_repeats_leaves_a_product() {
+    let source = "dp f(seen: int[T], shared emit: [S, V], shared trans: [S, S]) {
+      table v[T + 1, S] = 0
+      for t in 0..T, s in 0..S { v[t + 1, s] = emit[s, seen[t]] + max(v[t, p] + trans[p, s] for p in 0..S) }
+      return max(v[T, s] for s in 0..S) }";
+    let program = Program::from_source(source).unwrap();
+    assert!(program.emit::<f32>("f", "products").unwrap().contains("scaled("));
+    let rng = &mut Rng::with_seed(5);
+    let mut inputs = [
+        Tensor::vector([2.0, 0.0, 1.0]),
+        Tensor::random(&[5, 3], rng),
+        Tensor::random(&[5, 5], rng),
+    ];
+    let kernels = kernels::<f32>(&program);
+    Call { inputs: &inputs, lengths: None, temperature: 1.0 }.assert_exact(&kernels, "in range");
+    inputs[0].data[1] = 3.0;
+    let [exact, got] = kernels.map(|kernel| call(&kernel, &inputs, 1.0).unwrap_err().to_string());
+    assert_eq!(got, exact);
+}
+
+#[test]
+fn a_batch_walks_along_the_rows_of_its_items() {
+    for smoothing in SMOOTHINGS {
+        let program = example("mas", smoothing);
+        assert!(program.emit::<f32>("mas", "batch").unwrap().contains("[min((N + 1), 4), T + 1]"));
+        let inputs = &[Tensor::random(&[5, 4, 11], &mut Rng::with_seed(6))];
+        let call = Call { inputs, lengths: Some(&[4, 0, 3, 1, 4]), temperature: 1.0 };
+        call.assert_exact(&kernels::<f32>(&program), "mas");
     }
 }
 

@@ -16,6 +16,7 @@ mod editor;
 mod embedding;
 mod engines;
 mod explain;
+mod factoring;
 mod fast_paths;
 mod formatting;
 mod graphs;

@@ -52,7 +52,14 @@ fn compiled(function: Function, takes_items: bool, loader: Arc<dyn Loader>) -> K
         least_width: machine.least_width,
         width: machine.width,
     });
-    let planner = Planner { signature: signature(), float: Float::F32, machine, groups, plan };
+    let planner = Planner {
+        signature: signature(),
+        float: Float::F32,
+        machine,
+        groups,
+        is_factored: false,
+        plan,
+    };
     // SAFETY: the code is made for this signature and for `f32`.
     unsafe { Kernel::new(signature(), Arc::new(Jit::new(planner, loader).unwrap())) }
 }

@@ -69,6 +69,7 @@ fn planner(extent: Extent) -> Planner {
         }))
     };
     Planner {
+        is_factored: false,
         signature,
         float: Float::F32,
         machine: MACHINE,

@@ -18,48 +18,33 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::flow::{Flow, Link, Node};
 use crate::analysis::{AffineForms, Constraint, IterationDomain, Linear, Solver, survey};
-use crate::ir::{Binary, Function, Op, Stmt, Value};
+use crate::ir::{Binary, Function, Growth, Op, Stmt, Value};
 
 /// The most ways in which one value may be made of cells. More are not looked into.
 const MAX_SUMS: usize = 256;
 /// How often one rounded value may count in a sum without a loop.
 const MAX_COUNT: u32 = 256;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Growth {
-    /// An error can count more times than there are steps.
-    pub compounds: bool,
-    /// The totals of one recurrence are the terms of another.
-    pub nests: bool,
-    /// A path can run along an inner loop again in each iteration of an outer one.
-    pub restarts: bool,
-    /// An input counts both for and against a total of smooth maxima.
-    pub cancels: bool,
-}
-
-impl Growth {
-    pub fn of(function: &Function, flow: &Flow) -> Growth {
-        let smooth = flow.downstream(flow.targets(|link| link == Link::Smooth), |_| true);
-        let totals = flow
-            .links()
-            .filter(|&(from, link, to)| smooth[from.index()] && flow.accumulates(from, link, to));
-        let totals = Vec::from_iter(totals.map(|(.., to)| to));
-        let adds =
-            flow.links().any(|(_, link, _)| matches!(link, Link::Add { .. } | Link::Sum { .. }));
-        let mut growth = Growth {
-            cancels: !totals.is_empty() && flow.has_input_of_both_signs(),
-            nests: nests(flow, &totals),
-            ..Growth::default()
-        };
-        if adds {
-            let forms = AffineForms::of(function);
-            let mut walk = Walk::new(function, flow, &forms, &smooth);
-            function.stages.iter().for_each(|stage| walk.block(stage, None));
-            growth.compounds = walk.compounds;
-            growth.restarts = !totals.is_empty() && walk.restarts();
-        }
-        growth
+pub fn of(function: &Function, flow: &Flow) -> Growth {
+    let smooth = flow.downstream(flow.targets(|link| link == Link::Smooth), |_| true);
+    let totals = flow
+        .links()
+        .filter(|&(from, link, to)| smooth[from.index()] && flow.accumulates(from, link, to));
+    let totals = Vec::from_iter(totals.map(|(.., to)| to));
+    let adds = flow.links().any(|(_, link, _)| matches!(link, Link::Add { .. } | Link::Sum { .. }));
+    let mut growth = Growth {
+        cancels: !totals.is_empty() && flow.has_input_of_both_signs(),
+        nests: nests(flow, &totals),
+        ..Growth::default()
+    };
+    if adds {
+        let forms = AffineForms::of(function);
+        let mut walk = Walk::new(function, flow, &forms, &smooth);
+        function.stages.iter().for_each(|stage| walk.block(stage, None));
+        growth.compounds = walk.compounds;
+        growth.restarts = !totals.is_empty() && walk.restarts();
     }
+    growth
 }
 
 /// Whether something that follows from one of the `totals` is a term of another.
@@ -305,7 +290,7 @@ mod tests {
         let program = Program::from_source(source).unwrap();
         let (_, mut function) = program.lower(&program.signatures()[0].name).unwrap();
         opt::optimisations().for_each(|pass| pass.apply(&mut function));
-        Growth::of(&function, &Flow::of(&function))
+        of(&function, &Flow::of(&function))
     }
 
     #[test]

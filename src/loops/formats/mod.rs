@@ -13,12 +13,11 @@ mod retype;
 mod rounding;
 
 use self::flow::{Flow, Node};
-use self::growth::Growth;
 use self::guards::Guards;
 use self::retype::Retyper;
 use self::rounding::Rounding;
 use crate::ir::{
-    AdjointFacts, Domain, Extent, Float, Function, Op, Stmt, Type, Unary, Value, contains,
+    AdjointFacts, Domain, Extent, Float, Function, Growth, Op, Stmt, Type, Unary, Value, contains,
 };
 use crate::numerics::Arithmetic;
 use crate::schedule::PrecisionMode;
@@ -27,7 +26,7 @@ use crate::schedule::PrecisionMode;
 pub fn choose(function: &mut Function, ports: Float, mode: PrecisionMode) -> Arithmetic {
     let flow = Flow::of(function);
     let is_fast = mode != PrecisionMode::Safe;
-    let growth = Growth::of(function, &flow);
+    let growth = function.growth.unwrap_or_else(|| growth::of(function, &flow));
     // A pair cannot tell a tiny real from 0, and doubling makes much of the difference.
     let has_pairs = is_fast && !growth.compounds;
     let domains = if has_pairs { domains::choose(function, &flow) } else { Default::default() };
@@ -78,6 +77,10 @@ pub fn choose(function: &mut Function, ports: Float, mode: PrecisionMode) -> Ari
         keeps_small_gains,
         least_exponent,
     }
+}
+
+pub fn growth(function: &Function) -> Growth {
+    growth::of(function, &Flow::of(function))
 }
 
 fn decides(function: &Function, is_computed: impl Fn(Value) -> bool) -> bool {

@@ -1,9 +1,8 @@
 //! How far a kernel can magnify and pile up the rounding of its smooth maxima.
 
 use super::flow::{Flow, Link};
-use super::growth::Growth;
 use crate::analysis::Bounds;
-use crate::ir::{Binary, Extent, Function, Stmt};
+use crate::ir::{Binary, Extent, Function, Growth, Stmt};
 
 /// The most roundings in a row that leave `f32` weights inside the precision clause.
 pub const MAX_STEPS: i64 = 1 << 15;

@@ -33,7 +33,7 @@ const MAX_PRODUCTS: usize = 8;
 
 /// For a formatted function. `marks_lanes` is whether the new loops may take the lanes. Tells
 /// whether it changed, and then has dead code.
-pub fn factorise(function: &mut Function, marks_lanes: bool) -> bool {
+pub fn form(function: &mut Function, marks_lanes: bool) -> bool {
     if !function.stages.iter().any(|stage| contains(stage, |it| find::is_sum(function, it))) {
         return false;
     }
