@@ -249,6 +249,18 @@ impl Printer<'_> {
         };
         let start = |base, offset| format!("{} + {offset}", self.value(base));
         match access.place {
+            Place::At { space, base, offset }
+                if space.is_padded()
+                    && !matches!(verb, Verb::Load)
+                    && let Some(live) = &live =>
+            {
+                let at = start(base, offset);
+                let stored = match verb {
+                    Verb::Add => format!("add_{ty}({value_text}, load_{ty}({at}))"),
+                    _ => value_text.clone(),
+                };
+                format!("store_blended_{ty}({at}, {live}, {stored})")
+            }
             Place::At { base, offset, .. } => side_by_side(&start(base, offset)),
             // The caller's buffers seldom have gaps, and the branch is always predicted.
             Place::Strided { base, offset, stride, .. } => {

@@ -4,9 +4,12 @@
 use std::ops::Range;
 
 use super::Vectoriser;
-use crate::ir::For;
-use crate::low::{Binary, Comparison, Rewrite, Stmt, Strip, Type, Value};
-use crate::schedule::LaneStride;
+use crate::ir::{self, For, contains, size_within};
+use crate::low::{Binary, Comparison, If, Rewrite, Stmt, Strip, Type, Value};
+use crate::schedule::{LaneStride, Lanes};
+
+/// The most statements in a loop that is written twice.
+const MAX_COPIED: usize = 600;
 
 /// The ranges of the lanes, which have one end in common.
 #[derive(Clone, Copy)]
@@ -60,8 +63,29 @@ impl Vectoriser<'_> {
             this.spread(range.counter, held)
         };
         self.segments(ragged, range.reversed, |this, segment, live| {
-            this.masked(live, |this| this.iterate(range, segment, counter));
+            let masked = |this: &mut Self| {
+                this.masked(live, |this| this.iterate(range, segment.clone(), counter))
+            };
+            if !this.repays_a_copy(range) {
+                return masked(this);
+            }
+            // Items of a batch are about equally long, so most of their work is in this segment.
+            let condition = this.b.reduce(Binary::And, live);
+            let outer = this.live.take();
+            let then = this.nested(|this| this.iterate(range, segment.clone(), counter));
+            this.live = outer;
+            let otherwise = this.nested(masked);
+            this.b.push(Stmt::If(If { condition, then, otherwise, is_rare: false }));
         });
+    }
+
+    /// Whether a ragged loop is worth writing again without masks. One around another is not, since
+    /// the code would double at each level.
+    fn repays_a_copy(&self, range: &For) -> bool {
+        let is_ragged = |stmt: &ir::Stmt| matches!(stmt, ir::Stmt::For(it) if !self.stride(it.start).is_parallel_to(self.stride(it.end)));
+        self.plan.variant.lanes != Lanes::Loops
+            && size_within(&range.body, MAX_COPIED).is_some()
+            && !contains(&range.body, is_ragged)
     }
 
     /// Runs the body at each position, from which the counter follows.

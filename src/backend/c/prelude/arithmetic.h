@@ -24,9 +24,6 @@ INLINE i64v ramp(i64 first, i64 step) {
 
 /* Conditions */
 
-INLINE mask not_mask(mask a) { return ~a; }
-INLINE mask and_mask(mask a, mask b) { return a & b; }
-INLINE mask or_mask(mask a, mask b) { return a | b; }
 INLINE flag reduce_or_mask(mask a) { return bits_of_mask(a) != 0; }
 INLINE flag reduce_and_mask(mask a) { return bits_of_mask(a) == ALL_BITS; }
 
@@ -36,7 +33,7 @@ SCALAR(f32)
 SCALAR(f64)
 INLINE flag below_i64(u64 a, u64 b) { return a < b; }
 
-INLINE mask select_mask(mask live, mask a, mask b) { return (live & a) | (~live & b); }
+INLINE mask select_mask(mask live, mask a, mask b) { return or_mask(and_mask(live, a), and_mask(not_mask(live), b)); }
 INLINE f32v select_f32v(mask live, f32v a, f32v b) { return select_32(live, a, b); }
 INLINE f64v select_f64v(mask live, f64v a, f64v b) {
   return (f64v){select_64(low_mask(live), a.lo, b.lo), select_64(high_mask(live), a.hi, b.hi)};

@@ -17,6 +17,10 @@ INLINE mask mask_of_lanes(i32v a) { return X86(movepi32_mask)((words)a); }
 #define low_mask(live) ((__mmask8)(live))
 #define high_mask(live) ((__mmask8)((live) >> H))
 
+INLINE mask not_mask(mask a) { return ~a; }
+INLINE mask and_mask(mask a, mask b) { return a & b; }
+INLINE mask or_mask(mask a, mask b) { return a | b; }
+
 #define COMPARISON(name, of_reals, of_integers) \
   INLINE mask name##_f32v(f32v a, f32v b) { return X86(cmp_ps_mask)(a, b, of_reals); } \
   INLINE mask name##_f64v(f64v a, f64v b) { \

@@ -1,4 +1,4 @@
-/* Each kind of access as `access_type`. A lane that is masked off touches no memory. */
+/* Each kind of access as `access_type`. A lane that is masked off touches no memory, unless it is blended. */
 
 /* Scalars, and lanes side by side */
 
@@ -102,3 +102,17 @@ INLINE f32v mask_as_f32v(mask a) { return (f32v)lanes_of_mask(a); }
 INLINE mask f32v_as_mask(f32v a) { return mask_of_lanes((i32v)a); }
 AS_REALS(i64v, f64v, as_f64v, as_i64v)
 AS_REALS(mask, f32v, mask_as_f32v, f32v_as_mask)
+
+/* Lanes side by side, where a dead lane's cell may be read and written back. Without AVX-512 that
+   is several times as fast as a store under a mask. */
+
+#ifdef __AVX512F__
+#define BLENDED(type) \
+  INLINE void store_blended_##type(i64 at, mask live, type a) { store_where_##type(at, live, a); }
+#else
+#define BLENDED(type) \
+  INLINE void store_blended_##type(i64 at, mask live, type a) { \
+    store_##type(at, select_##type(live, a, load_##type(at))); \
+  }
+#endif
+BLENDED(f32v) BLENDED(f64v) BLENDED(i64v) BLENDED(mask)

@@ -15,3 +15,6 @@ INLINE f64h mul_add_f64h(f64h a, f64h b, f64h c) { return vfmaq_f64(c, a, b); }
 INLINE f64v f64v_of_f32v(f32v a) { return (f64v){vcvt_f64_f32(vget_low_f32(a)), vcvt_high_f64_f32(a)}; }
 INLINE f32v f32v_of_f64v(f64v a) { return vcvt_high_f32_f64(vcvt_f32_f64(a.lo), a.hi); }
 INLINE unsigned bits_of_lanes(i32v a) { return vaddvq_s32((int32x4_t)(a & (i32v){1, 2, 4, 8})); }
+INLINE i32v even_lanes(i32v a, i32v b) { return (i32v)vuzp1q_s32((int32x4_t)a, (int32x4_t)b); }
+INLINE f32v blend_32(i32v live, f32v a, f32v b) { return vbslq_f32((uint32x4_t)live, a, b); }
+INLINE f64h blend_64(i64h live, f64h a, f64h b) { return vbslq_f64((uint64x2_t)live, a, b); }

@@ -38,8 +38,17 @@ INLINE f32v f32v_of_f64v(f64v a) { return JOIN(X86(cvtpd_ps)(a.lo), X86(cvtpd_ps
 #ifndef __AVX512F__
 #define HAS_MASKED_MEMORY
 INLINE unsigned bits_of_lanes(i32v a) { return X86(movemask_ps)((f32v)a); }
-#define load_where_32(at, live) X86(maskload_ps)((f32 *)(at), (words)(live))
+INLINE i32v even_lanes(i32v a, i32v b) {
+  f32v halves = X86(shuffle_ps)((f32v)a, (f32v)b, 0x88);
+#if W == 8
+  halves = (f32v)_mm256_permute4x64_pd((f64h)halves, 0xd8);
+#endif
+  return (i32v)halves;
+}
+INLINE f32v blend_32(i32v live, f32v a, f32v b) { return X86(blendv_ps)(b, a, (f32v)live); }
+INLINE f64h blend_64(i64h live, f64h a, f64h b) { return X86(blendv_pd)(b, a, (f64h)live); }
+#define load_where_32(at, live) X86(maskload_ps)((f32 *)(at), (words)lanes_of_mask(live))
 #define load_where_64(at, live) X86(maskload_pd)((f64 *)(at), (words)(live))
-#define store_where_32(at, live, a) X86(maskstore_ps)((f32 *)(at), (words)(live), a)
+#define store_where_32(at, live, a) X86(maskstore_ps)((f32 *)(at), (words)lanes_of_mask(live), a)
 #define store_where_64(at, live, a) X86(maskstore_pd)((f64 *)(at), (words)(live), a)
 #endif
