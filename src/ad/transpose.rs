@@ -25,14 +25,14 @@ use crate::ir::{
 pub fn run(function: &mut Function, tape: &Tape, skips_zeros: bool) {
     let tables = AdjointTables::new(function, tape);
     let short_loops = long_sums::short_loops(function);
-    let is_sparse = function.has_sparse_adjoints();
+    let has_sparse_adjoints = function.has_sparse_adjoints();
     let forward = function.stages.remove(0);
     let mut transposer = Transposer {
         b: Builder::new(function),
         tape,
         tables: &tables,
         skips_zeros,
-        is_sparse,
+        has_sparse_adjoints,
         short_loops,
         names: Renamer::default(),
         adjoints: Adjoints::new(),
@@ -78,8 +78,7 @@ struct Transposer<'a> {
     tape: &'a Tape,
     tables: &'a AdjointTables,
     skips_zeros: bool,
-    /// Whether every reduction gives most of its candidates no weight.
-    is_sparse: bool,
+    has_sparse_adjoints: bool,
     short_loops: FxHashSet<Value>,
     /// From forward values to their copies.
     names: Renamer,
@@ -239,7 +238,7 @@ impl Transposer<'_> {
     fn counts(&mut self, body: &[Stmt]) -> Option<Value> {
         let is_sparse =
             |stmt: &Stmt| matches!(stmt, Stmt::Reduce(it) if it.max.properties().has_zero_weights);
-        let gains = contains(body, is_sparse) || self.is_sparse && gathers(body);
+        let gains = contains(body, is_sparse) || self.has_sparse_adjoints && gathers(body);
         // A reduction with a loop skips itself.
         let is_effect = |stmt: &Stmt| match stmt {
             Stmt::Reduce(it) => contains(&it.body, |stmt| matches!(stmt, Stmt::For(_))),

@@ -121,7 +121,8 @@ impl Program {
             let factored = pipeline.factor(&optimised);
             let fast = factored.as_ref().unwrap_or(&optimised);
             let single = pipeline.schedule(fast.clone(), false);
-            let batch = pipeline.optimise_for_items(fast.clone(), lowered);
+            let batch =
+                pipeline.optimise_for_items(fast.clone(), factored.is_none().then_some(lowered));
             let groups = options.runs("lanes").then(|| schedule::groups(&batch, &single, machine));
             (optimised, factored.is_some(), batch, single, groups.flatten())
         });

@@ -44,6 +44,7 @@ impl Program {
                 Pipeline { options: self.options(), ports: Float::of::<T>(), machine, observe };
             let optimised = pipeline.optimise(lowered.clone());
             let factored = (!is_lean).then(|| pipeline.factor(&optimised)).flatten();
+            let lowered = factored.is_none().then_some(lowered);
             let optimised = factored.unwrap_or(optimised);
             let batch = pipeline.optimise_for_items(optimised.clone(), lowered);
             let items = Lanes::Items(Varying::NONE);

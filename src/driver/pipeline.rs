@@ -34,20 +34,28 @@ impl Pipeline<'_> {
     /// `optimised` with less work in its maxima, for the variants that have guards and are not lean.
     pub fn factor(&mut self, optimised: &Function) -> Option<Function> {
         (self.options.runs("factor") && self.options.runs("formats")).then_some(())?;
-        let mut function = loops::factor(optimised)?;
+        let factored = loops::factor(optimised);
+        self.finish("factor", Phase::Exact, factored.as_ref().unwrap_or(optimised));
+        let mut function = factored?;
         function.growth = Some(loops::growth(optimised));
-        self.finish("factor", Phase::Exact, &function);
         self.passes(&mut function, opt::reoptimisations());
         let mut formatted = function.clone();
         loops::choose_formats(&mut formatted, self.ports, PrecisionMode::Fast);
         loops::is_factoring_guarded(&formatted, optimised).then_some(function)
     }
 
-    /// `optimised` as it serves lanes along items best. Unrolling must start again from `lowered`.
-    pub fn optimise_for_items(&mut self, optimised: Function, lowered: Function) -> Function {
-        let unrolls = self.options.runs("unroll") && opt::can_unroll(&optimised);
+    /// `optimised` as it serves lanes along items best. Unrolling must start again from `lowered`, and so
+    /// is left out where that would undo factoring.
+    pub fn optimise_for_items(
+        &mut self,
+        optimised: Function,
+        lowered: Option<Function>,
+    ) -> Function {
+        let lowered =
+            lowered.filter(|_| self.options.runs("unroll") && opt::can_unroll(&optimised));
+        let unrolls = lowered.is_some();
         let splits = unrolls || opt::has_gathers(&optimised);
-        let mut function = if unrolls { lowered } else { optimised };
+        let mut function = lowered.unwrap_or(optimised);
         self.passes(&mut function, opt::optimisations_with_unrolling().filter(|_| unrolls));
         self.passes(&mut function, opt::FOLLOW_ITEMS);
         self.passes(&mut function, opt::SPLIT_LOADS.iter().filter(|_| splits));

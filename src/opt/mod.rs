@@ -65,12 +65,12 @@ const LIGHTEN: &[Pass] = &[INTERCHANGE, TABULATE, LIFT, PACK, DCE, PEEL, FOLD, H
 
 /// All that a function goes through between its lowering and its schedule.
 pub fn optimisations() -> impl Iterator<Item = &'static Pass> {
-    [&[PROVE], RESTRUCTURE, LIGHTEN, &[INDEPENDENCE]].into_iter().flatten()
+    [&PROVE].into_iter().chain(reoptimisations())
 }
 
-/// For an optimised function that has been factored.
+/// The same for a function whose checks are already proved, as a factored one's are.
 pub fn reoptimisations() -> impl Iterator<Item = &'static Pass> {
-    optimisations().skip(1)
+    [RESTRUCTURE, LIGHTEN, &[INDEPENDENCE]].into_iter().flatten()
 }
 
 /// `optimisations` with unrolling, for lanes along items.

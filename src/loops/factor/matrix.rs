@@ -53,7 +53,10 @@ struct Formed {
 pub fn form(site: &Site, settled: &mut FxHashSet<Value>) -> Option<Function> {
     let matrix = Matrix::of(site)?;
     let room = |range: &For| site.bounds.room(range.counter);
-    let sides = [room(matrix.terms)?, room(matrix.columns)?].map(|side| side.min(MAX_SIDE));
+    let sides = [room(matrix.terms)?, room(matrix.columns)?].map(|side| side.max(0));
+    // Both are 0 if either is too long.
+    let excess = sides[0].clone().max(sides[1].clone()).over(MAX_SIDE + 1).min(1);
+    let sides = sides.map(|side| side.min(MAX_SIDE).min((-excess.clone() + 1) * MAX_SIDE));
     let steps = (0..matrix.column).filter_map(|level| site.range(level));
     let steps = steps.map(|range| Some((range, room(range)?))).collect::<Option<Vec<_>>>()?;
 
@@ -124,15 +127,14 @@ impl<'s, 'f> Matrix<'s, 'f> {
             let end = b.binary(Binary::Max, range.end, range.start);
             b.binary(Binary::Sub, end, range.start)
         });
-        let longer = b.binary(Binary::Max, height, width);
-        let most = b.int(MAX_SIDE);
-        let fits = b.compare(Comparison::Le, longer, most);
-        let count = b.binary(Binary::Min, height, most);
+        let room = b.extent(&sides[0]);
+        let none = b.int(0);
+        let fits = b.compare(Comparison::Lt, none, room);
+        let count = b.binary(Binary::Min, height, room);
         let cells = b.function.new_table("matrix", TableKind::Assigned, Type::REAL, sides.to_vec());
         let taken =
             b.function.new_table("taken", TableKind::Assigned, Type::Int, sides[..1].into());
         b.extend([Stmt::Fill(cells, f64::NEG_INFINITY), Stmt::Fill(taken, 0.0)]);
-        let none = b.int(0);
         let filled = b.declare(Binary::Add, none);
         let outer = Vec::from_iter(0..self.column);
         b.when(fits, |b| {

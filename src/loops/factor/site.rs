@@ -294,7 +294,8 @@ impl<'s, 'f> Mover<'s, 'f> {
         }
     }
 
-    /// Writes `levels` around `body`. Of a loop that is not among `kept`, only the test that it runs.
+    /// Writes `levels` around `body`. Of a loop that is not among `kept`, or that comes again further
+    /// in, it writes only the test that the loop runs.
     pub fn nest(
         &self,
         b: &mut Builder,
@@ -304,10 +305,11 @@ impl<'s, 'f> Mover<'s, 'f> {
     ) {
         let mut inside = self.clone();
         let Some((&level, rest)) = levels.split_first() else { return body(b, &mut inside) };
-        match self.site.range(level).filter(|_| kept & bit(level) != 0) {
+        match self.site.range(level).filter(|_| kept & bit(level) != 0 && !rest.contains(&level)) {
             Some(range) => {
                 let [start, end] = [range.start, range.end].map(|it| inside.value(b, it));
-                let copy = For { independent: true, ..b.range(start, end) };
+                let copy =
+                    For { independent: true, reversed: range.reversed, ..b.range(start, end) };
                 inside.names.bind(range.counter, copy.counter);
                 b.for_each(copy, |b, _| inside.nest(b, rest, kept, body));
             }

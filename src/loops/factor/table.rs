@@ -12,7 +12,7 @@ use crate::ir::{Binary, Builder, Extent, For, Function, Op, Stmt, TableKind, Typ
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Gain {
     /// How many loops no longer repeat the maximum.
-    loops: u32,
+    loops: usize,
     is_product: bool,
 }
 
@@ -56,18 +56,18 @@ impl Sharing {
         let needed = site.loops_of(site.reduce.result) | in_headers | (bit(level) - 1);
         let kept = needed & !window.map_or(0, |window| bit(window.inner));
         let column = column.filter(|&column| column >= level && in_headers & bit(column) == 0);
-        order.sort_by_key(|&it| Some(it) == column);
+        let loops = (0..site.depth).filter(|&it| site.range(it).is_some());
+        let (mut loops, dropped): (Vec<_>, Vec<_>) = loops.partition(|&it| kept & bit(it) != 0);
+        (!dropped.is_empty() || column.is_some_and(|it| !site.is_just_inside(it))).then_some(())?;
+        // The columns keep their old place too, since the loads after it may need there to be some.
+        order.extend(column.filter(|column| order.last() != Some(column)));
+        loops.sort_by_key(|&it| Some(it) == column);
 
-        let loops = (0..level).chain(order.iter().copied());
-        let (loops, dropped): (Vec<_>, Vec<_>) =
-            loops.filter(|&it| site.range(it).is_some()).partition(|&it| kept & bit(it) != 0);
-        let is_product = column.is_some_and(|column| !site.is_just_inside(column));
-        let gain = Gain { loops: dropped.len() as u32, is_product };
-        (gain.loops > 0 || is_product).then_some(())?;
         let axis = |it| Some((it, site.bounds.room(site.range(it)?.counter)?));
-        let axes = loops.into_iter().map(axis).collect::<Option<_>>()?;
-        // A loop that is dropped makes the product no better and no worse.
-        let gain = Gain { is_product: column.is_some(), ..gain };
+        let axes: Vec<_> = loops.into_iter().map(axis).collect::<Option<_>>()?;
+        is_modest(site.function, &Vec::from_iter(axes.iter().map(|it| it.1.clone())))
+            .then_some(())?;
+        let gain = Gain { loops: dropped.len(), is_product: column.is_some() };
         Some(Sharing { gain, level, order, kept, axes, window })
     }
 
@@ -111,4 +111,20 @@ impl Sharing {
         };
         ranges.map(position).collect()
     }
+}
+
+/// Whether a table of this shape grows no faster with the lengths of an item than some table that
+/// the function has. A size of a shared input is that of a model, and is taken to be small.
+fn is_modest(function: &Function, shape: &[Extent]) -> bool {
+    let tables = Vec::from_iter(function.used_tables().into_iter().map(|table| &function[table]));
+    let shared = tables.iter().filter(|it| matches!(it.kind, TableKind::Port { shared: true, .. }));
+    let small = Vec::from_iter(shared.flat_map(|it| &it.shape).flat_map(Extent::unknowns));
+    let mut lengths = Vec::from_iter(shape.iter().flat_map(Extent::unknowns));
+    lengths.retain(|length| !small.contains(length));
+    let mut pairs = lengths.iter().flat_map(|&a| lengths.iter().map(|&b| [a.clone(), b.clone()]));
+    pairs.all(|long| {
+        let is_long = |axis: &&Extent| axis.beside(&long) > Extent::LONG.isqrt().into();
+        let degree = |shape: &[Extent]| shape.iter().filter(is_long).count();
+        tables.iter().any(|table| degree(&table.shape) >= degree(shape))
+    })
 }

@@ -135,6 +135,22 @@ fn infinities_and_nan_count_as_they_were_written() {
 }
 
 #[test]
+fn a_condition_is_not_tested_where_there_are_no_columns() {
+    let source = "dp f(x: [T, S, D], shared trans: [S, S], w: [K, D], k: int) {
+      table v[T + 1, S] = 0
+      for t in 0..T, s in 0..S {
+        v[t + 1, s] = max(max(v[t, p] + x[t, p, d] + trans[p, s] for p in 0..S) for d in 0..D if w[k, d] > 0)
+      }
+      return sum(v[T, s] for s in 0..S) }";
+    let program = Program::from_source(source).unwrap();
+    assert!(has_new_table(&program, "f"));
+    let rng = &mut Rng::with_seed(8);
+    let [x, trans, w] = [&[2, 0, 2][..], &[0, 0], &[1, 2]].map(|shape| Tensor::random(shape, rng));
+    let inputs = [x, trans, w, Tensor::scalar(1e12)];
+    assert_eq!(call(&program.jit::<f64>("f").unwrap(), &inputs, 1.0).unwrap().value, [0.0]);
+}
+
+#[test]
 fn a_matrix_too_large_to_form_is_not_needed() {
     let program = program(Smoothing::Soft);
     let kernels = [program.interpret::<f64>("formula"), program.jit("formula")].map(Result::unwrap);
