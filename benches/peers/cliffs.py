@@ -32,13 +32,13 @@ def crf(emit: Array) -> float:
     return total / emit.size / states
 
 
-def ctc(margin: float, impossible: bool = False) -> float:
+def ctc(margin: float, *flags: str, impossible: bool = False) -> float:
     target = rng.integers(1, 32, (16, 200))
     frames = np.zeros((16, 1500), int)
     frames[:, np.arange(200) * 7] = target
     logp = log_softmax(normal((16, 1500, 32)) + margin * np.eye(32)[frames])
     logp[0, :, target[0, 0]] -= np.inf if impossible else 0
-    return seconds(cookbook("ctc"), logp=logp, target=target)
+    return seconds(cookbook("ctc"), *flags, logp=logp, target=target)
 
 
 def cky(words: int) -> float:
@@ -54,6 +54,9 @@ def cliffs() -> Iterator[tuple[str, float]]:
     yield "256 words against 250", cky(256) / cky(250)
     yield "CTC once the model is trained", ctc(14) / ctc(10)
     yield "CTC with one impossible item in 16", ctc(10, impossible=True) / ctc(10)
+    sizes = {"T": np.linspace(1500, 1125, 16), "U": np.linspace(200, 150, 16)}
+    ragged = [f"--len={size}={','.join(f'{n:.0f}' for n in each)}" for size, each in sizes.items()]
+    yield "CTC with lengths from three quarters to full", ctc(0, *ragged) / ctc(0)
     cost = ((normal((16, 256, 1, 64)) - normal((16, 1, 256, 64))) ** 2).sum(-1)
     cold, warm = (seconds(cookbook("dtw"), "--temperature", t, cost=cost) for t in ("0.01", "0.1"))
     yield "DTW at temperature 0.01 against 0.1", cold / warm

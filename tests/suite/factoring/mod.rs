@@ -80,6 +80,13 @@ fn a_window_keeps_one_row_a_step_if_earlier_steps_have_the_rest() {
     }
 }
 
+#[test]
+fn memory_stays_linear_in_the_length() {
+    for table in tables(&program(Smoothing::Soft), "window_of_every_step") {
+        assert!(table.matches('T').count() <= 1, "{table}");
+    }
+}
+
 fn compare<T: Real>(program: &Program, name: &str, kernel: &Kernel<T>) {
     let rng = &mut Rng::with_seed(5);
     let reference = program.interpret::<f64>(name).unwrap();
