@@ -33,11 +33,8 @@ def ratios() -> Iterator[tuple[str, str, float]]:
 
     segment = items(128, 8, 64)
     semi = seconds(cookbook("semi_markov"), segment=segment, trans=trans)
-    yield (
-        "segments",
-        "semi_markov",
-        own("segments", segment=segment, trans=trans) / semi / 8 * 72 / 64,
-    )
+    segments = own("segments", segment=segment, trans=trans)
+    yield "segments", "semi_markov", segments / (8 * 64) / (semi / (8 + 64))
     durations = own("durations", frame=emit, length=normal((64, 8)), trans=trans)
     yield "durations", "semi_markov", durations / semi
 
