@@ -231,6 +231,16 @@ impl Function {
             b.finish()
         });
     }
+
+    /// The same for each block of each outermost statement.
+    pub fn rewrite_nests(&mut self, mut write: impl FnMut(&mut Builder, Block)) {
+        self.rewrite_stages(|b, stage| {
+            for mut outermost in stage {
+                b.rewrite_blocks(&mut outermost, &mut write);
+                b.push(outermost);
+            }
+        });
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -16,12 +16,7 @@ use crate::ir::{
 
 /// For a function whose invariant arithmetic is hoisted. It leaves dead code.
 pub fn run(function: &mut Function) {
-    function.rewrite_stages(|b, stage| {
-        for mut outermost in stage {
-            b.rewrite_blocks(&mut outermost, block);
-            b.push(outermost);
-        }
-    });
+    function.rewrite_nests(block);
 }
 
 fn block(b: &mut Builder, stmts: Block) {

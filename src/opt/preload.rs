@@ -10,12 +10,7 @@ use crate::ir::{Block, Builder, Comparison, For, Function, Op, Stmt, contains, w
 
 /// For a function whose invariant arithmetic is hoisted.
 pub fn run(function: &mut Function) {
-    function.rewrite_stages(|b, stage| {
-        for mut outermost in stage {
-            b.rewrite_blocks(&mut outermost, block);
-            b.push(outermost);
-        }
-    });
+    function.rewrite_nests(block);
 }
 
 fn block(b: &mut Builder, stmts: Block) {

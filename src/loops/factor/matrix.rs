@@ -1,6 +1,6 @@
 //! Gathers into one matrix all that a candidate takes from both its term and its column.
 //!
-//! That may be a sum of inputs, a formula such as `abs(p - s)`, or a condition such as `p != s`.
+//! That may be a sum of inputs, a formula such as `abs(p - s)`, or a condition such as `allowed[p, s] > 0`.
 //! It is the same at every step, so it is worked out once, with −∞ where no candidate is offered.
 //!
 //! ```text
@@ -49,7 +49,7 @@ struct Formed {
     serves: Value,
 }
 
-/// `settled` gains the results of both the new maximum and the one that is left for large sizes.
+/// `settled` gains the results of both the new maximum and the one that it falls back on.
 pub fn form(site: &Site, settled: &mut FxHashSet<Value>) -> Option<Function> {
     let matrix = Matrix::of(site)?;
     let room = |range: &For| site.bounds.room(range.counter);
@@ -209,19 +209,15 @@ impl<'s, 'f> Matrix<'s, 'f> {
         step: &[Value],
     ) -> Value {
         let column = b.binary(Binary::Sub, self.columns.counter, self.columns.start);
+        let mover = self.site.mover(self.site.depth);
         let (offers, ()) = b.block(|b| {
-            self.each_term(
-                b,
-                formed.count,
-                &self.site.mover(self.site.depth),
-                &mut |b, mover, term| {
-                    let row = b.load(rows, &[step, &[term]].concat());
-                    let cell = b.load(formed.cells, &[term, column]);
-                    let sum = b.binary(Binary::Add, row, cell);
-                    let candidate = mover.sum(b, Some(sum), &self.rest);
-                    b.push(Stmt::Offer(candidate));
-                },
-            )
+            self.each_term(b, formed.count, &mover, &mut |b, mover, term| {
+                let row = b.load(rows, &[step, &[term]].concat());
+                let cell = b.load(formed.cells, &[term, column]);
+                let sum = b.binary(Binary::Add, row, cell);
+                let candidate = mover.sum(b, Some(sum), &self.rest);
+                b.push(Stmt::Offer(candidate));
+            })
         });
         b.reduce(self.site.reduce.max, offers)
     }
