@@ -2,6 +2,7 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{InstBuilder, InstructionData, types};
+use target_lexicon::Architecture;
 
 use super::{Emitter, Mask, Reg, Vector};
 
@@ -54,7 +55,12 @@ impl Emitter<'_> {
             Mask::Scalar(truth) => truth,
             Mask::Lanes(Vector([low, high])) => {
                 let either = if low == high { low } else { self.ins().bor(low, high) };
-                self.ins().vany_true(either)
+                if self.isa.triple().architecture != Architecture::X86_64 {
+                    return self.ins().vany_true(either);
+                }
+                // `ptest` is no faster, and sets a flag from dead lanes, which valgrind may report.
+                let bits = self.ins().vhigh_bits(types::I32, either);
+                self.ins().icmp_imm_u(IntCC::NotEqual, bits, 0)
             }
         }
     }
