@@ -20,6 +20,8 @@ use crate::low::{
 
 /// In one loop. Each takes a good deal of code.
 const MAX_TILES: usize = 4;
+/// A strip of up to this many iterations is not worth a transposition.
+const SHORT_STRIP: i64 = 2;
 
 pub fn run(function: Function, machine: Machine) -> Function {
     // The last strip needs a mask, and four lanes gather as fast as they transpose.
@@ -192,7 +194,10 @@ impl Tiling {
         };
         let stride = self.b.slot(slot);
         let element = self.b.int(tile.ty.element.bytes().into());
-        let condition = self.b.compare(Comparison::Eq, stride, element);
+        let is_dense = self.b.compare(Comparison::Eq, stride, element);
+        let short = self.b.int(SHORT_STRIP);
+        let is_long = self.b.compare(Comparison::Lt, short, span.count);
+        let condition = self.b.binary(Binary::And, is_dense, is_long);
         let then = self.nested(|this| this.by_vectors(tile, span));
         let otherwise = self.nested(|this| this.by_rows(tile, span));
         self.b.push(Stmt::If(If { condition, then, otherwise, is_rare: false }));
@@ -229,16 +234,25 @@ impl Tiling {
             let distinct = self.b.first_lanes(items);
             vectors.iter_mut().for_each(|terms| *terms = self.or_zero(distinct, *terms));
         }
-        for (target, vector) in targets.into_iter().zip(self.transposed(vectors)) {
-            self.b.push(if tile.is_load {
-                Stmt::Store(target, vector)
-            } else {
-                Stmt::Add(target, vector)
-            });
+        let moves = Vec::from_iter(targets.into_iter().zip(self.transposed(vectors)));
+        if tile.is_load {
+            return moves
+                .into_iter()
+                .for_each(|(row, vector)| self.b.push(Stmt::Store(row, vector)));
         }
+        // AMD's AVX2 takes many times as long over a store under a mask, even a full one.
+        let [then, otherwise] = [None, mask].map(|mask| {
+            let add = |(array, terms): &(Access, Value)| {
+                Stmt::Add(Access { mask, ..array.clone() }, *terms)
+            };
+            moves.iter().map(add).collect()
+        });
+        let width = self.b.int(self.b.width());
+        let condition = self.b.compare(Comparison::Eq, span.count, width);
+        self.b.push(Stmt::If(If { condition, then, otherwise, is_rare: false }));
     }
 
-    /// What the loop did, for arrays with gaps.
+    /// What the loop did, for a short strip or arrays with gaps.
     fn by_rows(&mut self, tile: &Tile, span: Iterations) {
         let end = self.b.binary(Binary::Add, span.lowest, span.count);
         self.count(span.lowest, end, 1, |this, iteration| {
