@@ -9,10 +9,8 @@ use std::slice;
 
 use rustc_hash::FxHashSet;
 
-use crate::ir::{
-    self, Binary, Block, Builder, Comparison, For, Function, Op, Renamer, Stmt, Value, contains,
-    walk,
-};
+use super::check_slice::paste_first_iteration;
+use crate::ir::{self, Block, Builder, For, Function, Op, Stmt, Value, contains, walk};
 
 /// For a function whose invariant arithmetic is hoisted. It leaves dead code.
 pub fn run(function: &mut Function) {
@@ -57,12 +55,7 @@ fn lift(b: &mut Builder, range: &mut For) {
     }
     let is_check = |stmt: &Stmt| matches!(stmt, Stmt::Check { .. });
     let checks = ir::slice(&range.body[..end], is_check);
-    let runs = b.compare(Comparison::Lt, range.start, range.end);
-    b.when(runs, |b| {
-        let first =
-            if range.reversed { b.with_int(Binary::Sub, range.end, 1) } else { range.start };
-        Renamer::binding(range.counter, first).paste(b, &checks);
-    });
+    paste_first_iteration(b, range, &checks);
     let mut head = Vec::from_iter(range.body.drain(..end));
     ir::retain(&mut head, &mut |stmt| !is_check(stmt));
     range.body.splice(0..0, head);

@@ -9,11 +9,10 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::check_slice::check_slice;
+use super::check_slice::{check_slice, paste_first_iteration};
 use crate::analysis::Bounds;
 use crate::ir::{
-    Binary, Block, Builder, Comparison, Extent, For, Function, Op, Renamer, Stmt, Table, TableKind,
-    Type, Value, retain,
+    Binary, Block, Builder, Extent, For, Function, Op, Stmt, Table, TableKind, Type, Value, retain,
 };
 
 pub fn run(function: &mut Function) {
@@ -59,12 +58,7 @@ fn tabulate(b: &mut Builder, outer: &mut For, bounds: &Bounds) {
     else {
         return;
     };
-    let runs = b.compare(Comparison::Lt, outer.start, outer.end);
-    b.when(runs, |b| {
-        let first =
-            if outer.reversed { b.with_int(Binary::Sub, outer.end, 1) } else { outer.start };
-        Renamer::binding(outer.counter, first).paste(b, &first_iteration);
-    });
+    paste_first_iteration(b, outer, &first_iteration);
 
     retain(&mut outer.body, &mut |stmt| !matches!(stmt, Stmt::Check { .. }));
     outer.body =

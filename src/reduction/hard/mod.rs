@@ -1,8 +1,7 @@
 //! The plain maximum, in which the first largest candidate has all the weight.
 //!
 //! Its residual is the winner's position, or −1 if the result is not finite and could get an adjoint.
-//! Equal candidates differ
-//! only in their positions, so a weight compares those.
+//! Equal candidates differ only in their positions, so a weight compares those.
 
 mod nest;
 
